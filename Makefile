@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+COMMANDS := pipeline teacher student evaluate play ui
+
+comma := ,
+space := $() $()
+SETTINGS = $(if $(PROFILE),profile=$(PROFILE)) $(if $(STAGE),stage=$(STAGE)) \
+	$(if $(SEEDS),'seeds=[$(subst $(space),$(comma),$(strip $(subst $(comma),$(space),$(SEEDS))))]') $(ARGS)
+
+.PHONY: $(COMMANDS) demo bench test lint
+
+$(COMMANDS): .venv/installed
+	@$(BIN)/aerograsp $@ $(SETTINGS)
+
+demo: .venv/installed
+	@$(BIN)/aerograsp play policy=student $(SETTINGS)
+
+bench: .venv/peers
+	@$(BIN)/aerograsp bench $(SETTINGS)
+
+test: .venv/installed
+	$(BIN)/pytest $(ARGS)
+
+# mypy finds packages by folder name, so it reads the checkout through a link named aerograsp.
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
+	links=$$(mktemp -d) && trap 'rm -r "$$links"' EXIT && ln -s "$(CURDIR)" "$$links/aerograsp" && \
+		MYPYPATH="$$links" $(BIN)/mypy -p aerograsp.envs -p aerograsp.policies -p aerograsp.pipeline
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+.venv/peers: .venv/installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	touch $@

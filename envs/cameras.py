@@ -1,0 +1,123 @@
+"""The two depth cameras: their true optics, their faults, and the point clouds that they deliver."""
+
+import numpy as np
+
+from .arrays import Array, Worlds, into
+from .conditions import Parameters
+from .config import CAMERA_NAMES, CONTROL_PERIOD_S
+from .pixels import sample_pixels
+from .randomness import Dice, Stream
+from .world import State, World
+
+SLOTS = 64
+_FLAWS = ("mount_error_m", "mount_error_deg", "focal_error")
+
+
+def _rotations(vectors: Array) -> Array:
+    """Rotation matrices from rotation vectors, by Rodrigues' formula."""
+    angle = np.linalg.norm(vectors, axis=1)[:, None, None] / np.pi
+    cross = np.cross(np.eye(3), vectors[:, None, :])
+    return np.eye(3) + np.sinc(angle) * cross + 0.5 * np.sinc(angle / 2) ** 2 * (cross @ cross)
+
+
+class Camera:
+    """It looks along its own -z, with x to the right and y up, as MuJoCo's cameras do."""
+
+    def __init__(self, name: str, world: World, parameters: Parameters, dice: Dice, latency: int) -> None:
+        self._world, self._parameters, self._dice = world, parameters, dice
+        self._index = CAMERA_NAMES.index(name)
+        model, count = world.model, world.batch.nsim
+        camera = model.camera(name).id
+        self._resolution = tuple(int(pixels) for pixels in model.cam_resolution[camera])
+        self._focal = model.cam_intrinsic[camera, :2] / model.cam_sensorsize[camera] * self._resolution
+        self._blind_m = float(model.cam_user[camera, 0])
+        self._mount, self._mount_frame = world.batch.camera(name).xpos, world.batch.camera(name).xmat
+        self._target = model.geom("object").id
+        self._occluders = np.append(
+            world.robot.geoms, np.flatnonzero(model.geom_bodyid == model.body("table").id)
+        )
+
+        self._shift, self._twist = np.zeros((count, 3)), np.tile(np.eye(3), (count, 1, 1))
+        self._true_focal = np.tile(self._focal, (count, 1))
+        self._flawless = parameters.always_zero(_FLAWS)
+        # The latest frames, indexed by the step of capture modulo their number.
+        self._points = np.zeros((count, latency + 1, SLOTS, 3), np.float32)
+        self._depths = np.zeros((count, latency + 1, SLOTS), np.float32)
+        self._taken_at = np.zeros((count, latency + 1), int)
+
+    def reset(self, worlds: Array) -> None:
+        self._points[worlds] = self._depths[worlds] = self._taken_at[worlds] = 0
+        if self._flawless:
+            return
+        errors = 2 * self._mine(self._dice.uniform(worlds, Stream.MOUNT, 7 * len(CAMERA_NAMES))) - 1
+        shift, twist, focal = (self._parameters[name][worlds, None] for name in _FLAWS)
+        self._shift[worlds] = shift * errors[:, :3]
+        self._twist[worlds] = _rotations(np.radians(twist) * errors[:, 3:6])
+        self._true_focal[worlds] = self._focal * (1 + focal * errors[:, 6:])
+
+    def sees(self, points: Array) -> Array:
+        """Whether each world's point is in the field of view, occluded or not."""
+        mounted = into(self._mount_frame.reshape(-1, 3, 3), points - self._mount)
+        right, up, back = into(self._twist, mounted - self._shift).T
+        (focal_x, focal_y), (width, height) = self._true_focal.T, self._resolution
+        offset = np.maximum(np.abs(right) * focal_x / width, np.abs(up) * focal_y / height)
+        return np.maximum(2 * offset, self._blind_m) <= -back
+
+    def read(self, worlds: Worlds, state: State) -> tuple[Array, Array, Array]:
+        """Take a frame, and return the newest that has arrived: body-frame points, validity and quality."""
+        rows, step = np.arange(len(self._shift))[worlds], self._dice.step[worlds]
+        kept = self._taken_at.shape[1]
+        points, depths, lost = self._capture(worlds, state)
+        now, before = step % kept, (step - 1) % kept
+        for store, fresh in ((self._points, points), (self._depths, depths), (self._taken_at, step)):
+            fresh = fresh.copy()
+            fresh[lost] = store[rows[lost], before[lost]]
+            store[rows, now] = fresh
+
+        arrived = (step - self._parameters["latency_steps"][worlds].astype(int)) % kept
+        points, depths = self._points[rows, arrived], self._depths[rows, arrived]
+        valid = depths > 0
+        filled = valid.sum(axis=1)
+        mean = depths.sum(axis=1) / np.maximum(filled, 1)
+        spread = np.sqrt((((depths - mean[:, None]) * valid) ** 2).sum(axis=1) / np.maximum(filled, 1))
+        age = (step - self._taken_at[rows, arrived]) * CONTROL_PERIOD_S * (filled > 0)
+        return points, valid, np.column_stack([filled > 0, age, filled / SLOTS, spread])
+
+    def _capture(self, worlds: Worlds, state: State) -> tuple[Array, Array, Array]:
+        world, dice, cameras = self._world, self._dice, len(CAMERA_NAMES)
+        mount, mount_frame = self._mount[worlds], self._mount_frame[worlds].reshape(-1, 3, 3)
+        eye = mount + np.einsum("nij,nj->ni", mount_frame, self._shift[worlds])
+        pixels = sample_pixels(
+            (
+                world.model.geom_type,
+                world.model.geom_size,
+                world.batch.bind("geom_xpos")[worlds],
+                world.batch.bind("geom_xmat")[worlds],
+            ),
+            self._target,
+            self._occluders,
+            (eye, mount_frame @ self._twist[worlds], self._true_focal[worlds]),
+            self._resolution,
+            self._blind_m,
+            self._mine(dice.uniform(worlds, Stream.PIXELS, cameras))[:, 0].copy(),
+            SLOTS,
+        )
+        floor, growth, points_lost, frames_lost = (
+            self._parameters[name][worlds, None]
+            for name in ("depth_noise_m", "depth_noise_per_m2", "points_lost", "frames_lost")
+        )
+        depth = pixels[..., 2]
+        losses = self._mine(dice.uniform(worlds, Stream.LOSS, (SLOTS + 1) * cameras))
+        noise = (floor + growth * depth**2) * self._mine(dice.normal(worlds, Stream.DEPTH, SLOTS * cameras))
+        depth = np.maximum(depth + noise, 0) * ((depth > 0) & (losses[:, 1:] >= points_lost))
+
+        # Back-projection knows only the nominal mount and focal length.
+        pixels[..., 2] = 1
+        base_frame = state.base_frame[worlds]
+        to_body = (mount_frame / [*self._focal, -1]).transpose(0, 2, 1) @ base_frame
+        points = (pixels * depth[..., None]) @ to_body + into(base_frame, mount - state.base[worlds])[:, None]
+        return points * (depth > 0)[..., None], depth, losses[:, 0] < frames_lost[:, 0]
+
+    def _mine(self, draws: Array) -> Array:
+        """This camera's part of draws made for all of them."""
+        return draws[:, self._index :: len(CAMERA_NAMES)]

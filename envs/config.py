@@ -1,0 +1,77 @@
+"""What can be set about the world. The defaults are the scored task under the nominal condition."""
+
+from dataclasses import dataclass, field
+
+CONTROL_PERIOD_S = 0.02
+CAMERA_NAMES = ("body", "wrist")
+
+
+@dataclass
+class Condition:
+    """Ranges are drawn uniformly once an episode; noise is a standard deviation per step."""
+
+    thrust_to_weight: tuple[float, float] = (2.6, 2.6)
+    thrust_alpha: tuple[float, float] = (0.36, 0.36)
+    rate_alpha: tuple[float, float] = (0.48, 0.48)
+    delay_steps: tuple[int, int] = (1, 1)
+    friction: tuple[float, float] = (0.8, 0.8)
+    thrust_noise: float = 0.0
+    velocity_noise_m_s: float = 0.0
+    rate_noise_rad_s: float = 0.0
+    gravity_noise: float = 0.0
+    mount_error_m: float = 0.0
+    mount_error_deg: float = 0.0
+    focal_error: float = 0.0
+    depth_noise_m: float = 0.0
+    depth_noise_per_m2: float = 0.0
+    points_lost: float = 0.0
+    frames_lost: float = 0.0
+    latency_steps: tuple[int, int] = (0, 0)
+
+
+@dataclass
+class Cylinder:
+    """The object, in metres and kilograms. `grasp_height` is measured up its axis from its foot."""
+
+    radius: float = 0.02
+    height: float = 0.095
+    mass: float = 0.1
+    grasp_height: float = 0.0675
+
+
+@dataclass
+class StartMix:
+    """Relative odds of the four kinds of start, and how far bridge starts reach towards normal ones."""
+
+    normal: float = 1.0
+    near: float = 0.0
+    bridge: float = 0.0
+    lifting: float = 0.0
+    bridge_reach: float = 1.0
+
+
+@dataclass
+class Rules:
+    """The few rules that training may change. Every score uses these defaults."""
+
+    gate_distance_m: float = 0.015
+    gate_speed_m_s: float = 0.15
+    reopen: bool = False
+    time_limit_steps: int = 400
+    hold_steps: int = 0
+    """Steps that an episode runs on after `success`, in a share `hold_share` of the episodes."""
+    hold_share: float = 1.0
+
+
+@dataclass
+class EnvConfig:
+    conditions: list[tuple[Condition, float]] = field(default_factory=lambda: [(Condition(), 1.0)])
+    """Each episode draws one condition, by these odds."""
+    object: Cylinder = field(default_factory=Cylinder)
+    grasp: str = "latch"
+    starts: StartMix = field(default_factory=StartMix)
+    rules: Rules = field(default_factory=Rules)
+    reward: dict[str, float] = field(default_factory=lambda: {"hold": 1.0})
+    """Weights by term name."""
+    cameras: list[str] | None = None
+    """The cameras that work. None leaves the student's observations out, which saves their cost."""

@@ -1,0 +1,160 @@
+"""How the gripper comes to hold the object. A grasp model is a subclass of Grasp in GRASP_MODELS."""
+
+from abc import ABC, abstractmethod
+
+import mujoco
+import numpy as np
+
+from .arrays import Array, into
+from .config import CONTROL_PERIOD_S, Cylinder, Rules
+from .gate import Gate
+from .objects import width_along
+from .scene import FINGER, FINGERS
+from .starts import Starts
+from .world import State, World
+
+FINGER_SPEED_M_S = 0.11
+DWELL_STEPS = 3
+
+
+class Grasp(ABC):
+    timestep_s = 0.01
+
+    def __init__(self, world: World, cylinder: Cylinder, rules: Rules) -> None:
+        self._world, self._cylinder, self._rules = world, cylinder, rules
+        count = world.batch.nsim
+        self.gate = Gate(count, rules)
+        self.closing, self.acquired, self.just_acquired, self.missed = np.zeros((4, count), bool)
+        self.dwell = np.zeros(count, int)
+        self.object_anchor, self.base_anchor = np.zeros((2, count, 3))
+        """Where the object and the base were at the latest acquisition."""
+        self._finger_target = np.zeros(count)
+        self._finger_stop = np.full(count, world.robot.finger_stroke_m)
+
+    @staticmethod
+    @abstractmethod
+    def prepare(spec: mujoco.MjSpec) -> None:
+        """Add what this model needs to the scene."""
+
+    @abstractmethod
+    def _gripping(self) -> Array:
+        """Whether this step counts towards acquisition, or towards keeping it."""
+
+    @abstractmethod
+    def _attach(self, worlds: Array, state: State) -> None:
+        """Begin to hold the object in these worlds."""
+
+    def reset(self, worlds: Array, starts: Starts, state: State) -> None:
+        self.gate.reset(worlds)
+        self.closing[worlds] = self.acquired[worlds] = starts.holding
+        self.just_acquired[worlds] = self.missed[worlds] = False
+        self.dwell[worlds] = DWELL_STEPS * starts.holding
+        self._finger_stop[worlds] = self._world.robot.finger_stroke_m
+        self._finger_target[worlds] = starts.holding * self._world.robot.finger_stroke_m
+        rise = starts.lifted_m[:, None] * [0, 0, 1]
+        self.object_anchor[worlds], self.base_anchor[worlds] = starts.object - rise, starts.base - rise
+        if starts.holding.any():
+            self._attach(worlds[starts.holding], state)
+
+    def command(self, close: Array) -> None:
+        self.closing = close
+        step = FINGER_SPEED_M_S * CONTROL_PERIOD_S
+        self._finger_target = (self._finger_target + np.where(close, step, -step)).clip(0, self._finger_stop)
+        self._world.ctrl[:, self._world.robot.finger_controls] = self._finger_target[:, None]
+
+    def update(self, state: State, in_view: Array) -> None:
+        self.gate.update(state, in_view, self._object_width(state))
+        self.dwell = (self.dwell + 1) * (self.closing & self._gripping())
+        held = self.dwell >= DWELL_STEPS
+        self.just_acquired, self.acquired = held & ~self.acquired, held
+        worlds = np.flatnonzero(self.just_acquired)
+        if len(worlds):
+            self.object_anchor[worlds], self.base_anchor[worlds] = state.object[worlds], state.base[worlds]
+            self._attach(worlds, state)
+
+    def _object_width(self, state: State) -> Array:
+        return width_along(self._cylinder, into(state.object_frame, state.tool_frame[:, :, 1]))
+
+
+class Latch(Grasp):
+    """The paper's model: once the gate has been open for three steps, the object is welded in place."""
+
+    def __init__(self, world: World, cylinder: Cylinder, rules: Rules) -> None:
+        super().__init__(world, cylinder, rules)
+        weld, gripper = world.model.equality("latch").id, world.batch.body("gripper")
+        self._active = world.batch.bind("eq_active")[:, weld]
+        self._relative_pose = world.batch.expand("eq_data")[:, weld, 3:10]
+        self._gripper, self._gripper_quat = gripper.xpos, gripper.xquat
+
+    @staticmethod
+    def prepare(spec: mujoco.MjSpec) -> None:
+        weld = spec.add_equality(
+            name="latch",
+            type=mujoco.mjtEq.mjEQ_WELD,
+            objtype=mujoco.mjtObj.mjOBJ_BODY,
+            name1="gripper",
+            name2="object",
+            active=False,
+        )
+        weld.data[:11] = [0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 1]
+        weld.solimp[:2] = 0.9999
+
+    def command(self, close: Array) -> None:
+        super().command(close | (self.acquired if self._rules.reopen else self.closing))
+
+    def update(self, state: State, in_view: Array) -> None:
+        super().update(state, in_view)
+        if not self._rules.reopen:
+            self.missed = self.closing & ~self.acquired & (state.finger_gap <= self._object_width(state))
+
+    def _gripping(self) -> Array:
+        return self.acquired | self.gate.passed.all(axis=0)
+
+    def _attach(self, worlds: Array, state: State) -> None:
+        # A weld snaps to its stored pose, so store the present one.
+        position, rotation = np.empty(3), np.empty(4)
+        for world in worlds:
+            mujoco.mju_negPose(position, rotation, self._gripper[world], self._gripper_quat[world])
+            pose, relative = self._world.object_qpos[world], self._relative_pose[world]
+            mujoco.mju_mulPose(relative[:3], relative[3:], position, rotation, pose[:3], pose[3:])
+        self._active[worlds] = 1
+        # Nothing else would stop the fingers at the object's sides.
+        self._finger_stop[worlds] = (self._world.robot.open_width_m - self._object_width(state)[worlds]) / 2
+
+
+class Contact(Grasp):
+    """The fingers hold the object by friction alone, and may reopen and try again."""
+
+    timestep_s = 0.005
+    _PRESS_N = 0.1
+
+    def __init__(self, world: World, cylinder: Cylinder, rules: Rules) -> None:
+        super().__init__(world, cylinder, rules)
+        self._presses = [world.batch.sensor(f"{finger}_press").data for finger in FINGERS]
+
+    @staticmethod
+    def prepare(spec: mujoco.MjSpec) -> None:
+        spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
+        spec.option.impratio = 10
+        target = spec.geom("object")
+        target.conaffinity |= FINGER
+        target.solref[0] = 0.01
+        for finger in FINGERS:
+            spec.add_sensor(
+                name=f"{finger}_press",
+                type=mujoco.mjtSensor.mjSENS_CONTACT,
+                objtype=mujoco.mjtObj.mjOBJ_BODY,
+                objname=finger,
+                reftype=mujoco.mjtObj.mjOBJ_BODY,
+                refname="object",
+                intprm=[1 << mujoco.mjtConDataField.mjCONDATA_FORCE.value, 2, 1],  # the strongest contact
+            )
+
+    def _gripping(self) -> Array:
+        return np.minimum(*(force[:, 0] for force in self._presses)) > self._PRESS_N
+
+    def _attach(self, worlds: Array, state: State) -> None:
+        """Friction needs no help."""
+
+
+GRASP_MODELS: dict[str, type[Grasp]] = {"latch": Latch, "contact": Contact}

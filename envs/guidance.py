@@ -1,0 +1,110 @@
+"""Where the robot should go and how fast: the paper's equations 2 to 4, and our own for the lift."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from .arrays import Array, into, norm
+from .grasp import Grasp
+from .robot import Robot
+from .world import State
+
+LIFT_M = 0.1575
+# The base aims higher than the object, since both must rise 15 cm and only the object has a ceiling.
+BASE_LIFT_M = 0.175
+
+_NEAR_M, _FAR_M = 0.075, 0.45
+_NEAR_SPEED_M_S, _FAR_SPEED_M_S, _BRAKING_M, _GAIN_PER_S = 0.08, 0.5, 0.2, 1.0
+_LIFT_SPEED_M_S, _LIFT_GAIN_PER_S = 0.35, 3.0
+
+
+@dataclass(frozen=True, slots=True)
+class Guidance:
+    """Vectors are in the body frame."""
+
+    base_error: Array
+    error: Array
+    """The paper's e_mix."""
+    distance: Array
+    nearness: Array
+    """The paper's w: 0 far from the object, 1 close to it."""
+    velocity: Array
+    reference_velocity: Array
+    speed_limit: Array
+    object_rise: Array
+    base_rise: Array
+
+
+def guide(state: State, grasp: Grasp, robot: Robot) -> Guidance:
+    object_rise = (state.object[:, 2] - grasp.object_anchor[:, 2]) * grasp.acquired
+    base_rise = (state.base[:, 2] - grasp.base_anchor[:, 2]) * grasp.acquired
+    base_error = _base_error(
+        state.object, state.base, state.base_frame, robot.tool, grasp.acquired, grasp.object_anchor, base_rise
+    )
+    nearness = _nearness(state.distance)
+    share = nearness * ~grasp.acquired
+    error = _blend(state.base_frame, base_error, state.object - state.tool, share)
+    distance, speed_limit, reference_velocity = _braking_profile(error, grasp.acquired)
+    return Guidance(
+        base_error=into(state.base_frame, base_error),
+        error=error,
+        distance=distance,
+        nearness=nearness,
+        velocity=_blend(state.base_frame, state.base_velocity, state.tool_velocity, share),
+        reference_velocity=reference_velocity,
+        speed_limit=speed_limit,
+        object_rise=object_rise,
+        base_rise=base_rise,
+    )
+
+
+@njit(cache=True)
+def _base_error(
+    target: Array, base: Array, frame: Array, tool: Array, acquired: Array, anchor: Array, base_rise: Array
+) -> Array:
+    """To where the nominal tool point meets the target; after acquisition, to above where that was."""
+    error = np.empty((len(base), 3))
+    for world in range(len(base)):
+        if acquired[world]:
+            for axis in range(2):
+                error[world, axis] = anchor[world, axis] - target[world, axis]
+            error[world, 2] = BASE_LIFT_M - base_rise[world]
+        else:
+            reach = tool[0] / max(math.sqrt(frame[world, 0, 0] ** 2 + frame[world, 1, 0] ** 2), 1e-9)
+            for axis in range(2):
+                error[world, axis] = target[world, axis] - base[world, axis] - reach * frame[world, axis, 0]
+            error[world, 2] = target[world, 2] - base[world, 2] - tool[2]
+    return error
+
+
+@njit(cache=True)
+def _nearness(distance: Array) -> Array:
+    transition = np.minimum(np.maximum((distance - _NEAR_M) / (_FAR_M - _NEAR_M), 0), 1)
+    return 1 - transition**2 * (3 - 2 * transition)
+
+
+@njit(cache=True)
+def _blend(frames: Array, far: Array, near: Array, share: Array) -> Array:
+    """A mix of two world vectors, in the body frame."""
+    mixed = np.empty((len(share), 3))
+    for world in range(len(share)):
+        for axis in range(3):
+            mixed[world, axis] = far[world, axis] + share[world] * (near[world, axis] - far[world, axis])
+    return into(frames, mixed)
+
+
+@njit(cache=True)
+def _braking_profile(error: Array, acquired: Array) -> tuple[Array, Array, Array]:
+    """The distance, the speed limit there, and the reference velocity."""
+    distances, limits, velocities = norm(error), np.empty(len(error)), np.empty((len(error), 3))
+    for world, distance in enumerate(distances):
+        if acquired[world]:
+            gain, limits[world] = _LIFT_GAIN_PER_S, _LIFT_SPEED_M_S
+        else:
+            braking = math.exp(-((distance / _BRAKING_M) ** 2))
+            gain, limits[world] = _GAIN_PER_S, _FAR_SPEED_M_S - (_FAR_SPEED_M_S - _NEAR_SPEED_M_S) * braking
+        for axis in range(3):
+            velocities[world, axis] = error[world, axis] * min(gain, limits[world] / max(distance, 1e-6))
+    return distances, limits, velocities

@@ -1,0 +1,65 @@
+"""The four reset distributions of the curriculum."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Array, turned
+from .config import Cylinder, StartMix
+from .randomness import Dice, Stream, choose
+from .robot import Robot
+from .scene import standing_height
+
+START_KINDS = ("normal", "near", "bridge", "lifting")
+NORMAL, NEAR, BRIDGE, LIFTING = range(4)
+
+_OBJECT_AREA_M = np.array([0.3, 0.2, 0.0])
+_TOOL_START_M = np.array([-0.70, 0.0, 0.15])
+_CUBE_M, _HEADING_RAD, _SPEED_M_S = 0.1, np.radians(10), 0.1
+_NEAR_CENTRE_M, _NEAR_SPREAD_M = np.array([-0.0175, 0.0, 0.0075]), np.array([0.0225, 0.012, 0.0125])
+_HELD_SPREAD_M = 0.004
+_HIGHEST_LIFT_M = 0.14
+
+
+@dataclass(frozen=True, slots=True)
+class Starts:
+    kind: Array
+    base: Array
+    yaw: Array
+    velocity: Array
+    fingers: Array
+    object: Array
+    holding: Array
+    lifted_m: Array
+
+
+def draw_starts(worlds: Array, dice: Dice, mix: StartMix, robot: Robot, cylinder: Cylinder) -> Starts:
+    draws = dice.uniform(worlds, Stream.START, 15)
+    kind = choose([getattr(mix, name) for name in START_KINDS], draws[:, 0])
+    progress, signed = draws[:, 1], 2 * draws[:, 2:] - 1
+    holding = kind == LIFTING
+    yaw = _HEADING_RAD * signed[:, 0]
+
+    table_centre = np.array([0, 0, standing_height(cylinder)])
+    lifted = holding * progress * _HIGHEST_LIFT_M
+    grasp_point = table_centre + _OBJECT_AREA_M * signed[:, 1:4]
+    grasp_point[:, 2] += lifted
+
+    normal = table_centre + _TOOL_START_M - robot.tool + _CUBE_M * signed[:, 4:7]
+    jitter = signed[:, 7:10]
+    tool_offset = np.where(
+        holding[:, None], _HELD_SPREAD_M * jitter, _NEAR_CENTRE_M + _NEAR_SPREAD_M * jitter
+    )
+    near = grasp_point + turned(tool_offset - robot.tool, yaw)
+    # Bridge starts lie on the line from a near start (0) to a normal one (1).
+    far = ((kind == NORMAL) + (kind == BRIDGE) * progress * mix.bridge_reach)[:, None]
+    return Starts(
+        kind=kind,
+        base=far * normal + (1 - far) * near,
+        yaw=yaw,
+        velocity=_SPEED_M_S * signed[:, 10:13] * (0.3 + 0.7 * far),
+        fingers=holding * (robot.open_width_m / 2 - cylinder.radius),
+        object=grasp_point,
+        holding=holding,
+        lifted_m=lifted,
+    )

@@ -1,0 +1,205 @@
+"""The reward terms. Each is a raw quantity; its weight, with its sign, is in the config."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Array, dot, into, norm
+from .config import CONTROL_PERIOD_S
+from .flight import GRIPPER
+from .grasp import Grasp
+from .guidance import LIFT_M, Guidance
+from .robot import Robot
+from .world import State
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    """Everything that a term may read, for every world."""
+
+    state: State
+    grasp: Grasp
+    guidance: Guidance
+    robot: Robot
+    action_change: Array
+    holding: Array
+    failed: Array
+
+
+Term = Callable[[Moment], Array]
+TERMS: dict[str, Term] = {}
+POTENTIALS: dict[str, Term] = {}
+
+
+def term(function: Term) -> Term:
+    """Paid at every step."""
+    TERMS[function.__name__] = function
+    return function
+
+
+def potential(function: Term) -> Term:
+    """Its increase is paid at every step, and a failure takes back what the episode had gained."""
+    POTENTIALS[function.__name__] = function
+    return function
+
+
+def _velocity_mismatch(guidance: Guidance) -> Array:
+    miss = (guidance.velocity - guidance.reference_velocity) / 0.2
+    squared = dot(miss, miss)
+    return squared / (1 + squared)
+
+
+@term
+def alive(now: Moment) -> Array:
+    """1 until a failure. The approach costs are always negative, so without this a crash would pay."""
+    return ~now.failed
+
+
+@term
+def failure(now: Moment) -> Array:
+    return now.failed
+
+
+@term
+def approach_position(now: Moment) -> Array:
+    """The position part of the paper's equation 5."""
+    return ~now.grasp.acquired * CONTROL_PERIOD_S * np.tanh(norm(now.guidance.error / [0.2, 0.1, 0.1]))
+
+
+@term
+def approach_velocity(now: Moment) -> Array:
+    """The velocity part of the paper's equation 5."""
+    return ~now.grasp.acquired * CONTROL_PERIOD_S * _velocity_mismatch(now.guidance)
+
+
+@term
+def radial_speed(now: Moment) -> Array:
+    """Closing speed beyond twice the braking profile's limit, in m/s."""
+    guidance = now.guidance
+    closing = dot(guidance.velocity, guidance.error) / np.maximum(guidance.distance, 1e-6)
+    return ~now.grasp.acquired * (closing - 2 * guidance.speed_limit).clip(0, 1)
+
+
+@term
+def near_target_motion(now: Moment) -> Array:
+    """The gripper's speed in m/s, fading out beyond 3 cm from the grasp point."""
+    state = now.state
+    return ~now.grasp.acquired * np.exp(-((state.distance / 0.03) ** 2)) * state.relative_speed
+
+
+@term
+def overshoot(now: Moment) -> Array:
+    """0 to 1 as the tool point goes up to 5 cm past the grasp point."""
+    return ~now.grasp.acquired * (-now.state.error_in_gripper[:, 0] / 0.05).clip(0, 1)
+
+
+@term
+def gripper_tilt(now: Moment) -> Array:
+    """Near the object, 0 for a level gripper and about 1 at the gate's limit of 20 degrees."""
+    return (
+        ~now.grasp.acquired
+        * now.guidance.nearness
+        * np.minimum((1 - now.state.tool_frame[:, 2, 2]) / 0.06, 2)
+    )
+
+
+@term
+def low_flight(now: Moment) -> Array:
+    """0 to 1 as the robot sinks through the last 10 cm above the table, or the last 4 cm near the object."""
+    margin_m = 0.1 - 0.06 * now.guidance.nearness
+    return (1 - now.state.clearance / margin_m).clip(0, 1)
+
+
+@term
+def readiness(now: Moment) -> Array:
+    """1 while the gripper is aligned and calm, and has not yet taken the object."""
+    return now.grasp.gate.ready & ~now.grasp.acquired
+
+
+@term
+def dwell(now: Moment) -> Array:
+    """1 at each step that counts towards acquisition."""
+    return (now.grasp.dwell > 0) & ~now.grasp.acquired
+
+
+@term
+def premature_closure(now: Moment) -> Array:
+    """1 while the fingers close with the target out of reach."""
+    return now.grasp.closing & ~now.grasp.gate.aligned & ~now.grasp.acquired
+
+
+@term
+def acquisition(now: Moment) -> Array:
+    """At acquisition, from 1 for a loose one to 2 for a perfectly centred one."""
+    return now.grasp.just_acquired * (1 + np.exp(-((now.state.distance / 0.006) ** 2)))
+
+
+@term
+def lift_position(now: Moment) -> Array:
+    return now.grasp.acquired * np.tanh(now.guidance.distance / 0.1)
+
+
+@term
+def lift_velocity(now: Moment) -> Array:
+    return now.grasp.acquired * _velocity_mismatch(now.guidance)
+
+
+@term
+def lift_height(now: Moment) -> Array:
+    """1 with the object at the aimed height, and a half 1 cm from it."""
+    return now.grasp.acquired / (1 + ((now.guidance.object_rise - LIFT_M) / 0.01) ** 2)
+
+
+@term
+def loaded_tilt(now: Moment) -> Array:
+    """Tilt in radians while the object is held."""
+    return now.grasp.acquired * now.state.tilt
+
+
+@term
+def hold(now: Moment) -> Array:
+    """1 while the lift-and-hold endpoint is met."""
+    return now.holding
+
+
+@term
+def visibility(now: Moment) -> Array:
+    """The squared bearing of the object from the nose, in radians, up to 1."""
+    ahead, left, _ = into(now.state.base_frame, now.state.object - now.state.base).T
+    return ~now.grasp.acquired * np.minimum(np.arctan2(left, ahead) ** 2, 1)
+
+
+@term
+def action_change(now: Moment) -> Array:
+    change = now.action_change[:, :GRIPPER]
+    return dot(change, change)
+
+
+@term
+def body_rate(now: Moment) -> Array:
+    return dot(now.state.body_rate, now.state.body_rate)
+
+
+@term
+def arm_posture(now: Moment) -> Array:
+    offset = now.state.arm - now.robot.nominal_arm
+    return dot(offset, offset)
+
+
+@potential
+def approach_progress(now: Moment) -> Array:
+    """Close to minus the distance in metres, but bounded."""
+    return ~now.grasp.acquired * -2 * np.tanh(now.guidance.distance / 2)
+
+
+@potential
+def alignment_progress(now: Moment) -> Array:
+    """-1 to 0 over the last few centimetres."""
+    return ~now.grasp.acquired * -np.tanh(now.guidance.distance / 0.05)
+
+
+@potential
+def lift_progress(now: Moment) -> Array:
+    """0 on the table, and 1 once both the object and the base have risen to the aimed height."""
+    return (np.minimum(now.guidance.object_rise, now.guidance.base_rise) / LIFT_M).clip(0, 1)

@@ -1,0 +1,100 @@
+"""The task as a Gymnasium vector env. A finished world starts its next episode within the same step."""
+
+import secrets
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from .arrays import Array
+from .config import EnvConfig
+from .endings import RUNNING, SUCCESS, TIMEOUT
+from .flight import ACTIONS
+from .observations import Observation, observation_space
+from .task import Task
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """What an action led to, before any reset."""
+
+    reward: Array
+    terminated: Array
+    truncated: Array
+    ready: Array
+    distance: Array
+    final_observation: Observation
+    """One row for each world that is `done`, in order."""
+
+    @property
+    def done(self) -> Array:
+        return self.terminated | self.truncated
+
+
+def episode_seed(seed: int | None) -> int:
+    return secrets.randbits(63) if seed is None else seed % 2**63
+
+
+def ending_flags(ending: Array, config: EnvConfig) -> tuple[Array, Array]:
+    """Gymnasium's (terminated, truncated). Where holds may run on, success only cuts one short."""
+    truncated = (ending == TIMEOUT) | ((ending == SUCCESS) & (config.rules.hold_steps > 0))
+    return (ending != RUNNING) & ~truncated, truncated
+
+
+class GraspVectorEnv(VectorEnv):
+    """Episodes are numbered in the order in which they start, from `options["episode"]` or 0."""
+
+    metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}  # noqa: RUF012
+
+    def __init__(self, num_envs: int = 1, config: EnvConfig | None = None, threads: int = 1) -> None:
+        self.task = Task(config or EnvConfig(), num_envs, threads)
+        self.num_envs = num_envs
+        self.single_observation_space = observation_space(self.task.config.cameras is not None)
+        self.single_action_space = spaces.Box(-1, 1, (ACTIONS,))
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self.observation: Observation = {}
+        self._next_episode = 0
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        super().reset(seed=seed)
+        if seed is not None or not self.observation:
+            self.task.dice.seed, self._next_episode = episode_seed(seed), 0
+        self._next_episode = (options or {}).get("episode", self._next_episode)
+        self.observation = self._begin(np.arange(self.num_envs))
+        return self.observation, {}
+
+    def advance(self, actions: Array) -> Step:
+        """`step`, typed. The next observation is left in `observation`."""
+        task = self.task
+        reward, ending = task.step(actions)
+        self.observation = task.observe()
+        done = np.flatnonzero(ending != RUNNING)
+        final = {name: values[done] for name, values in self.observation.items()}
+        flags = ending_flags(ending, task.config)
+        step = Step(reward, *flags, task.grasp.gate.ready.copy(), task.now.state.distance, final)
+        if len(done):
+            task.log.finish(done, ending)
+            for name, values in self._begin(done).items():
+                self.observation[name][done] = values
+        return step
+
+    def step(self, actions: Array) -> tuple[Observation, Array, Array, Array, dict[str, Any]]:
+        step = self.advance(np.asarray(actions))
+        info: dict[str, Any] = {}
+        episodes = self.task.log.drain() if step.done.any() else {}
+        for row, world in enumerate(np.flatnonzero(step.done)):
+            final = {name: values[row] for name, values in step.final_observation.items()}
+            facts = {name: values[row].item() for name, values in episodes.items()}
+            info = self._add_info(info, {"final_obs": final, "final_info": {"outcome": facts}}, int(world))
+        return self.observation, step.reward, step.terminated, step.truncated, info
+
+    def _begin(self, worlds: Array) -> Observation:
+        self.task.reset(worlds, self._next_episode + np.arange(len(worlds)))
+        self._next_episode += len(worlds)
+        return self.task.observe(worlds)

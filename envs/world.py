@@ -1,0 +1,144 @@
+"""Many copies of the scene, stepped natively, and the state that the task reads from them."""
+
+import logging
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch, SimulationError
+
+from .arrays import Array, into, norm, tilt_of
+from .config import CONTROL_PERIOD_S
+from .robot import Robot
+from .scene import TABLE_HEIGHT_M
+from .shapes import lowest_points
+from .starts import Starts
+
+_THROUGH_VELOCITY = mujoco.mjtStage.mjSTAGE_VEL.value
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    """A snapshot of every world, in SI units and the world frame unless a name says otherwise.
+
+    `tool` is the point between the fingers, and `object` the object's grasp point.
+    """
+
+    base: Array
+    base_frame: Array
+    base_velocity: Array
+    body_rate: Array
+    tilt: Array
+    arm: Array
+    fingers: Array
+    finger_gap: Array
+    tool: Array
+    tool_frame: Array
+    tool_velocity: Array
+    object: Array
+    object_frame: Array
+    object_velocity: Array
+    object_spin: Array
+    error_in_gripper: Array
+    distance: Array
+    relative_speed: Array
+    clearance: Array
+    touched_table: Array
+    touched_floor: Array
+    diverged: Array
+
+
+def _in_body_frames(model: mujoco.MjModel, geoms: Array) -> tuple[Array, ...]:
+    """As `lowest_points` takes them. Copying out every geom's own pose would slow each step."""
+    frames = np.empty((len(geoms), 9))
+    for frame, quaternion in zip(frames, model.geom_quat[geoms], strict=True):
+        mujoco.mju_quat2Mat(frame, quaternion)
+    fields = model.geom_bodyid, model.geom_type, model.geom_size, model.geom_rbound, model.geom_pos
+    return *(field[geoms] for field in fields), frames.reshape(-1, 3, 3)
+
+
+class World:
+    def __init__(self, model: mujoco.MjModel, worlds: int, threads: int) -> None:
+        # MuJoCo's own handler drops MUJOCO_LOG.TXT into the working directory.
+        mujoco.set_mju_user_warning(logging.getLogger(__name__).debug)
+        self.model = model
+        self.robot = Robot(model)
+        # Persistent, so that the object can sleep and fresh poses cost no second kinematics pass.
+        self.batch = batch = Batch(model, worlds, nthread=threads, persistent=True)
+        self.qpos, self.ctrl = batch.bind("qpos"), batch.bind("ctrl")
+        self.base_qpos, self.base_qvel = batch.joint("base").qpos, batch.joint("base").qvel
+        self.object_qpos, self.object_qvel = batch.joint("object").qpos, batch.joint("object").qvel
+        self._body_poses = batch.bind("xpos"), batch.bind("xmat")
+        self._robot_geoms = _in_body_frames(model, self.robot.geoms)
+        self._base_frame, self._object_frame = batch.body("base").xmat, batch.body("object").xmat
+        self._tool, self._tool_frame = batch.site("tool").xpos, batch.site("tool").xmat
+        self._tool_velocity = batch.sensor("tool_velocity").data
+        self._table_contacts, self._floor_contacts = map(self._history, ("table_contacts", "floor_contacts"))
+        self._broken = np.zeros(worlds, bool)
+        self._substeps = round(CONTROL_PERIOD_S / model.opt.timestep)
+
+    def place(self, worlds: Array, starts: Starts) -> None:
+        self.batch.reset(worlds, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
+        self.base_qpos[worlds, :3] = starts.base
+        self.base_qpos[worlds, 3], self.base_qpos[worlds, 6] = np.cos(starts.yaw / 2), np.sin(starts.yaw / 2)
+        self.base_qvel[worlds, :3] = starts.velocity
+        self.qpos[worlds[:, None], self.robot.arm_qpos] = self.robot.nominal_arm
+        self.qpos[worlds[:, None], self.robot.finger_qpos] = starts.fingers[:, None]
+        self.object_qpos[worlds, :3] = starts.object
+        self.object_qvel[worlds, :3] = starts.velocity * starts.holding[:, None]
+        self._broken[worlds] = False
+        self.batch.forward(worlds, _THROUGH_VELOCITY)
+
+    def condemn(self, worlds: Array) -> None:
+        """Count these worlds as diverged."""
+        self._broken[worlds] = True
+
+    def advance(self) -> None:
+        """By one policy step, in one call, since a call's overhead is most of a substep."""
+        try:
+            self.batch.step(nstep=self._substeps, stage=_THROUGH_VELOCITY)
+        except SimulationError as error:
+            self.condemn(error.ids)
+
+    def _history(self, name: str) -> Array:
+        """A live view of a sensor's latest values. They follow a header of two, and their times."""
+        sensor = self.model.sensor(name).id
+        samples = self.model.sensor_history[sensor, 0]
+        first = self.model.sensor_historyadr[sensor] + 2 + samples
+        return self.batch.bind("history")[:, first : first + samples]
+
+    def state(self) -> State:
+        robot = self.robot
+        base_frame, tool_frame, object_frame = (
+            frame.copy().reshape(-1, 3, 3)
+            for frame in (self._base_frame, self._tool_frame, self._object_frame)
+        )
+        tool, grasp_point = self._tool.copy(), self.object_qpos[:, :3].copy()
+        tool_velocity, object_velocity = self._tool_velocity.copy(), self.object_qvel[:, :3].copy()
+        error = into(tool_frame, grasp_point - tool)
+        fingers = self.qpos[:, robot.finger_qpos]
+        return State(
+            base=self.base_qpos[:, :3].copy(),
+            base_frame=base_frame,
+            base_velocity=self.base_qvel[:, :3].copy(),
+            body_rate=self.base_qvel[:, 3:].copy(),
+            tilt=tilt_of(base_frame),
+            arm=self.qpos[:, robot.arm_qpos],
+            fingers=fingers,
+            finger_gap=robot.open_width_m - fingers[:, 0] - fingers[:, 1],
+            tool=tool,
+            tool_frame=tool_frame,
+            tool_velocity=tool_velocity,
+            object=grasp_point,
+            object_frame=object_frame,
+            object_velocity=object_velocity,
+            object_spin=norm(self.object_qvel[:, 3:]),
+            error_in_gripper=error,
+            distance=norm(error),
+            relative_speed=norm(tool_velocity - object_velocity),
+            clearance=lowest_points(self._robot_geoms, *self._body_poses) - TABLE_HEIGHT_M,
+            touched_table=norm(self._table_contacts) > 0,
+            touched_floor=norm(self._floor_contacts) > 0,
+            # MuJoCo answers a NaN by resetting that world, so only its warning counters tell.
+            diverged=(norm(self.batch.warning[:, :, 1]) > 0) | self._broken,
+        )

@@ -1,0 +1,110 @@
+import mujoco
+import numpy as np
+import pytest
+
+from aerograsp.envs.config import EnvConfig, Rules, StartMix
+from aerograsp.envs.endings import ENDINGS, RUNNING
+from aerograsp.envs.flight import HOVER_ACTION
+from aerograsp.envs.terms import POTENTIALS, TERMS
+from aerograsp.envs.vector import GraspVectorEnv
+
+
+def fly_to_the_end(step):
+    for steps in range(1, 700):
+        if (ending := step()) != RUNNING:
+            return ENDINGS[ending], steps
+    raise AssertionError("the episode never ended")
+
+
+def test_hovering_times_out_after_eight_seconds(rig):
+    flight = rig()
+    goal = flight.state.base[0].copy()
+    assert fly_to_the_end(lambda: flight.steer(goal, close=False)) == ("timeout", 400)
+
+
+def test_rolling_past_45_degrees_is_a_crash(rig):
+    flight = rig()
+    assert fly_to_the_end(lambda: flight.step(action=[0.2, 1, 0, 0, 0, 0, 0]))[0] == "crash"
+    assert 45 < np.degrees(flight.state.tilt[0]) < 48
+
+
+@pytest.mark.parametrize(("place", "speed"), [((-1.5, 0, 0.3), (0, 0, -1)), ((-3.3, 0, 0.6), (-1, 0, 0))])
+def test_the_floor_and_three_metres_from_the_table_are_crashes(rig, place, speed):
+    flight = rig()
+    flight.world.base_qpos[0, :3], flight.world.base_qvel[0, :3] = place, speed
+    ending, steps = fly_to_the_end(flight.step)
+    assert ending == "crash" and 6 < steps < 12
+
+
+@pytest.mark.parametrize(
+    ("place", "speed"),
+    [((-0.2, 0, 0.95), (0, 0, -0.3)), ((0, 0.66, 0.69), (0, -0.3, 0))],
+    ids=["the gripper on its top", "a rotor on its edge"],
+)
+def test_any_part_that_touches_the_table_ends_the_episode(rig, place, speed):
+    flight = rig()
+    flight.world.base_qpos[0], flight.world.base_qvel[0, :3] = [*place, 1, 0, 0, 0], speed
+    flight.world.object_qpos[0, :2] = 0.4, -0.3
+    ending, steps = fly_to_the_end(flight.step)
+    assert ending == "table" and steps > 4
+
+
+def test_a_touch_that_lasts_one_substep_counts(rig):
+    flight = rig()
+    world = flight.world
+    world.base_qpos[0, :2] = 0, 0.25
+    world.base_qpos[0, 2] -= flight.state.clearance[0] + 0.001
+    world.base_qvel[0, :3] = 0, 0, 1
+    world.advance()
+    assert world.batch.sensor("table_contacts").data[0] == 0 and world.state().touched_table[0]
+
+
+def test_clearance_is_the_distance_that_mujoco_measures(rig):
+    flight = rig()
+    flight.world.base_qpos[0] = [-0.1, 0, 1.0, 0.97, 0.2, 0.1, 0]
+    flight.step()
+    model, data = flight.world.model, flight.world.batch.get_data(0)
+    top = model.geom("table_top").id
+    nearest = min(
+        mujoco.mj_geomDistance(model, data, geom, top, 1, None) for geom in flight.world.robot.geoms
+    )
+    assert flight.state.clearance[0] == pytest.approx(nearest, abs=1e-5)
+
+
+def test_the_palm_knocks_the_object_over(rig):
+    flight = rig()
+    flight.place_tool(offset=(0, 0, 0.015), velocity=(0.5, 0, 0))
+    assert fly_to_the_end(flight.step)[0] == "drop"
+
+
+def test_a_training_hold_runs_three_seconds_past_success(rig):
+    lengths = []
+    for rules in (Rules(), Rules(hold_steps=150)):
+        flight = rig(starts=StartMix(normal=0, lifting=1), rules=rules)
+        goal = flight.grasp.base_anchor[0] + [0, 0, 0.18]
+        ending, steps = fly_to_the_end(lambda f=flight, g=goal: f.steer(g, close=True, payload_kg=0.1))
+        assert ending == "success"
+        lengths.append(steps)
+    assert lengths[1] - lengths[0] == 150
+
+
+@pytest.mark.parametrize("fault", ["state", "huge", "thrust", "rate", "joint", "gripper"])
+def test_a_diverged_world_ends_as_numerical_and_leaves_the_others_alone(fault, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config = EnvConfig(reward=dict.fromkeys([*TERMS, *POTENTIALS], 1.0), cameras=["body", "wrist"])
+    broken, sound = GraspVectorEnv(2, config), GraspVectorEnv(2, config)
+    broken.reset(seed=1), sound.reset(seed=1)
+    hover = np.tile(HOVER_ACTION, (2, 1))
+    action = hover.copy()
+    if fault in ("state", "huge"):
+        broken.task.world.base_qvel[0, 3] = np.nan if fault == "state" else 1e30
+    else:
+        action[0, {"thrust": 0, "rate": 2, "joint": 5, "gripper": 7}[fault]] = np.nan
+    for _ in range(5):
+        step, _ = broken.advance(action), sound.advance(hover)
+        action = hover
+        assert np.isfinite(step.reward).all()
+        assert all(np.isfinite(values).all() for values in broken.observation.values())
+    assert list(broken.task.log.drain()["end"]) == ["numerical"]
+    assert (broken.observation["proprioception"][1] == sound.observation["proprioception"][1]).all()
+    assert list(tmp_path.iterdir()) == []

@@ -1,0 +1,145 @@
+from dataclasses import replace
+
+import mujoco
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from aerograsp.envs.config import Cylinder, Rules, StartMix
+from aerograsp.envs.endings import ENDINGS, RUNNING
+from aerograsp.envs.gate import GATE_CONDITIONS, Gate
+from aerograsp.envs.objects import width_along
+from aerograsp.envs.scene import build_scene
+
+YES, WIDTH = np.array([True]), np.array([0.04])
+
+
+def blocked(gate):
+    return [name for name, passed in zip(GATE_CONDITIONS, gate.passed[:, 0], strict=True) if not passed]
+
+
+def changed(state, **values):
+    return replace(state, **{name: np.array([value]) for name, value in values.items()})
+
+
+@pytest.fixture
+def poised(rig):
+    flight = rig()
+    flight.place_tool()
+    return flight
+
+
+@pytest.mark.parametrize(
+    ("inside", "outside", "condition"),
+    [
+        ({"error_in_gripper": [0, 0.0119, 0]}, {"error_in_gripper": [0, 0.0121, 0]}, "position"),
+        ({"distance": 0.0149}, {"distance": 0.0151}, "precision"),
+        ({"tilt": np.radians(11.9)}, {"tilt": np.radians(12.1)}, "tilt"),
+        (
+            *({"tool_frame": Rotation.from_euler("y", a, degrees=True).as_matrix()} for a in (19.9, 20.1)),
+            "level",
+        ),
+        ({"clearance": 0.0051}, {"clearance": 0.0049}, "clearance"),
+        ({"relative_speed": 0.149}, {"relative_speed": 0.151}, "motion"),
+        ({"body_rate": [0, 0.99, 0]}, {"body_rate": [0, 1.01, 0]}, "motion"),
+        ({"object_velocity": [0, 0, 0]}, {"object_velocity": [0.02, 0, 0]}, "motion"),
+        ({"finger_gap": 0.0401}, {"finger_gap": 0.0399}, "aperture"),
+    ],
+)
+def test_each_condition_of_the_gate_blocks_at_its_limit(poised, inside, outside, condition):
+    for values, expected in ((inside, []), (outside, [condition])):
+        gate = Gate(1, Rules())
+        gate.reset(np.array([0]))
+        gate.update(changed(poised.state, **values), YES, WIDTH)
+        assert blocked(gate) == expected
+
+
+def test_calm_and_sight_count_for_eight_steps_but_readiness_for_one(poised):
+    gate = Gate(1, Rules())
+    gate.update(poised.state, YES, WIDTH)
+    assert gate.ready[0]
+    for _ in range(7):
+        gate.update(changed(poised.state, relative_speed=1.0), ~YES, WIDTH)
+        assert blocked(gate) == [] and not gate.ready[0]
+    gate.update(changed(poised.state, relative_speed=1.0), ~YES, WIDTH)
+    assert blocked(gate) == ["motion", "visibility"]
+
+
+def test_width_is_measured_along_the_closing_axis():
+    directions = np.array([[0, 1, 0], [0, 0, 1], [0.6, 0, 0.8]])
+    assert width_along(Cylinder(), directions) == pytest.approx([0.04, 0.095, 0.6 * 0.04 + 0.8 * 0.095])
+
+
+def test_acquisition_takes_three_steps_of_a_close_command_in_effect(poised):
+    acquired = []
+    for _ in range(5):
+        poised.step(close=True)
+        acquired.append(bool(poised.grasp.acquired[0]))
+    assert acquired == [False, False, False, True, True]  # the first step is the action delay
+
+
+def test_the_object_keeps_its_pose_in_the_gripper_through_a_lift_to_success(rig):
+    flight = rig()
+    flight.place_tool(offset=(-0.008, 0.006, 0.005))
+    standing = flight.state.object[0]
+    while not flight.grasp.acquired[0]:
+        assert flight.step(close=True) == RUNNING
+    grip, goal = flight.state.error_in_gripper[0], flight.state.base[0] + [0, 0, 0.18]
+    assert flight.state.object[0] == pytest.approx(standing, abs=5e-4)
+
+    holding = []
+    while flight.ending == RUNNING:
+        flight.steer(goal, close=False, payload_kg=0.1)
+        assert flight.state.error_in_gripper[0] == pytest.approx(grip, abs=3e-4)
+        holding.append(bool(flight.task.endings.holding[0]))
+    assert ENDINGS[flight.ending] == "success"
+    assert holding[-11:] == [False] + [True] * 10
+    assert flight.state.object[0, 2] - standing[2] >= 0.15
+    assert flight.state.finger_gap[0] == pytest.approx(0.04, abs=0.003)
+
+
+def test_latched_payload_flies_like_a_model_compiled_with_that_mass(rig):
+    cylinder = Cylinder(mass=0.3)
+    flight = rig(seed=1, object=cylinder, starts=StartMix(normal=0, lifting=1))
+    state, spec = flight.state, build_scene(cylinder)
+    spec.delete(spec.body("object"))
+    yaw = Rotation.from_matrix(state.tool_frame[0].T).as_quat(scalar_first=True)
+    load = spec.body("gripper").add_body(pos=spec.site("tool").pos + state.error_in_gripper[0], quat=yaw)
+    load.add_geom(type=mujoco.mjtGeom.mjGEOM_CYLINDER, size=[0.02, 0.0475, 0], pos=[0, 0, -0.02], mass=0.3)
+    model = spec.compile()
+    data = mujoco.MjData(model)
+    data.qpos, data.qvel = flight.world.qpos[0, : model.nq], flight.world.batch.qvel[0, : model.nv]
+    assert state.object[0, 2] > 0.87
+
+    data.ctrl = flight.world.ctrl[0] = [6.2, 3.7, 3.5, 6.0, 0.1, 0.5, -0.6, 0.032, 0.032]
+    for _ in range(15):
+        flight.world.advance()
+    mujoco.mj_step(model, data, 30)
+    assert np.linalg.norm(data.qpos[:3] - state.base[0]) > 0.01
+    assert flight.world.qpos[0, :3] == pytest.approx(data.qpos[:3], abs=1e-3)  # 10 g would move it 2 mm
+    assert flight.world.qpos[0, 3:10] == pytest.approx(data.qpos[3:10], abs=3e-3)
+
+
+@pytest.mark.parametrize(("reopen", "ending"), [(False, ENDINGS.index("missed")), (True, RUNNING)])
+def test_one_close_command_on_air_is_final_unless_training_allows_reopening(rig, reopen, ending):
+    flight = rig(rules=Rules(reopen=reopen))
+    flight.step(close=True)
+    for _ in range(25):
+        if flight.step(close=False) != RUNNING:
+            break
+    assert flight.ending == ending
+
+
+def test_by_contact_the_object_is_acquired_by_pressing_and_falls_when_let_go(rig):
+    flight = rig(grasp="contact")
+    flight.place_tool()
+    start = flight.state.base[0].copy()
+    while not flight.grasp.acquired[0]:
+        assert flight.steer(start, close=True) == RUNNING
+    assert flight.state.finger_gap[0] == pytest.approx(0.04, abs=0.002)
+    for _ in range(80):
+        assert flight.steer(start + np.array([0, 0, 0.1]), close=True, payload_kg=0.1) == RUNNING
+    assert flight.state.object[0, 2] > 0.75 + 0.0675 + 0.07
+    while flight.steer(start + np.array([0, 0, 0.1]), close=False) == RUNNING:
+        pass
+    assert ENDINGS[flight.ending] == "drop"

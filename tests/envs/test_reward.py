@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+
+from aerograsp.envs.endings import ENDINGS, RUNNING
+from aerograsp.envs.guidance import guide
+from aerograsp.envs.terms import TERMS, Moment
+
+
+def moment(flight, offset, velocity):
+    """Exactly this pose, with no step in between."""
+    world = flight.world
+    world.base_qpos[0] = [*(flight.state.object[0] + offset - world.robot.tool), 1, 0, 0, 0]
+    world.base_qvel[0] = [*velocity, 0, 0, 0]
+    world.batch.forward()
+    state, no = world.state(), np.array([False])
+    return Moment(
+        state, flight.grasp, guide(state, flight.grasp, world.robot), world.robot, np.zeros((1, 8)), no, no
+    )
+
+
+def test_the_approach_cost_is_the_papers_equation_five(rig):
+    now = moment(rig(), offset=(-0.16, 0, 0.12), velocity=(0.1, 0, 0))
+    # d = 0.2, so xi = 1/3 and w = 20/27. The limit is 0.08 + 0.42 (1 - 1/e) = 0.3455, and v* = e.
+    assert now.guidance.nearness[0] == pytest.approx(20 / 27)
+    assert now.guidance.speed_limit[0] == pytest.approx(0.34549, abs=1e-5)
+    assert now.guidance.reference_velocity[0] == pytest.approx([0.16, 0, -0.12])
+    # |e / s| = hypot(0.8, 1.2) and z = 0.3^2 + 0.6^2.
+    assert TERMS["approach_position"](now)[0] == pytest.approx(0.02 * np.tanh(1.442221))
+    assert TERMS["approach_velocity"](now)[0] == pytest.approx(0.02 * 0.45 / 1.45)
+
+
+def test_the_error_is_the_bases_when_far_and_the_grippers_when_near(rig):
+    flight = rig()
+    flight.world.qpos[0, flight.world.robot.arm_qpos[0]] = 0.2  # swings the tool point 52 mm to the left
+    assert moment(flight, (-0.8, 0, 0), (0, 0, 0)).guidance.error[0] == pytest.approx([0.8, 0, 0])
+    assert moment(flight, (0, 0, 0), (0, 0, 0)).guidance.error[0, 1] == pytest.approx(-0.0521, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "offset", "velocity", "expected"),
+    [
+        # The forearm is lowest: 12 mm under the tool point, which is 67.48 mm above the table.
+        ("low_flight", (0, 0, 0), (0, 0, 0), 0),
+        ("low_flight", (-0.6, 0, 0), (0, 0, 0), 1 - 0.05548 / 0.1),
+        ("overshoot", (0.02, 0, 0), (0, 0, 0), 0.4),
+        ("overshoot", (-0.02, 0, 0), (0, 0, 0), 0),
+        ("near_target_motion", (-0.03, 0, 0), (0, 0.2, 0), 0.2 / np.e),
+        ("radial_speed", (-0.2, 0, 0), (1, 0, 0), 1 - 2 * 0.34549),
+        ("radial_speed", (-0.2, 0, 0), (-1, 0, 0), 0),
+        ("visibility", (0, 0.302294, 0), (0, 0, 0), (np.pi / 4) ** 2),
+    ],
+)
+def test_terms_match_values_worked_by_hand(rig, name, offset, velocity, expected):
+    assert TERMS[name](moment(rig(), offset, velocity))[0] == pytest.approx(expected, abs=1e-4)
+
+
+def test_gripper_tilt_costs_one_at_the_gates_limit_and_only_near_the_object(rig):
+    flight = rig()
+    flight.world.qpos[0, flight.world.robot.arm_qpos[2]] += np.radians(20)
+    costs = [TERMS["gripper_tilt"](moment(flight, (x, 0, 0), (0, 0, 0)))[0] for x in (0, -0.6)]
+    assert costs == pytest.approx([1, 0], abs=0.01)
+
+
+def test_closing_costs_only_while_the_target_is_out_of_reach(rig):
+    for offset, expected in (((0, 0, 0), 0), ((-0.05, 0, 0), -2)):
+        flight = rig(reward={"premature_closure": -2.0})
+        flight.place_tool(offset)
+        flight.step(close=True), flight.step(close=True)
+        assert flight.reward == expected
+
+
+@pytest.mark.parametrize(("shift", "kept"), [(0.2, False), (-0.2, True)])
+def test_failure_cancels_the_credit_of_progress_but_not_its_debt(rig, shift, kept):
+    flight = rig(reward={"approach_progress": 10.0})
+    goal, total = flight.state.base[0] + [shift, 0, 0], 0
+    for _ in range(150):
+        flight.steer(goal, close=False)
+        total += flight.reward
+    assert total == pytest.approx(10 * shift, rel=0.35)
+    while flight.ending == RUNNING:
+        flight.step(close=True)
+        total += flight.reward
+    assert ENDINGS[flight.ending] == "missed"
+    assert total == (pytest.approx(10 * shift, rel=0.35) if kept else pytest.approx(0, abs=1e-9))
