@@ -1,0 +1,74 @@
+"""The student's labels and losses (the paper's equations 10 to 12), on sequences shaped [rows, steps]."""
+
+from dataclasses import dataclass, field
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .policy import Tensors
+from .student import Student
+
+LOOK_AHEAD_STEPS = 3
+OPEN_AT_FIRST_STEPS = 5
+
+
+@dataclass
+class ImitationWeights:
+    """The defaults are the paper's for consolidation."""
+
+    action: float = 1.0
+    action_change: float = 0.2
+    gripper: float = 0.5
+    error: float = 1.0
+    estimate: float = 0.0
+    channels: list[float] = field(default_factory=lambda: [4.0, 1.0, 1.0, 1.0, 2.0, 2.0, 2.0])
+    positive_closure: float = 3.0
+    error_scale_per_m: float = 20.0
+
+
+def closure_labels(acquired: Tensor, ready_next: Tensor, done: Tensor, age: Tensor) -> tuple[Tensor, Tensor]:
+    """Whether to close at each step, and whether the recording runs far enough to tell.
+
+    `acquired` and `age` describe the state that an action is chosen in, and `ready_next` and `done`
+    the state that it leads to. Readiness in the next episode never counts.
+    """
+    steps = acquired.shape[1]
+    ready, ended = (F.pad(flags, (0, LOOK_AHEAD_STEPS)) for flags in (ready_next, done))
+    sustained = ready_next.clone()
+    for ahead in range(1, LOOK_AHEAD_STEPS):
+        sustained &= ready[:, ahead : ahead + steps] & ~ended[:, ahead - 1 : ahead - 1 + steps]
+    known = torch.arange(steps) <= steps - LOOK_AHEAD_STEPS
+    return (acquired | sustained) & (age >= OPEN_AT_FIRST_STEPS), known.expand_as(acquired)
+
+
+def _average(values: Tensor, weights: Tensor) -> Tensor:
+    return (values * weights).sum() / weights.sum().clamp(min=1e-6)
+
+
+def imitation_losses(
+    student: Student, memory: Tensor, batch: Tensors, weights: ImitationWeights, error_cutoff_m: float
+) -> dict[str, Tensor]:
+    """The paper's four weighted losses, which leave out steps whose `weight` is 0, and an estimator's own."""
+    weight, error = batch["weight"], batch["target_error"]
+    miss = student.flight_arm(memory) - batch["reference"]
+    adjacent = weight[:, 1:] * (weight[:, :-1] > 0) * ~batch["starts"][:, 1:]
+    closure = F.binary_cross_entropy_with_logits(
+        student.close_logit(memory),
+        batch["close"].to(memory.dtype),
+        pos_weight=memory.new_tensor(weights.positive_closure),
+        reduction="none",
+    )
+    residual = (student.target_error_m(memory) - error) * weights.error_scale_per_m
+    supervised = weight * (~batch["acquired"] & (error.norm(dim=-1) < error_cutoff_m))
+    losses = {
+        "action": weights.action * _average(miss.square() @ memory.new_tensor(weights.channels), weight),
+        "action_change": weights.action_change * _average(miss.diff(dim=1).square().sum(dim=-1), adjacent),
+        "gripper": weights.gripper * _average(closure, weight),
+        "error": weights.error * _average(residual.square().sum(dim=-1), supervised),
+    }
+    if student.estimator is not None:
+        # Neighbouring frames are nearly alike, so one in four will do.
+        inputs, errors = batch["inputs"][:, ::4], batch["scaled_errors"][:, ::4]
+        losses["estimate"] = weights.estimate * student.estimator.loss(inputs, errors)
+    return losses

@@ -1,0 +1,86 @@
+"""PointNet: one MLP for every point, then a maximum over the valid ones (the paper's equation 8)."""
+
+from functools import partial
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+FEATURES = 128
+_POINTS_IN_CACHE, _POINTS_ON_GPU = 1024, 1 << 20
+
+
+class PointEncoder(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.hidden = nn.Sequential(nn.Linear(3, 64), nn.ReLU(True), nn.Linear(64, 128), nn.ReLU(True))
+        self.output = nn.Linear(128, FEATURES)
+
+    def forward(self, points: Tensor, valid: Tensor | None = None) -> Tensor:
+        """[clouds, slots, 3] to [clouds, FEATURES]. A cloud with no valid point gives zeros."""
+        if valid is None:
+            return self._pool(points)
+        # Repeating a valid point leaves a maximum as it is.
+        first = points[torch.arange(len(points)), valid.to(torch.uint8).argmax(dim=1)]
+        return self._pool(torch.where(valid[..., None], points, first[:, None])) * valid.any(
+            dim=1, keepdim=True
+        )
+
+    def _pool(self, points: Tensor) -> Tensor:
+        if torch.is_grad_enabled() and self.output.weight.requires_grad:
+            maxima = _SparseMaxima.apply(self, points, self.output.weight, *self.hidden.parameters())
+        else:
+            maxima = torch.cat([self.unbiased(part).amax(dim=1) for part in _in_cache(points)])
+        return maxima + self.output.bias
+
+    def unbiased(self, points: Tensor) -> Tensor:
+        """Each point's features without the last bias, which is cheaper to add after the maximum."""
+        return F.linear(self.hidden(points), self.output.weight)
+
+
+def _in_cache(points: Tensor, times: int = 1) -> tuple[Tensor, ...]:
+    at_once = _POINTS_IN_CACHE * torch.get_num_threads() if points.is_cpu else _POINTS_ON_GPU
+    return points.split(max(times * at_once // points.shape[1], 1))
+
+
+class _SparseMaxima(torch.autograd.Function):
+    """Only the points that win a maximum have a gradient, so the backward pass runs on them alone."""
+
+    @staticmethod
+    def forward(ctx: Any, encoder: PointEncoder, points: Tensor, *parameters: Tensor) -> Tensor:
+        # The pooling kernel finds where the maxima are with vector instructions, and `max` does not.
+        images = (encoder.unbiased(part)[:, None].permute(0, 3, 1, 2) for part in _in_cache(points))
+        found = [F.max_pool2d(image, (1, points.shape[1]), return_indices=True) for image in images]
+        maxima, winners = (torch.cat(parts).flatten(1) for parts in zip(*found, strict=True))
+        ctx.encoder = encoder
+        ctx.save_for_backward(points, winners)
+        return maxima
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
+        points, winners = ctx.saved_tensors
+        parts = _in_cache(points, times=4)  # about a quarter of the points win
+        sizes = [len(part) for part in parts]
+        gradients = map(
+            partial(_gradients, ctx.encoder), parts, winners.split(sizes), upstream[0].split(sizes)
+        )
+        return None, None, *(torch.stack(each).sum(dim=0) for each in zip(*gradients, strict=True))
+
+
+def _gradients(encoder: PointEncoder, points: Tensor, winners: Tensor, upstream: Tensor) -> list[Tensor]:
+    clouds, slots, _ = points.shape
+    winners = winners + slots * torch.arange(clouds, device=points.device)[:, None]
+    wins = winners.flatten().bincount(minlength=clouds * slots)
+    rows = wins.nonzero()[:, 0]
+    row_of_feature = ((wins > 0).cumsum(dim=0) - 1)[winners]
+    with torch.enable_grad():
+        hidden = encoder.hidden(points.flatten(0, 1)[rows])
+
+    # A feature is one weight row times one point's hidden values, so both gradients are sums of rows.
+    by_row = row_of_feature.flatten().int().argsort(stable=True)
+    firsts = (wins.cumsum(dim=0) - wins)[rows]
+    weight, shares = encoder.output.weight.detach(), upstream.flatten()[by_row]
+    for_hidden = F.embedding_bag(by_row % FEATURES, weight, firsts, mode="sum", per_sample_weights=shares)
+    for_weight = F.embedding_bag(row_of_feature.T, hidden.detach(), mode="sum", per_sample_weights=upstream.T)
+    return [for_weight, *torch.autograd.grad(hidden, list(encoder.hidden.parameters()), for_hidden)]

@@ -1,0 +1,74 @@
+"""What teacher and student share: a point encoder, a 256-128 MLP and a GRU."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar
+
+from torch import Tensor, nn
+
+from .normaliser import Normaliser
+from .points import FEATURES, PointEncoder
+from .recurrence import run_gru
+
+PROPRIOCEPTION, PRIVILEGED, QUALITY = 26, 7, 10
+MEMORY = 128
+FLIGHT_ARM = 7
+TEACHER_CLOSES_BELOW = -0.2
+
+Tensors = Mapping[str, Tensor]
+
+
+class Policy(nn.Module, ABC):
+    """Sequences are [rows, steps, ...]. `starts` marks the steps at which an episode begins."""
+
+    reads: ClassVar[tuple[str, ...]]
+    """The only observations that it is ever given."""
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.scale_proprioception = Normaliser(PROPRIOCEPTION)
+        self.scale_points = Normaliser(3)
+        self.encoder = PointEncoder()
+        self.scale_features = Normaliser(FEATURES)
+        first, second = nn.Linear(inputs, 256), nn.Linear(256, MEMORY)
+        self.fusion = nn.Sequential(first, nn.ELU(inplace=True), second, nn.ELU(inplace=True))
+        self.gru = nn.GRUCell(MEMORY, MEMORY)
+        for layer in (first, second):
+            nn.init.orthogonal_(layer.weight, 1.2)
+            nn.init.zeros_(layer.bias)
+        # The update gate starts open: feed-forward control is learnt first, memory later.
+        nn.init.constant_(self.gru.bias_hh[MEMORY : 2 * MEMORY], -2)
+
+    @abstractmethod
+    def encode(self, observation: Tensors) -> Tensor:
+        """The pooled point features of single frames."""
+
+    @abstractmethod
+    def perceive(self, observation: Tensors) -> Tensor:
+        """Single frames as scaled vectors: proprioception, point features, then this policy's own values.
+
+        They can be cached while the encoder is frozen.
+        """
+
+    @abstractmethod
+    def act(self, memory: Tensor) -> Tensor:
+        """The deterministic action, as the env takes it."""
+
+    def freeze_encoder(self) -> None:
+        self.encoder.requires_grad_(False)
+
+    def recall(self, inputs: Tensor, memory: Tensor, starts: Tensor) -> Tensor:
+        """The GRU's state after each step, from its state before the first."""
+        return run_gru(
+            self.gru, self.fusion(inputs.transpose(0, 1).contiguous()), memory, starts.T
+        ).transpose(0, 1)
+
+    def replay(self, batch: Tensors) -> Tensor:
+        """`recall` for stored sequences, which hold either cached `inputs` or what the policy reads."""
+        starts = batch["starts"]
+        if "inputs" in batch:
+            inputs = batch["inputs"]
+        else:
+            frames = {name: batch[name].flatten(0, 1) for name in self.reads}
+            inputs = self.perceive(frames).unflatten(0, starts.shape)
+        return self.recall(inputs, batch["memory"], starts)

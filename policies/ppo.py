@@ -1,0 +1,36 @@
+"""PPO's advantages and losses, on sequences shaped [rows, steps]."""
+
+import torch
+from torch import Tensor
+from torch.distributions import Normal
+
+
+def advantages(
+    reward: Tensor,
+    value: Tensor,
+    last_value: Tensor,
+    done: Tensor,
+    final_value: Tensor,
+    gamma: float,
+    lam: float,
+) -> Tensor:
+    """Generalised advantage estimates.
+
+    Where `done`, the future is worth `final_value`: the value of the final observation after a
+    truncation, and 0 after a termination.
+    """
+    following = torch.where(done, final_value, torch.cat([value[:, 1:], last_value[:, None]], dim=1))
+    result = reward + gamma * following - value
+    for step in reversed(range(reward.shape[1] - 1)):
+        result[:, step] += gamma * lam * ~done[:, step] * result[:, step + 1]
+    return result
+
+
+def clipped_surrogate(log_ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
+    ratio = log_ratio.exp()
+    return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()
+
+
+def out_of_bounds(actions: Normal) -> Tensor:
+    """Past ±1 the env clips, so nothing else would bring a mean back."""
+    return (actions.mean.abs() - 1).relu().square().sum(dim=-1).mean()

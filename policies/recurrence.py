@@ -1,0 +1,67 @@
+"""A GRU over whole sequences, with resets and a backward pass written by hand.
+
+Under autograd every step pays for its own weight gradient and a dozen small operations. Here a backward
+step is one product and three element-wise operations, and all the rest is done once for the sequence.
+"""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def run_gru(cell: nn.GRUCell, inputs: Tensor, memory: Tensor, starts: Tensor) -> Tensor:
+    """The state after each step of `inputs`, [steps, rows, width]. It is zeroed before a start."""
+    drive = F.linear(inputs, cell.weight_ih, cell.bias_ih)
+    carry = (~starts)[..., None].to(inputs.dtype)
+    return _Recurrence.apply(drive, memory, carry, cell.weight_hh, cell.bias_hh)
+
+
+class _Recurrence(torch.autograd.Function):
+    """In PyTorch's terms: r and z are the reset and update gates, and n is the candidate state."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, drive: Tensor, memory: Tensor, carry: Tensor, weight: Tensor, bias: Tensor
+    ) -> Tensor:
+        steps, rows, size = len(drive), *memory.shape
+        before, n, after = (drive.new_empty(steps, rows, size) for _ in range(3))
+        # Each step adds its recurrent product to what is known beforehand, and turns that into the gates.
+        echo = torch.empty_like(drive)
+        (drive_rz, drive_n), (rz, echo_n) = drive.split(2 * size, dim=-1), echo.split(2 * size, dim=-1)
+        torch.add(drive_rz, bias[: 2 * size], out=rz)
+        echo_n[:] = bias[2 * size :]
+        r, z = rz.split(size, dim=-1)
+        transposed = weight.T.contiguous() if steps > 1 else weight.T
+        for t in range(steps):
+            memory = torch.mul(memory, carry[t], out=before[t])
+            echo[t].addmm_(memory, transposed)
+            rz[t].sigmoid_()
+            candidate = torch.addcmul(drive_n[t], r[t], echo_n[t], out=n[t]).tanh_()
+            memory = torch.lerp(candidate, memory, z[t], out=after[t])
+        ctx.save_for_backward(before, r, z, n, echo_n, carry, weight)
+        return after
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor, None, Tensor, Tensor]:
+        before, r, z, n, echo_n, carry, weight = ctx.saved_tensors
+        steps, rows, size = n.shape
+        # How the new state responds to each of the three recurrent terms; then, in place, their gradients.
+        slopes = n.new_empty(steps, rows, 3, size)
+        through_n = torch.ops.aten.tanh_backward(1 - z, n)
+        torch.ops.aten.sigmoid_backward(through_n * echo_n, r, grad_input=slopes[:, :, 0])
+        torch.ops.aten.sigmoid_backward(before - n, z, grad_input=slopes[:, :, 1])
+        torch.mul(through_n, r, out=slopes[:, :, 2])
+
+        state = upstream[0].clone(memory_format=torch.contiguous_format)
+        for t in reversed(range(steps)):
+            echo = slopes[t].mul_(state[t, :, None]).view(rows, -1)
+            earlier = (state[t] * z[t]).addmm_(echo, weight)
+            if t:
+                state[t - 1].addcmul_(earlier, carry[t])
+
+        flat = slopes.view(steps * rows, -1)
+        weight_gradient, bias_gradient = flat.T @ before.view(-1, size), flat.sum(dim=0)
+        torch.mul(through_n, state, out=slopes[:, :, 2])  # the input's candidate term bypasses r
+        return slopes.view(steps, rows, -1), earlier * carry[0], None, weight_gradient, bias_gradient

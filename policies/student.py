@@ -1,0 +1,85 @@
+"""The visual student: 36 state values and two point clouds, and nothing that hardware could not report."""
+
+import torch
+from torch import Tensor, nn
+
+from .estimator import ErrorEstimator
+from .normaliser import Normaliser
+from .points import FEATURES
+from .policy import (
+    FLIGHT_ARM,
+    MEMORY,
+    PRIVILEGED,
+    PROPRIOCEPTION,
+    QUALITY,
+    TEACHER_CLOSES_BELOW,
+    Policy,
+    Tensors,
+)
+from .teacher import Teacher
+
+_SHARED_INPUTS = PROPRIOCEPTION + FEATURES
+_LOGITS_PER_ACTION = 5.0
+
+
+class Student(Policy):
+    """With `feeds_estimate`, its own guess at the errors fills the teacher's privileged columns."""
+
+    reads = ("proprioception", "quality", "points", "valid")
+
+    def __init__(self, feeds_estimate: bool) -> None:
+        super().__init__(_SHARED_INPUTS + QUALITY + PRIVILEGED * feeds_estimate)
+        self.scale_quality = Normaliser(QUALITY)
+        self.estimator = ErrorEstimator(QUALITY) if feeds_estimate else None
+        self.flight_head = nn.Linear(MEMORY, FLIGHT_ARM)
+        self.gripper_head = nn.Linear(MEMORY, 1)
+        self.error_head = nn.Linear(MEMORY, 3)
+
+    @classmethod
+    @torch.no_grad()
+    def from_teacher(cls, teacher: Teacher, feeds_estimate: bool) -> "Student":
+        student = cls(feeds_estimate)
+        for name in ("scale_proprioception", "scale_points", "encoder", "scale_features", "gru"):
+            student.get_submodule(name).load_state_dict(teacher.get_submodule(name).state_dict())
+        fusion = teacher.fusion.state_dict()
+        shared, privileged = fusion["0.weight"].split([_SHARED_INPUTS, PRIVILEGED], dim=1)
+        columns = [shared, torch.zeros(len(shared), QUALITY), *([privileged] if feeds_estimate else [])]
+        student.fusion.load_state_dict({**fusion, "0.weight": torch.cat(columns, dim=1)})
+
+        weight, bias = teacher.action_head.weight, teacher.action_head.bias
+        student.flight_head.load_state_dict({"weight": weight[:FLIGHT_ARM], "bias": bias[:FLIGHT_ARM]})
+        student.gripper_head.weight[:] = -_LOGITS_PER_ACTION * weight[FLIGHT_ARM]
+        student.gripper_head.bias[:] = -_LOGITS_PER_ACTION * (bias[FLIGHT_ARM] - TEACHER_CLOSES_BELOW)
+        student.error_head.weight.zero_()
+        student.error_head.bias.zero_()
+        return student
+
+    def encode(self, observation: Tensors) -> Tensor:
+        return self.encoder(self.scale_points(observation["points"]), observation["valid"])
+
+    def perceive(self, observation: Tensors) -> Tensor:
+        parts = [
+            self.scale_proprioception(observation["proprioception"]),
+            self.scale_features(self.encode(observation)),
+            self.scale_quality(observation["quality"]),
+        ]
+        return torch.cat(parts, dim=-1)
+
+    def recall(self, inputs: Tensor, memory: Tensor, starts: Tensor) -> Tensor:
+        if self.estimator is not None:
+            inputs = torch.cat([inputs, self.estimator(inputs)], dim=-1)
+        return super().recall(inputs, memory, starts)
+
+    def flight_arm(self, memory: Tensor) -> Tensor:
+        return self.flight_head(memory).tanh()
+
+    def close_logit(self, memory: Tensor) -> Tensor:
+        return self.gripper_head(memory)[..., 0]
+
+    def target_error_m(self, memory: Tensor) -> Tensor:
+        """The auxiliary output, used in training only."""
+        return self.error_head(memory) / 20
+
+    def act(self, memory: Tensor) -> Tensor:
+        gripper = torch.where(self.close_logit(memory) > 0, -1.0, 1.0)
+        return torch.cat([self.flight_arm(memory), gripper[..., None]], dim=-1)

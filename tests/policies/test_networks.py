@@ -1,0 +1,112 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aerograsp.policies.normaliser import Normaliser
+from aerograsp.policies.points import PointEncoder
+from aerograsp.policies.recurrence import run_gru
+from aerograsp.policies.student import Student
+from aerograsp.policies.teacher import Teacher
+
+
+def dense(encoder, points, valid):
+    features = encoder.output(encoder.hidden(points)).masked_fill(~valid[..., None], -torch.inf).amax(dim=1)
+    return torch.where(valid.any(dim=1, keepdim=True), features, 0)
+
+
+@given(st.integers(0, 1000), st.integers(1, 40), st.sampled_from([0, 0.05, 0.9, 1]))
+def test_the_encoder_gives_the_features_and_gradients_of_dense_pytorch(seed, clouds, share):
+    torch.manual_seed(seed)
+    encoder = PointEncoder().double()
+    points, valid = torch.randn(clouds, 64, 3).double(), torch.rand(clouds, 64) < share
+    weights = torch.randn(clouds, 128).double()
+    results = []
+    for features in (encoder(points, valid), dense(encoder, points, valid)):
+        results.append(
+            [features, *torch.autograd.grad((features * weights).sum(), list(encoder.parameters()))]
+        )
+    torch.testing.assert_close(*results)
+    with torch.no_grad():
+        torch.testing.assert_close(encoder(points, valid), results[1][0])
+        if share == 1:
+            torch.testing.assert_close(encoder(points[:, torch.randperm(64)]), results[1][0])
+
+
+def test_the_normaliser_scales_and_compresses():
+    normaliser = Normaliser(2)
+    normaliser.centre[:], normaliser.scale[:], normaliser.gain[:], normaliser.compress[1] = 1, 0.5, 3, True
+    values = torch.tensor([[2.0, 2.0], [-99, -99]])
+    expected = [[6, 3 * torch.asinh(torch.tensor(2.0))], [-600, 3 * torch.asinh(torch.tensor(-200.0))]]
+    torch.testing.assert_close(normaliser(values), torch.tensor(expected))
+
+
+def test_memory_is_that_of_pytorchs_gru_begun_afresh_with_each_episode():
+    torch.manual_seed(0)
+    teacher, gru = Teacher(), torch.nn.GRU(128, 128, batch_first=True)
+    gru.load_state_dict({f"{name}_l0": value for name, value in teacher.gru.state_dict().items()})
+    inputs, memory, starts = torch.randn(2, 9, 161), torch.randn(2, 128), torch.zeros(2, 9, dtype=torch.bool)
+    starts[1, 4] = True
+    fused = teacher.fusion(inputs)
+    expected = gru(fused, memory[None])[0]
+    expected[1, 4:] = gru(fused[1:, 4:])[0][0]
+    torch.testing.assert_close(teacher.recall(inputs, memory, starts), expected)
+
+
+@given(st.integers(0, 1000), st.integers(1, 12))
+def test_the_hand_written_gru_gradient_is_autograds(seed, steps):
+    torch.manual_seed(seed)
+    cell, starts = torch.nn.GRUCell(5, 4).double(), torch.rand(steps, 3) < 0.2
+    inputs, first, weights = (
+        torch.randn(shape).double().requires_grad_() for shape in ((steps, 3, 5), (3, 4), (steps, 3, 4))
+    )
+    plain = [first]
+    for step in range(steps):
+        plain.append(cell(inputs[step], plain[-1] * ~starts[step, :, None]))
+    leaves = [inputs, first, *cell.parameters()]
+    ways = run_gru(cell, inputs, first, starts), torch.stack(plain[1:])
+    torch.testing.assert_close(*(torch.autograd.grad((states * weights).sum(), leaves) for states in ways))
+
+
+def test_the_networks_have_the_papers_sizes():
+    shapes = {name: tuple(value.shape) for name, value in Student(feeds_estimate=False).named_parameters()}
+    assert [shapes[f"encoder.{layer}.weight"] for layer in ("hidden.0", "hidden.2", "output")] == [
+        (64, 3),
+        (128, 64),
+        (128, 128),
+    ]
+    assert (shapes["fusion.0.weight"], shapes["fusion.2.weight"]) == ((256, 128 + 36), (128, 256))
+    assert Teacher().fusion[0].in_features == 128 + 33
+
+
+@pytest.mark.parametrize("feeds_estimate", [False, True])
+def test_a_new_student_acts_as_its_teacher_would_without_privileged_values(feeds_estimate):
+    torch.manual_seed(1)
+    teacher = Teacher()
+    teacher.action_head.weight.data *= 4
+    teacher.scale_proprioception.centre[:] = 0.3
+    student = Student.from_teacher(teacher, feeds_estimate)
+    body, points = torch.randn(50, 26), torch.randn(50, 64, 3)
+    seen = student.perceive(
+        {
+            "proprioception": body,
+            "quality": torch.randn(50, 10),
+            "points": points.repeat(1, 2, 1),
+            "valid": torch.ones(50, 128) > 0,
+        }
+    )
+    errors = student.estimator(seen) if feeds_estimate else torch.zeros(50, 7)
+    known = teacher.perceive({"proprioception": body, "privileged": errors, "surface": points})
+    first = torch.zeros(50, 128), torch.ones(50, 1, dtype=torch.bool)
+    expected = teacher.action_head(teacher.recall(known[:, None], *first))[:, 0]
+    action = student.act(student.recall(seen[:, None], *first))[:, 0]
+    torch.testing.assert_close(action[:, :7], expected[:, :7].tanh())
+    assert 0 < (expected[:, 7] < -0.2).sum() < 50
+    assert torch.equal(action[:, 7], torch.where(expected[:, 7] < -0.2, -1.0, 1.0))
+
+
+def test_the_estimate_ignores_velocities_and_previous_flight_actions():
+    torch.manual_seed(0)
+    estimator, inputs = Student(feeds_estimate=True).estimator, torch.randn(164, requires_grad=True)
+    estimator(inputs).sum().backward()
+    assert (inputs.grad == 0).nonzero()[:, 0].tolist() == [*range(6), *range(18, 25)]
