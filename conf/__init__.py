@@ -1,0 +1,1 @@
+"""YAML settings: the defaults and the profiles."""

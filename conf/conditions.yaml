@@ -1,0 +1,37 @@
+# What a condition leaves out is nominal: see Condition in envs/config.py.
+conditions:
+  nominal: {}
+  dr: &dr
+    thrust_to_weight: [2.0, 3.2]
+    thrust_alpha: [0.22, 0.50]
+    rate_alpha: [0.33, 0.63]
+    delay_steps: [1, 3]
+    friction: [0.5, 1.0]
+    thrust_noise: 0.05
+    velocity_noise_m_s: 0.02
+    rate_noise_rad_s: 0.02
+    gravity_noise: 0.01
+  dr_camera:
+    <<: *dr
+    mount_error_m: 0.003
+    mount_error_deg: 1.0
+    focal_error: 0.02
+    depth_noise_m: 0.001
+    depth_noise_per_m2: 0.01
+    points_lost: 0.1
+    frames_lost: 0.05
+    latency_steps: [0, 2]
+
+  # For training: the two corners of dr in which the rare failures gather.
+  weak:  # sinks onto the table
+    <<: *dr
+    thrust_to_weight: [2.0, 2.2]
+    delay_steps: [2, 3]
+  sluggish:  # just misses
+    <<: *dr
+    thrust_alpha: [0.22, 0.30]
+    rate_alpha: [0.33, 0.45]
+    delay_steps: [3, 3]
+    thrust_noise: 0.06
+    velocity_noise_m_s: 0.025
+    gravity_noise: 0.012

@@ -1,0 +1,21 @@
+profile: fast
+seeds: [0]
+stage: full
+
+policy: student
+eval_seeds: [1893, 2893, 3893]
+episodes: 1000
+episode: 0
+task: lift
+condition: nominal
+grasp: latch
+protocol: episodes
+cameras: [body, wrist]
+object: {radius: 0.02, height: 0.095, mass: 0.1, grasp_height: 0.0675}
+
+out: null
+home: runs
+port: 5000
+
+# Every stage ends with this closed-loop score. Its seed is none of eval_seeds.
+validation: {seed: 1, episodes: 64}

@@ -1,0 +1,1 @@
+# The defaults are this profile.

@@ -1,0 +1,47 @@
+student:
+  resources: {runners: 0, learner_cpus: 2, learner_gpus: 0}
+  perception: {enabled: true, frames: 53_760, updates: 4000, batch_frames: 64, learning_rate: 3.0e-3}
+
+  imitation:
+    feed_estimate: true
+    worlds: 112
+    rollout_steps: 320  # long enough for a grasp and a 3 s hold
+    sequence_steps: 64
+    batch_sequences: 16
+    action_noise: 0.1
+    ready_within_m: 0.009  # closure labels ask for more than the gate does
+    near_m: 0.05
+    near_weight: 2.0
+    acquired_weight: 1.5
+    loss:
+      action: 1.0
+      action_change: 0.2
+      gripper: 0.5
+      error: 1.0
+      estimate: 5.0
+      channels: [4, 1, 1, 1, 2, 2, 2]
+      positive_closure: 3.0
+      error_scale_per_m: 20.0
+
+  rules: {hold_steps: 150, hold_share: 0.15}
+
+  bc:
+    frames: 71_680
+    conditions: &conditions {nominal: 0.2, dr: 0.3, dr_camera: 0.5}
+    epochs: 8
+    learning_rate: [1.0e-3, 1.0e-4]
+    error_cutoff_m: 0.3
+  dagger:
+    frames: 71_680
+    conditions: *conditions
+    epochs: 3
+    learning_rate: [1.0e-3, 1.0e-4]
+    error_cutoff_m: 0.3
+  dagger_teacher_shares: [0.25, 0.15, 0.10]  # one round each
+  consolidation:
+    frames: 143_360
+    conditions: {nominal: 0.1, dr_camera: 0.9}
+    epochs: 8
+    learning_rate: [1.0e-3, 1.0e-5]
+    error_cutoff_m: 0.3
+  consolidation_teacher_share: 0.05

@@ -1,0 +1,68 @@
+"""The `aerograsp` command."""
+
+import argparse
+import importlib
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from .errors import BadInput, Failure, RunFailed
+
+# Each is a function of this name in the module of commands/ that is given first.
+COMMANDS = {
+    "pipeline": ("train", "train the teacher and the student, then print Table III"),
+    "teacher": ("train", "train the teacher up to stage=approach|closure|bridge|full"),
+    "student": ("train", "train the student, and first its teacher if that is missing"),
+    "evaluate": ("inspect", "score policy= under condition="),
+    "play": ("inspect", "save one episode's trace, plot and video"),
+    "ui": ("ui", "open the MLflow UI on the runs in home="),
+    "bench": ("bench", "measure our speed beside that of peers, and write bench.json"),
+}
+_INTERRUPTED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BadInput(message)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="aerograsp",
+        description="Train and score aerial grasping policies.",
+        epilog="commands:\n" + "\n".join(f"  {name:10}{text}" for name, (_, text) in COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", choices=COMMANDS)
+    parser.add_argument(
+        "--config", type=Path, action="append", default=[], metavar="FILE.yaml", help="a file of settings"
+    )
+    parser.add_argument(
+        "settings", nargs="*", default=[], metavar="key=value", help="such as profile=smoke or seeds=[0,1,2]"
+    )
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        parsed = _parser().parse_intermixed_args(arguments)
+        # Imported late, so that help and bad input need not wait for Ray and PyTorch.
+        from .settings.load import load_settings
+
+        settings = load_settings(parsed.settings, parsed.config)
+        module = importlib.import_module(f"aerograsp.pipeline.commands.{COMMANDS[parsed.command][0]}")
+        getattr(module, parsed.command)(settings)
+    except Failure as failure:
+        print("aerograsp:", *str(failure).splitlines(), file=sys.stderr)
+        return failure.status
+    except KeyboardInterrupt:
+        print("aerograsp: stopped; the same command continues from the last checkpoint", file=sys.stderr)
+        return _INTERRUPTED
+    except Exception:
+        traceback.print_exc()
+        return RunFailed.status  # Python's own status, 1, would claim a regression
+    return 0

@@ -1,0 +1,34 @@
+"""The figures of a cell, each a reduction of its episode table."""
+
+import pandas as pd
+from scipy.stats import binomtest
+
+from aerograsp.envs.config import CONTROL_PERIOD_S
+from aerograsp.envs.endings import ENDINGS
+
+
+def summarise(episodes: pd.DataFrame) -> dict[str, float]:
+    """A figure that no episode bears on, such as alignment with no acquisition, is left out."""
+    count, successes = len(episodes), int(episodes["success"].sum())
+    interval = binomtest(successes, count).proportion_ci(0.95, method="wilson")
+    figures = {
+        "episodes": count,
+        "successes": successes,
+        "success_pct": 100 * successes / count,
+        "success_low_pct": 100 * interval.low,
+        "success_high_pct": 100 * interval.high,
+        "acquired_pct": 100 * episodes["acquired"].mean(),
+        **{f"end/{ending}": (episodes["end"] == ending).sum() for ending in ENDINGS},
+        **episodes[["close_time_s", "aperture_time_s", "acquire_time_s"]].median(),
+        "success_time_s": CONTROL_PERIOD_S * episodes.loc[episodes["success"] == 1, "steps"].median(),
+    }
+    # As in the paper: each seed's 90th percentile, averaged with its number of acquisitions as the weight.
+    by_seed = episodes.dropna(subset="acquire_error_m").groupby("seed")[
+        ["acquire_error_m", "acquire_speed_m_s"]
+    ]
+    if by_seed.ngroups:
+        p90, weights = by_seed.quantile(0.9), by_seed.size() / by_seed.size().sum()
+        figures["alignment_p90_mm"] = 1000 * p90["acquire_error_m"] @ weights
+        figures["alignment_worst_p90_mm"] = 1000 * p90["acquire_error_m"].max()
+        figures["speed_p90_m_s"] = p90["acquire_speed_m_s"] @ weights
+    return {name: float(value) for name, value in figures.items() if pd.notna(value)}

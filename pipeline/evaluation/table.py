@@ -1,0 +1,107 @@
+"""Table III, with the paper's figures beside ours, as data and as Markdown."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+from tabulate import tabulate
+
+from aerograsp.envs.endings import ENDINGS
+
+# Jin et al., arXiv:2610.00404: Table III and sections V-D and V-E. Its times are ranges over seeds;
+# these are their midpoints.
+PAPER: dict[tuple[str, str], dict[str, float]] = {
+    ("teacher", "nominal"): {"success_pct": 100.0},
+    ("teacher", "dr"): {"success_pct": 99.90},
+    ("bc", "nominal"): {"success_pct": 0.0},
+    ("bc", "dr"): {"success_pct": 0.0},
+    ("student", "nominal"): {
+        "success_pct": 99.97,
+        "alignment_p90_mm": 8.12,
+        "alignment_worst_p90_mm": 8.16,
+        "speed_p90_m_s": 0.130,
+        "close_time_s": 1.63,
+        "aperture_time_s": 1.67,
+        "acquire_time_s": 1.70,
+        "success_time_s": 2.32,
+    },
+    ("student", "dr"): {
+        "success_pct": 97.14,
+        "acquired_pct": 97.60,
+        "alignment_p90_mm": 8.53,
+        "alignment_worst_p90_mm": 8.56,
+        "speed_p90_m_s": 0.138,
+    },
+    ("student", "dr_camera"): {
+        "success_pct": 95.84,
+        "acquired_pct": 96.49,
+        "alignment_p90_mm": 8.36,
+        "alignment_worst_p90_mm": 8.40,
+        "speed_p90_m_s": 0.138,
+    },
+}
+
+_STATISTICS = {
+    "acquired_pct": ("Acquired %", 2),
+    "alignment_p90_mm": ("Error p90 mm", 2),
+    "alignment_worst_p90_mm": ("Worst seed", 2),
+    "speed_p90_m_s": ("Speed p90 m/s", 3),
+    "close_time_s": ("Close s", 2),
+    "aperture_time_s": ("Fingers s", 2),
+    "acquire_time_s": ("Acquire s", 2),
+    "success_time_s": ("Done s", 2),
+}
+
+
+def table_three(figures: dict[tuple[str, str, int], dict[str, float]], seeds: list[int]) -> pd.DataFrame:
+    """A row for every cell and training seed. One that has no figures, since a stage failed, stays empty."""
+    return pd.DataFrame(
+        {
+            "policy": policy,
+            "condition": condition,
+            "seed": seed,
+            **figures.get((policy, condition, seed), {}),
+            **{f"paper_{name}": value for name, value in paper.items()},
+        }
+        for (policy, condition), paper in PAPER.items()
+        for seed in seeds
+    )
+
+
+def markdown(table: pd.DataFrame) -> str:
+    """Success and failures, then the statistics at acquisition, with the paper's figures in brackets."""
+    labels = [name for name in ("policy", "condition", "seed") if name in table]
+    success, statistics = [], []
+    for _, cell in table.groupby(["policy", "condition"], sort=False):
+        for _, row in cell.iterrows():
+            names = {label.capitalize(): row[label] for label in labels}
+            success.append(names | _success(row))
+            statistics.append(
+                names | {title: _figure(row, key, digits) for key, (title, digits) in _STATISTICS.items()}
+            )
+        if len(cell) > 1:
+            mean = cell.reindex(columns=["success_pct", "paper_success_pct"]).mean(skipna=False)
+            success.append(names | {"Seed": "mean", "Success %": _figure(mean, "success_pct", 2)})
+    return f"{_grid(success)}\n\n{_grid(statistics)}\n"
+
+
+def _grid(rows: Iterable[dict[str, str]]) -> str:
+    return tabulate(rows, headers="keys", tablefmt="github", disable_numparse=True)
+
+
+def _figure(row: pd.Series, key: str, digits: int) -> str:
+    ours, paper = row.get(key), row.get(f"paper_{key}")
+    return ("-" if pd.isna(ours) else f"{ours:.{digits}f}") + (
+        "" if pd.isna(paper) else f" ({paper:.{digits}f})"
+    )
+
+
+def _success(row: pd.Series) -> dict[str, str]:
+    if pd.isna(row.get("episodes")):
+        return {"Success %": "missing"}
+    failures = [f"{row[f'end/{end}']:.0f} {end}" for end in ENDINGS if end != "success" and row[f"end/{end}"]]
+    return {
+        "Success %": _figure(row, "success_pct", 2),
+        "95% interval": f"{row['success_low_pct']:.2f} to {row['success_high_pct']:.2f}",
+        "Episodes": f"{row['successes']:.0f}/{row['episodes']:.0f}",
+        "Failures": ", ".join(failures) or "none",
+    }

@@ -1,0 +1,53 @@
+"""A video of a saved episode. It is drawn in a process of its own, since a missing OpenGL can crash one."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import imageio
+import mujoco
+import numpy as np
+
+from aerograsp.envs.config import CONTROL_PERIOD_S
+
+_WIDTH, _HEIGHT, _STEPS_PER_FRAME = 640, 480, 2
+
+
+def save_video(folder: Path) -> bool:
+    """Draw `scene.mjb` and `qpos.npy` into `video.mp4`. False if no OpenGL back end works."""
+    (folder / "video.mp4").unlink(missing_ok=True)  # it would show another episode
+    usual = ["egl", "osmesa", "glfw"] if sys.platform == "linux" else [""]
+    return any(
+        not subprocess.run(
+            [sys.executable, "-P", "-m", __name__, str(folder)],
+            env={**os.environ, "MUJOCO_GL": backend},
+            capture_output=True,
+        ).returncode
+        for backend in ([os.environ["MUJOCO_GL"]] if "MUJOCO_GL" in os.environ else usual)
+    )
+
+
+def _draw(folder: Path) -> None:
+    model = mujoco.MjModel.from_binary_path(str(folder / "scene.mjb"))
+    model.vis.quality.shadowsize, model.vis.quality.offsamples = 2048, 2
+    data, camera = mujoco.MjData(model), mujoco.MjvCamera()
+    camera.azimuth, camera.elevation = 115, -15
+    with (
+        mujoco.Renderer(model, _HEIGHT, _WIDTH) as renderer,
+        imageio.get_writer(folder / "video.mp4", fps=1 / (_STEPS_PER_FRAME * CONTROL_PERIOD_S)) as video,
+    ):
+        for qpos in np.load(folder / "qpos.npy")[::_STEPS_PER_FRAME]:
+            data.qpos = qpos
+            mujoco.mj_forward(model, data)
+            base, target = data.body("base").xpos, data.body("object").xpos
+            camera.lookat, camera.distance = (
+                0.6 * base + 0.4 * target,
+                0.6 + 0.9 * np.linalg.norm(base - target),
+            )
+            renderer.update_scene(data, camera)
+            video.append_data(renderer.render())
+
+
+if __name__ == "__main__":
+    _draw(Path(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""Running stages as Tune jobs and tracking them in MLflow."""

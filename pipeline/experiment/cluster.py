@@ -1,0 +1,61 @@
+"""A private Ray on this machine, which listens on loopback alone and calls nowhere."""
+
+import logging
+import os
+import secrets
+import signal
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from unittest.mock import patch
+
+import joblib
+import ray
+
+from aerograsp.pipeline.settings.schema import Resources
+
+_OBJECT_STORE_BYTES = 1 << 30
+
+
+def fit_to_machine(wanted: Resources) -> Resources:
+    """Fewer cores where there are fewer, since Tune would wait for the missing ones for ever."""
+    cores = joblib.cpu_count()
+    learner_cpus = min(wanted.learner_cpus, cores)
+    return replace(wanted, learner_cpus=learner_cpus, runners=min(wanted.runners, cores - learner_cpus))
+
+
+@contextmanager
+def local_ray() -> Iterator[Path]:
+    """Yields a scratch folder that lasts as long as Ray does."""
+    with tempfile.TemporaryDirectory(prefix="ag-", ignore_cleanup_errors=True) as folder:
+        private = Path(folder)
+        # Without this file in HOME, Ray asks the cloud providers' metadata addresses where it is running.
+        (private / "ray_bootstrap_config.yaml").write_text("{}")
+        (private / "token").write_text(secrets.token_hex(32))
+        lasting = {
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN_PATH": str(private / "token"),
+            "RAY_worker_niceness": "0",  # at Ray's 15, any other work on the machine all but stops training
+            "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints even at verbose=0
+            "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+            "TUNE_DISABLE_SIGINT_HANDLER": "1",
+        }
+        home, on_sigterm = str(Path.home()), signal.getsignal(signal.SIGTERM)
+        with patch.dict(os.environ, lasting):
+            try:
+                with patch.dict(os.environ, HOME=folder):
+                    ray.init(
+                        address="local",
+                        num_cpus=joblib.cpu_count(),
+                        object_store_memory=_OBJECT_STORE_BYTES,
+                        include_dashboard=False,
+                        log_to_driver=False,
+                        logging_level=logging.CRITICAL,
+                        runtime_env={"env_vars": {"HOME": home}},
+                    )
+                signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own would exit as if the run had failed
+                yield private
+            finally:
+                ray.shutdown()

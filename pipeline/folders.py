@@ -1,0 +1,25 @@
+"""The paths that users name."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from .errors import BadInput
+
+
+def user_path(name: str, within: Path = Path()) -> Path:
+    """Absolute, since Tune's trials change directory. As in a shell, an unknown `~user` is a plain name."""
+    return Path(os.path.realpath(within / os.path.expanduser(name)))  # noqa: PTH111
+
+
+def writable_folder(key: str, name: str) -> Path:
+    """Made if it is missing."""
+    folder = user_path(name)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise BadInput(
+            f"{key} must be a folder that can be written to, but {folder}: {error.strerror}"
+        ) from error
+    return folder

@@ -1,0 +1,109 @@
+"""Settings from the defaults, a profile, the user's file and `key=value` words, the later winning."""
+
+import difflib
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import is_dataclass
+from pathlib import Path
+from typing import Any, cast, get_args, get_origin, get_type_hints
+
+from omegaconf import MISSING, DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from aerograsp import conf
+from aerograsp.pipeline.errors import BadInput
+from aerograsp.pipeline.folders import user_path
+
+from .checks import check, require_choice
+from .schema import Settings
+from .yaml_text import MAX_BYTES, read_yaml
+
+_CONF = Path(conf.__file__).parent
+_DEFAULTS = ("defaults", "conditions", "teacher", "student")
+_PATH_KEYS = ("policy", "out", "home")
+
+
+def load_settings(words: Sequence[str] = (), files: Sequence[Path] = ()) -> Settings:
+    chosen = [*map(_read_user_file, files), *map(_read_word, words)]
+    for layer in chosen:
+        _check_shape(layer, Settings, "")
+    defaults = [_read_conf(name) for name in _DEFAULTS]
+    profile = [layer["profile"] for layer in defaults + chosen if "profile" in layer][-1]
+    require_choice("profile", profile, sorted(path.stem for path in (_CONF / "profiles").glob("*.yaml")))
+    layers = [*defaults, _read_conf(f"profiles/{profile}"), *chosen]
+    try:
+        merged = cast(DictConfig, OmegaConf.merge(Settings, *map(_without_interpolation, layers)))
+        settings = cast(Settings, OmegaConf.to_object(merged))
+    except OmegaConfBaseException as error:
+        raise BadInput(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+    check(settings)
+    return settings
+
+
+def _read_conf(name: str) -> dict[str, Any]:
+    return read_yaml((_CONF / f"{name}.yaml").read_bytes(), name) or {}
+
+
+def _read_user_file(file: Path) -> dict[str, Any]:
+    try:
+        with file.open("rb") as stream:
+            text = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read the config file {file}: {error.strerror}") from error
+    layer = read_yaml(text, str(file)) or {}
+    if not isinstance(layer, dict):
+        raise BadInput(f"{file} must hold `key: value` lines")
+    for key in _PATH_KEYS:
+        if isinstance(layer.get(key), str) and (key != "policy" or Path(layer[key]).suffix):
+            layer[key] = str(user_path(layer[key], file.parent))
+    return layer
+
+
+def _read_word(word: str) -> dict[str, Any]:
+    key, equals, text = word.partition("=")
+    if not equals or not text:
+        raise BadInput(f"expected key=value, but got {word!r}")
+    # A path stays as it was typed, even if it looks like a number.
+    value: Any = text if key in _PATH_KEYS else read_yaml(text.encode(errors="replace"), key)
+    for part in reversed(key.split(".")):
+        value = {part: value}
+    return cast(dict[str, Any], value)
+
+
+def _check_shape(value: Any, kind: Any, key: str) -> None:
+    """Name unknown keys and misplaced lists, for which OmegaConf's messages offer no way forward."""
+    origin = get_origin(kind)
+    if is_dataclass(kind) or origin is dict:
+        if not isinstance(value, dict):
+            raise BadInput(f"{key} is a group of settings, so it cannot be {value!r}")
+        known = get_type_hints(kind) if origin is None else dict.fromkeys(value, get_args(kind)[1])
+        for name, inner in value.items():
+            full = f"{key}.{name}".lstrip(".")
+            if name not in known:
+                close = difflib.get_close_matches(str(name), list(known), n=1)
+                hint = f" (did you mean {close[0]!r}?)" if close else ""
+                raise BadInput(f"unknown key {full!r}{hint}; choose from: {', '.join(known)}")
+            _check_shape(inner, known[name], full)
+    elif origin in (list, tuple):
+        if not isinstance(value, list) or (origin is tuple and len(value) != 2):
+            raise BadInput(
+                f"{key} must be a list {'of two values ' * (origin is tuple)}in [ ], not {value!r}"
+            )
+        for item in value:
+            _check_shape(item, get_args(kind)[0], key)
+    elif isinstance(value, dict | list) or value == MISSING:  # which OmegaConf would skip
+        raise BadInput(f"{key} takes a single value, not {value!r}")
+    elif isinstance(value, int) and abs(value) > sys.float_info.max:  # OmegaConf would overflow
+        raise BadInput(f"{key} must be a number below 2^32")
+    elif isinstance(value, str) and "\0" in value:
+        raise BadInput(f"{key} must not hold a null character")
+
+
+def _without_interpolation(value: Any) -> Any:
+    """Users' text stays text: OmegaConf would otherwise expand `${...}`, environment variables included."""
+    if isinstance(value, dict):
+        return {name: _without_interpolation(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_without_interpolation(item) for item in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value

@@ -1,0 +1,139 @@
+"""The type of every setting. The values are in conf/, and docs/configuration.md explains them."""
+
+from dataclasses import dataclass
+
+from aerograsp.envs.config import Condition, Cylinder, Rules, StartMix
+from aerograsp.policies.imitation import ImitationWeights
+
+TEACHER_STAGES = ("approach", "closure", "bridge", "full")
+
+
+@dataclass
+class Resources:
+    """What one trial asks for. With no runners, the trial's own process samples too."""
+
+    runners: int
+    learner_cpus: int
+    learner_gpus: int
+
+
+@dataclass
+class PerceptionFit:
+    """Fitting the point encoder on single frames, after which it is frozen."""
+
+    enabled: bool
+    frames: int
+    updates: int
+    batch_frames: int
+    learning_rate: float
+
+
+@dataclass
+class Ppo:
+    worlds: int
+    rollout_steps: int
+    epochs: int
+    minibatches: int
+    gamma: float
+    gae_lambda: float
+    clip: float
+    reward_scale: float
+    value_weight: float
+    entropy_weight: float
+    learning_rate: float
+    initial_std: list[float]
+    updates_per_checkpoint: int
+
+
+@dataclass
+class TeacherStage:
+    env_steps: int
+    starts: StartMix
+    conditions: dict[str, float]
+    rules: Rules
+    reward: dict[str, float]
+    kl_target: tuple[float, float]
+
+
+@dataclass
+class TeacherStages:
+    approach: TeacherStage
+    closure: TeacherStage
+    bridge: TeacherStage
+    full: TeacherStage
+
+
+@dataclass
+class TeacherSettings:
+    resources: Resources
+    perception: PerceptionFit
+    ppo: Ppo
+    reward: dict[str, float]
+    stages: TeacherStages
+
+
+@dataclass
+class Imitation:
+    feed_estimate: bool
+    worlds: int
+    rollout_steps: int
+    sequence_steps: int
+    batch_sequences: int
+    action_noise: float
+    ready_within_m: float
+    near_m: float
+    near_weight: float
+    acquired_weight: float
+    loss: ImitationWeights
+
+
+@dataclass
+class StudentStage:
+    frames: int
+    conditions: dict[str, float]
+    epochs: int
+    learning_rate: tuple[float, float]
+    error_cutoff_m: float
+
+
+@dataclass
+class StudentSettings:
+    resources: Resources
+    perception: PerceptionFit
+    imitation: Imitation
+    rules: Rules
+    bc: StudentStage
+    dagger: StudentStage
+    dagger_teacher_shares: list[float]
+    consolidation: StudentStage
+    consolidation_teacher_share: float
+
+
+@dataclass
+class Validation:
+    seed: int
+    episodes: int
+
+
+@dataclass
+class Settings:
+    profile: str
+    seeds: list[int]
+    stage: str
+    policy: str
+    eval_seeds: list[int]
+    episodes: int
+    episode: int
+    task: str
+    condition: str
+    grasp: str
+    protocol: str
+    cameras: list[str]
+    object: Cylinder
+    out: str | None
+    home: str
+    port: int
+    validation: Validation
+    conditions: dict[str, Condition]
+    teacher: TeacherSettings
+    student: StudentSettings

@@ -1,0 +1,85 @@
+"""One stage of distillation: collect labelled flights, then learn from all that there are so far."""
+
+import math
+from functools import partial
+
+import pandas as pd
+
+from aerograsp.pipeline.training.algorithm import Piece, StageAlgorithm
+from aerograsp.pipeline.training.curves import episode_metrics
+from aerograsp.pipeline.training.perception import fit_perception
+from aerograsp.pipeline.training.runner import joined
+from aerograsp.pipeline.training.scaling import scale_student
+from aerograsp.policies.student import Student
+from aerograsp.policies.teacher import Teacher
+
+from .dataset import epoch, write_shard
+from .learner import StudentLearner, StudentModule
+from .recipe import StudentRecipe
+from .recorders import record_demonstrations, record_frames
+
+
+class StudentAlgorithm(StageAlgorithm):
+    module_class, learner_class = StudentModule, StudentLearner
+    recipe: StudentRecipe
+
+    def begin(self) -> None:
+        if previous := self.stage.parents.get("previous"):
+            self.load(previous.folder)
+            return
+        student = Student.from_teacher(self._teacher, self.recipe.imitation.feed_estimate)
+        scale_student(student)
+        self.learner.policy.load_state_dict(student.state_dict())
+
+    def plan(self) -> list[Piece]:
+        teacher = self.stage.parents["teacher"].policy(self.storage)
+        assert isinstance(teacher, Teacher)
+        self._teacher = teacher
+        imitation, schedule = self.recipe.imitation, self.recipe.schedule
+        count = math.ceil(schedule.frames / (imitation.worlds * imitation.rollout_steps))
+        self._new_shards = [self.stage.file(f"shard-{i:04}.safetensors") for i in range(count)]
+        fitting = self.recipe.perception.enabled and "previous" not in self.stage.parents
+        return [
+            *[self._fit_perception] * fitting,
+            self._collect,
+            *(partial(self._train, number) for number in range(schedule.epochs)),
+        ]
+
+    def shards(self) -> list[str]:
+        previous = self.stage.parents.get("previous")
+        return (previous.shards if previous else []) + self._new_shards
+
+    def _fit_perception(self) -> None:
+        fit, imitation = self.recipe.perception, self.recipe.imitation
+        per_world = min(math.ceil(fit.frames / imitation.worlds), imitation.rollout_steps // 2)
+        recorder = partial(record_frames, teacher=self._teacher, frames_per_world=per_world)
+        count = math.ceil(fit.frames / (per_world * imitation.worlds))
+        frames = joined(self.sample(recorder, {f"frames {i}": imitation.worlds for i in range(count)}))
+        loss = fit_perception(
+            self.learner.policy, frames, self._teacher.scale_privileged(frames["privileged"]), fit
+        )
+        self.env_steps += 2 * len(frames["privileged"])
+        self.history.append((self.env_steps, {"loss/perception": loss}))
+
+    def _collect(self) -> None:
+        imitation = self.recipe.imitation
+        recorder = partial(record_demonstrations, teacher=self._teacher, recipe=self.recipe)
+        # A shard depends on its number alone, so those of an interrupted run still serve.
+        missing = [(i, key) for i, key in enumerate(self._new_shards) if not self.storage.exists(key)]
+        at_once, episodes = max(self.config.num_env_runners, 1), [pd.DataFrame()]
+        for first in range(0, len(missing), at_once):
+            batch = missing[first : first + at_once]
+            samples = self.sample(recorder, {f"shard {i}": imitation.worlds for i, _ in batch})
+            for (_, key), sample in zip(batch, samples, strict=True):
+                write_shard(self.storage, key, sample.batch)
+                episodes.append(sample.episodes)
+        self.env_steps += len(self._new_shards) * imitation.worlds * imitation.rollout_steps
+        self.history.append((self.env_steps, episode_metrics(pd.concat(episodes), "train")))
+
+    def _train(self, number: int) -> None:
+        imitation, epochs, shards = self.recipe.imitation, self.recipe.schedule.epochs, self.shards()
+        rows = len(shards) * imitation.worlds * imitation.rollout_steps / imitation.sequence_steps
+        self.learner.progress, self.learner.progress_per_row = number / epochs, 1 / (epochs * rows)
+        for batch in epoch(self.storage, shards, self.learner.policy, imitation):
+            self.learn(batch, imitation.batch_sequences, epochs=1)
+        self.history.append((number + 1, self.learner.take_notes()))

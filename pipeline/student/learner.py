@@ -1,0 +1,36 @@
+"""The student's RLModule and its supervised Learner."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from aerograsp.pipeline.training.learner import PolicyLearner, PolicyModule
+from aerograsp.policies.imitation import imitation_losses
+from aerograsp.policies.policy import Tensors
+from aerograsp.policies.student import Student
+
+
+class StudentModule(PolicyModule):
+    def setup(self) -> None:
+        self.policy = Student(self.model_config["job"].stage.recipe.imitation.feed_estimate)
+
+
+class StudentLearner(PolicyLearner):
+    progress = 0.0
+    """The share of the stage's training that is done, which sets the learning rate."""
+    progress_per_row = 0.0
+
+    def compute_loss_for_module(
+        self, *, module_id: str, config: Any, batch: Tensors, fwd_out: Tensors
+    ) -> Tensor:
+        recipe = config.job.stage.recipe
+        first, last = recipe.schedule.learning_rate
+        self.learning_rate = last + (first - last) * (1 + math.cos(math.pi * min(self.progress, 1))) / 2
+        self.progress += self.progress_per_row * len(batch["starts"])
+
+        weights, cutoff = recipe.imitation.loss, recipe.schedule.error_cutoff_m
+        losses = imitation_losses(self.policy, fwd_out["memory"], batch, weights, cutoff)
+        self.note({f"loss/{name}": loss for name, loss in losses.items()})
+        return torch.stack(list(losses.values())).sum()

@@ -1,0 +1,44 @@
+"""Everything that decides the outcome of one student stage."""
+
+from dataclasses import dataclass
+
+from aerograsp.envs.config import EnvConfig, StartMix
+from aerograsp.pipeline.settings.schema import Imitation, PerceptionFit, Settings, StudentStage, Validation
+from aerograsp.pipeline.settings.worlds import scored_world, training_world
+
+
+@dataclass(frozen=True)
+class StudentRecipe:
+    world: EnvConfig
+    schedule: StudentStage
+    teacher_share: float
+    """The chance, at each step of collection, that the teacher's action is the one flown."""
+    imitation: Imitation
+    perception: PerceptionFit
+    validation: Validation
+    validation_world: EnvConfig
+
+
+def student_recipes(settings: Settings) -> dict[str, StudentRecipe]:
+    """By stage name, in order."""
+    student = settings.student
+    rounds = {
+        f"dagger{i}": (student.dagger, share) for i, share in enumerate(student.dagger_teacher_shares, 1)
+    }
+    stages = {
+        "bc": (student.bc, 1.0),
+        **rounds,
+        "consolidation": (student.consolidation, student.consolidation_teacher_share),
+    }
+    return {
+        name: StudentRecipe(
+            world=training_world(settings, schedule.conditions, StartMix(), student.rules, with_cameras=True),
+            schedule=schedule,
+            teacher_share=share,
+            imitation=student.imitation,
+            perception=student.perception,
+            validation=settings.validation,
+            validation_world=scored_world(settings, "dr_camera", with_cameras=True),
+        )
+        for name, (schedule, share) in stages.items()
+    }

@@ -1,0 +1,1 @@
+"""Recurrent PPO for the privileged teacher."""

@@ -1,0 +1,81 @@
+"""One curriculum stage of recurrent PPO."""
+
+import math
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import torch
+
+from aerograsp.envs.flight import HOVER_ACTION
+from aerograsp.envs.robot import Robot
+from aerograsp.envs.scene import build_scene
+from aerograsp.pipeline.training.algorithm import Piece, StageAlgorithm
+from aerograsp.pipeline.training.curves import episode_metrics
+from aerograsp.pipeline.training.perception import fit_perception
+from aerograsp.pipeline.training.runner import joined
+from aerograsp.pipeline.training.scaling import scale_teacher
+from aerograsp.policies.teacher import Teacher
+
+from .learner import TeacherLearner, TeacherModule
+from .recipe import TeacherRecipe
+from .recorders import record_experience, record_frames
+
+
+class TeacherAlgorithm(StageAlgorithm):
+    module_class, learner_class = TeacherModule, TeacherLearner
+    recipe: TeacherRecipe
+
+    def begin(self) -> None:
+        if previous := self.stage.parents.get("previous"):
+            self.load(previous.folder)
+            return
+        teacher = Teacher()
+        scale_teacher(teacher, Robot(build_scene(self.recipe.world.object).compile()))
+        with torch.no_grad():
+            # It starts near a hover, with the gripper undecided.
+            teacher.action_head.weight *= 0.02
+            teacher.action_head.bias[:] = torch.tensor([*HOVER_ACTION[:-1], 0])
+            teacher.log_std[:] = torch.tensor(self.recipe.ppo.initial_std).log()
+        self.learner.policy.load_state_dict(teacher.state_dict())
+        self.learner.learning_rate = self.recipe.ppo.learning_rate
+
+    def plan(self) -> list[Piece]:
+        ppo = self.recipe.ppo
+        self._updates = max(self.recipe.env_steps // (ppo.worlds * ppo.rollout_steps), 1)
+        self._resumed_at: int | None = None
+        fitting = self.recipe.perception.enabled and "previous" not in self.stage.parents
+        firsts = range(0, self._updates, ppo.updates_per_checkpoint)
+        return [self._fit_perception] * fitting + [partial(self._train, first) for first in firsts]
+
+    def _fit_perception(self) -> None:
+        fit, worlds, teacher = self.recipe.perception, self.recipe.ppo.worlds, self.learner.policy
+        steps = math.ceil(fit.frames / worlds)
+        (sample,) = self.sample(partial(record_frames, steps=steps), {"frames": worlds})
+        target = teacher.scale_privileged(sample.batch["privileged"].to(self.learner.device))
+        self.env_steps += steps * worlds
+        self.history.append(
+            (self.env_steps, {"loss/perception": fit_perception(teacher, sample.batch, target, fit)})
+        )
+
+    def _train(self, first: int) -> None:
+        ppo, episodes = self.recipe.ppo, []
+        # A resumed stage seeds its worlds afresh, so that it does not meet its first episodes again.
+        if self._resumed_at is None:
+            self._resumed_at = first
+        recorder = partial(record_experience, ppo=ppo, cached=self.recipe.perception.enabled)
+        shares = [len(share) for share in np.array_split(range(ppo.worlds), self.recipe.samplers)]
+        for update in range(first, min(first + ppo.updates_per_checkpoint, self._updates)):
+            samples = self.sample(
+                recorder, {f"worlds {self._resumed_at} {i}": n for i, n in enumerate(shares)}
+            )
+            batch = joined(samples)
+            advantage = batch["advantage"]
+            batch["advantage"] = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
+            self.learn(batch, ppo.worlds // ppo.minibatches, ppo.epochs)
+            self.learner.follow_kl(float(np.interp(update, [0, self._updates], self.recipe.kl_target)))
+            self.env_steps += ppo.worlds * ppo.rollout_steps
+            episodes += [sample.episodes for sample in samples]
+        self.history.append(
+            (self.env_steps, episode_metrics(pd.concat(episodes), "train") | self.learner.take_notes())
+        )

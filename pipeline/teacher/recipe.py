@@ -1,0 +1,36 @@
+"""Everything that decides the outcome of one teacher stage."""
+
+from dataclasses import dataclass, replace
+
+from aerograsp.envs.config import EnvConfig
+from aerograsp.pipeline.settings.schema import PerceptionFit, Ppo, Settings, Validation
+from aerograsp.pipeline.settings.worlds import scored_world, training_world
+
+
+@dataclass(frozen=True)
+class TeacherRecipe:
+    world: EnvConfig
+    env_steps: int
+    kl_target: tuple[float, float]
+    ppo: Ppo
+    samplers: int
+    """How many parts the worlds are split into, each with its own episodes."""
+    perception: PerceptionFit
+    validation: Validation
+    validation_world: EnvConfig
+
+
+def teacher_recipe(settings: Settings, name: str) -> TeacherRecipe:
+    teacher = settings.teacher
+    stage = getattr(teacher.stages, name)
+    world = training_world(settings, stage.conditions, stage.starts, stage.rules, with_cameras=False)
+    return TeacherRecipe(
+        world=replace(world, reward=teacher.reward | stage.reward),
+        env_steps=stage.env_steps,
+        kl_target=stage.kl_target,
+        ppo=teacher.ppo,
+        samplers=max(teacher.resources.runners, 1),
+        perception=teacher.perception,
+        validation=settings.validation,
+        validation_world=scored_world(settings, "dr", with_cameras=False),
+    )

@@ -1,0 +1,179 @@
+"""A training stage as an RLlib Algorithm: a list of pieces, with a checkpoint after each."""
+
+import json
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from ray.rllib.algorithms import Algorithm, AlgorithmConfig
+from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
+
+from aerograsp.pipeline.experiment.stage import CHECKPOINT_FILE, POLICY_FILE, History, Job, Result
+from aerograsp.pipeline.settings.schema import Resources
+from aerograsp.policies.files import UnreadableFile, build_policy, dump_policy, pack, unpack, weights_digest
+from aerograsp.policies.policy import Policy, Tensors
+
+from .curves import episode_metrics
+from .learner import PolicyLearner, PolicyModule
+from .runner import Order, Recorder, Runner, Sample, fill_orders
+from .scoring import score_episodes
+
+CHECKPOINT_FORMAT = ("aerograsp.checkpoint", 1)
+
+Piece = Callable[[], None]
+
+
+class StageConfig(AlgorithmConfig):
+    def __init__(self, algo_class: type | None = None) -> None:
+        super().__init__(algo_class=algo_class)
+        self.job: Job | None = None
+        self.env = "aerograsp/Lift-v0"
+        self.env_runner_cls = Runner
+        self.create_env_on_local_worker = True
+        self._dont_auto_sync_env_runner_states = True  # weights travel with each order
+        self.num_env_runners = 0
+        self.log_sys_usage = False
+
+    def get_default_rl_module_spec(self) -> RLModuleSpec:
+        return RLModuleSpec(module_class=self.algo_class.module_class, model_config={"job": self.job})
+
+    def get_default_learner_class(self) -> type:
+        return self.algo_class.learner_class
+
+
+def rllib_resources(resources: Resources) -> dict[str, int]:
+    return {
+        "num_env_runners": resources.runners,
+        "num_cpus_for_main_process": resources.learner_cpus,
+        "num_gpus_per_learner": resources.learner_gpus,
+    }
+
+
+class StageAlgorithm(Algorithm):
+    """It resumes from its own checkpoint, which a stage's identity finds again under any Tune job."""
+
+    module_class: ClassVar[type[PolicyModule]]
+    learner_class: ClassVar[type[PolicyLearner]]
+
+    @classmethod
+    def get_default_config(cls) -> StageConfig:
+        return StageConfig(cls)
+
+    @abstractmethod
+    def begin(self) -> None:
+        """Set the learner's first state, when there is no checkpoint."""
+
+    @abstractmethod
+    def plan(self) -> list[Piece]:
+        """The stage's work. It is the same list whenever the stage is started."""
+
+    def shards(self) -> list[str]:
+        return []
+
+    def setup(self, config: Any) -> None:
+        super().setup(config)
+        torch.set_num_threads(self.config.num_cpus_for_main_process)
+        self.job: Job = self.config.job
+        self.stage, self.recipe, self.storage = self.job.stage, self.job.stage.recipe, self.job.storage
+        self.learner = self.learner_group.foreach_learner(lambda learner: learner).result_or_errors[0].get()
+        previous = self.stage.parents.get("previous")
+        self.env_steps = previous.env_steps if previous else 0
+        self.history: History = []
+        self.piece = 0
+        self._pieces = self.plan()
+        if self._can_resume():
+            facts = self.load(self.stage.folder)
+            self.piece, self.env_steps, self.history = facts["piece"], facts["env_steps"], facts["history"]
+        else:
+            self._seed_draws("begin")
+            self.begin()
+        if self.recipe.perception.enabled:
+            self.learner.policy.freeze_encoder()
+
+    def training_step(self) -> None:
+        if self.piece == len(self._pieces):
+            self._finish()
+        else:
+            self._seed_draws(f"piece {self.piece}")
+            self._pieces[self.piece]()
+            facts = {
+                "piece": self.piece + 1,
+                "env_steps": self.env_steps,
+                "history": self.history,
+                "shards": [key for key in self.shards() if self.storage.exists(key)],
+            }
+            self.storage.write(
+                self.stage.file(CHECKPOINT_FILE), pack(self.learner.snapshot(), CHECKPOINT_FORMAT, facts)
+            )
+        self.piece += 1
+
+    def step(self) -> dict[str, Any]:
+        super().step()
+        progress = self.piece / (len(self._pieces) + 1)
+        return {"done": progress == 1, "progress": progress, "history": json.dumps(self.history)}
+
+    def load(self, folder: str) -> dict[str, Any]:
+        """Give the learner the state in a stage's checkpoint, and return the facts stored with it."""
+        snapshot, facts = self._read_checkpoint(folder)
+        self.learner.restore(snapshot)
+        return facts
+
+    def sample(self, recorder: Recorder, rollouts: dict[str, int]) -> list[Sample]:
+        """The next batch of each rollout, flown with the learner's weights.
+
+        A rollout is given by its name, which seeds it, and its number of worlds.
+        """
+        weights = self.learner.module[DEFAULT_MODULE_ID].get_state()
+        orders = [
+            Order(recorder, self.recipe.world, worlds, self.stage.derive_seed(name), weights)
+            for name, worlds in rollouts.items()
+        ]
+        return fill_orders(self.env_runner_group, orders)
+
+    def learn(self, batch: Tensors, rows_at_once: int, epochs: int) -> None:
+        rows = SampleBatch(dict(batch))
+        self.learner_group.update(
+            batch=MultiAgentBatch({DEFAULT_MODULE_ID: rows}, env_steps=batch["starts"].numel()),
+            minibatch_size=min(rows_at_once, len(rows)),
+            num_epochs=epochs,
+            shuffle_batch_per_epoch=True,
+        )
+
+    def _can_resume(self) -> bool:
+        """Not once a shard has been deleted, since only the weights of that time would collect it again."""
+        if not self.storage.exists(self.stage.file(CHECKPOINT_FILE)):
+            return False
+        return all(map(self.storage.exists, self._read_checkpoint(self.stage.folder)[1]["shards"]))
+
+    def _read_checkpoint(self, folder: str) -> tuple[Tensors, dict[str, Any]]:
+        key = f"{folder}/{CHECKPOINT_FILE}"
+        try:
+            return unpack(self.storage.read(key), CHECKPOINT_FORMAT)
+        except UnreadableFile as error:
+            raise UnreadableFile(
+                f"{self.storage.location(key)}: {error}; delete it to redo that stage"
+            ) from error
+
+    def _seed_draws(self, purpose: str) -> None:
+        seed = self.stage.derive_seed(purpose)
+        torch.manual_seed(seed)
+        np.random.seed(seed % 2**32)  # RLlib shuffles with NumPy's global generator
+
+    def _finish(self) -> None:
+        policy: Policy = build_policy(self.learner.policy.state_dict())
+        check = self.recipe.validation
+        episodes = score_episodes(policy, self.recipe.validation_world, check.seed, check.episodes)
+        self.history.append((self.env_steps, episode_metrics(episodes, "validation")))
+        provenance = {**self.job.provenance, "env_steps": self.env_steps}
+        self.storage.write(self.stage.file(POLICY_FILE), dump_policy(policy, provenance))
+        shards = self.shards()
+        own = [key.rpartition("/")[2] for key in shards if key.startswith(self.stage.folder)]
+        files = [POLICY_FILE, CHECKPOINT_FILE, *own]
+        self.stage.finish(
+            self.storage,
+            Result(self.stage.folder, self.history, files, weights_digest(policy), self.env_steps, shards),
+        )

@@ -1,0 +1,24 @@
+"""The points of the training curves, each a reduction of an episode table."""
+
+import pandas as pd
+
+from aerograsp.envs.endings import ENDINGS
+
+
+def episode_metrics(episodes: pd.DataFrame, prefix: str) -> dict[str, float]:
+    """Shares run from 0 to 1. A figure that no episode bears on is left out."""
+    if episodes.empty:
+        return {}
+    by_start = episodes.groupby("start")[["success", "acquired"]].mean()
+    sums = episodes.filter(regex="^(reward|blocked)/").mean()
+    metrics = {
+        "success": episodes["success"].mean(),
+        "acquired": episodes["acquired"].mean(),
+        "episode_steps": episodes["steps"].mean(),
+        "alignment_p90_mm": 1000 * episodes["acquire_error_m"].quantile(0.9),
+        "return": sums.filter(like="reward/").sum(min_count=1),
+        **{f"end/{ending}": (episodes["end"] == ending).mean() for ending in ENDINGS},
+        **{f"{what}_by_start/{kind}": share for (kind, what), share in by_start.stack().items()},
+        **sums,
+    }
+    return {f"{prefix}/{name}": float(value) for name, value in metrics.items() if pd.notna(value)}

@@ -1,0 +1,96 @@
+"""The RLModule and the Learner that both kinds of training build on."""
+
+from collections import defaultdict
+from typing import Any
+
+import torch
+from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.core.learner.torch.torch_learner import TorchLearner
+from ray.rllib.core.rl_module.torch import TorchRLModule
+from torch import Tensor
+
+from aerograsp.policies.policy import Policy, Tensors
+
+_GRADIENT_NORM = 1.0
+
+
+class PolicyModule(TorchRLModule):
+    """A row of a batch is a whole sequence with its own first memory, so to RLlib this is stateless."""
+
+    policy: Policy
+
+    def _forward(self, batch: Tensors, **_: Any) -> dict[str, Tensor]:
+        return {"memory": self.policy.replay(batch)}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Strict, where RLlib's own would let mismatched weights pass."""
+        self.load_state_dict({name: torch.tensor(values) for name, values in state.items()})
+
+
+class PolicyLearner(TorchLearner):
+    def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
+        parameters = list(self.policy.parameters())
+        self.optimiser = torch.optim.Adam(parameters, eps=1e-5, fused=True)
+        self.register_optimizer(module_id=module_id, optimizer=self.optimiser, params=parameters)
+        self._noted: dict[str, list[Tensor]] = defaultdict(list)
+
+    @property
+    def policy(self) -> Any:
+        return self.module[DEFAULT_MODULE_ID].unwrapped().policy
+
+    @property
+    def learning_rate(self) -> float:
+        return self.optimiser.param_groups[0]["lr"]
+
+    @learning_rate.setter
+    def learning_rate(self, rate: float) -> None:
+        self.optimiser.param_groups[0]["lr"] = rate
+
+    def postprocess_gradients(self, gradients_dict: dict[Any, Tensor]) -> dict[Any, Tensor]:
+        gradients = {
+            parameter: gradient for parameter, gradient in gradients_dict.items() if gradient is not None
+        }
+        # RLlib would zero a non-finite gradient and carry on, which hides a broken run.
+        torch.nn.utils.clip_grad_norm_(
+            self.policy.parameters(), _GRADIENT_NORM, error_if_nonfinite=True, foreach=True
+        )
+        return gradients
+
+    def apply_gradients(self, gradients_dict: dict[Any, Tensor]) -> None:
+        self.optimiser.step()
+
+    def note(self, values: dict[str, Tensor]) -> None:
+        for name, value in values.items():
+            self._noted[name].append(value.detach())
+
+    def take_notes(self) -> dict[str, float]:
+        """The mean of each value noted since the last call."""
+        means = {name: float(torch.stack(values).mean()) for name, values in self._noted.items()}
+        self._noted.clear()
+        return {**means, "learning_rate": self.learning_rate}
+
+    def snapshot(self) -> dict[str, Tensor]:
+        """The weights and the optimiser, as plain tensors."""
+        moments = self.optimiser.state_dict()["state"]
+        return {
+            **{f"policy/{name}": value for name, value in self.policy.state_dict().items()},
+            **{
+                f"adam/{index}/{name}": value
+                for index, state in moments.items()
+                for name, value in state.items()
+            },
+            "learning_rate": torch.tensor(self.learning_rate, dtype=torch.float64),
+        }
+
+    def restore(self, snapshot: Tensors) -> None:
+        weights = {}
+        moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        for key, value in snapshot.items():
+            match key.split("/"):
+                case ["policy", name]:
+                    weights[name] = value
+                case ["adam", index, name]:
+                    moments[int(index)][name] = value
+        self.policy.load_state_dict(weights)
+        self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": moments})
+        self.learning_rate = float(snapshot["learning_rate"])

@@ -1,0 +1,55 @@
+"""Fitting a policy's point encoder on single frames, so that it can be frozen and its features cached."""
+
+from itertools import chain
+
+import torch
+from torch import Tensor
+
+from aerograsp.pipeline.settings.schema import PerceptionFit
+from aerograsp.policies.estimator import ErrorEstimator
+from aerograsp.policies.normaliser import Normaliser
+from aerograsp.policies.points import FEATURES
+from aerograsp.policies.policy import Policy, Tensors
+from aerograsp.policies.student import Student
+
+# 128 features that move together would otherwise drown the other inputs.
+_FEATURE_SPREAD = 0.05
+_CALIBRATION_FRAMES = 2048
+
+
+def fit_perception(policy: Policy, frames: Tensors, target: Tensor, fit: PerceptionFit) -> float:
+    """Teach the encoder to predict `target`, the teacher's scaled errors. Returns the final loss."""
+    device = policy.gru.weight_hh.device
+    frames, target = {name: frames[name].to(device) for name in policy.reads}, target.to(device)
+    estimator = policy.estimator if isinstance(policy, Student) else None
+    head = estimator or ErrorEstimator(extra=0).to(device)
+    policy.scale_features.load_state_dict(Normaliser(FEATURES).state_dict())
+
+    parameters = [
+        parameter.requires_grad_() for parameter in chain(policy.encoder.parameters(), head.parameters())
+    ]
+    optimiser = torch.optim.Adam(parameters, betas=(0.9, 0.99), fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, fit.learning_rate, total_steps=fit.updates + 20, pct_start=0.1, cycle_momentum=False
+    )
+    losses = []
+    for rows in torch.randint(len(target), (fit.updates, fit.batch_frames)):
+        loss = head.loss(
+            policy.perceive({name: values[rows] for name, values in frames.items()}), target[rows]
+        )
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        schedule.step()
+        losses.append(loss.detach())
+    policy.freeze_encoder()
+
+    rows = torch.randint(len(target), (_CALIBRATION_FRAMES,))
+    features, scaling = (
+        policy.encode({name: values[rows] for name, values in frames.items()}),
+        policy.scale_features,
+    )
+    scaling.centre[:] = features.mean(dim=0)
+    scaling.scale[:] = (features.std(dim=0) + 0.05) / _FEATURE_SPREAD
+    head.expect_features(scaling.centre, scaling.scale)
+    return float(torch.stack(losses[-100:]).mean())

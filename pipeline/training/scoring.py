@@ -1,0 +1,29 @@
+"""Flying a policy through numbered episodes, with deterministic actions."""
+
+import pandas as pd
+
+from aerograsp.envs.config import EnvConfig
+from aerograsp.policies.policy import Policy
+
+from .rollout import Pilot, Rollout
+
+_WORLDS = 100
+_PAPER_WORLDS, _PAPER_STEPS = 64, 2000
+
+
+def score_episodes(policy: Policy, world: EnvConfig, seed: int, episodes: int) -> pd.DataFrame:
+    """Episodes 0 to `episodes` - 1 of a seed, each run to its end."""
+    rollout = Rollout(world, min(episodes, _WORLDS), seed)
+    pilot = Pilot(policy, rollout.env.num_envs)
+    while (rollout.env.task.dice.episode < episodes).any():
+        next(rollout.run(pilot.act, 1))
+    table = rollout.episodes()
+    return table[table["episode"] < episodes].sort_values("episode", ignore_index=True)
+
+
+def score_like_the_paper(policy: Policy, world: EnvConfig, seed: int) -> pd.DataFrame:
+    """The episodes that finish within a fixed number of steps."""
+    rollout = Rollout(world, _PAPER_WORLDS, seed)
+    for _ in rollout.run(Pilot(policy, _PAPER_WORLDS).act, _PAPER_STEPS):
+        pass
+    return rollout.episodes().sort_values("episode", ignore_index=True)

@@ -1,0 +1,123 @@
+"""The RLlib algorithms, driven by hand on a real Ray."""
+
+import pytest
+import torch
+
+from aerograsp.pipeline.experiment.cluster import local_ray
+from aerograsp.pipeline.experiment.stage import Job, Stage
+from aerograsp.pipeline.experiment.storage import Storage
+from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.student.algorithm import StudentAlgorithm
+from aerograsp.pipeline.student.recipe import student_recipes
+from aerograsp.pipeline.teacher.algorithm import TeacherAlgorithm
+from aerograsp.pipeline.teacher.recipe import teacher_recipe
+
+UNFROZEN = [
+    "teacher.perception.enabled=false",
+    "student.perception.enabled=false",
+    "student.imitation.feed_estimate=false",
+]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def ray():
+    with local_ray():
+        yield
+
+
+def teacher_stage(name="approach", words=(), seed=0, **parents):
+    return Stage(
+        "teacher", name, seed, teacher_recipe(load_settings(["profile=smoke", *words]), name), parents
+    )
+
+
+def student_stage(name, words=(), **parents):
+    return Stage("student", name, 0, student_recipes(load_settings(["profile=smoke", *words]))[name], parents)
+
+
+def start(stage, folder, **rllib):
+    algorithm = TeacherAlgorithm if stage.package == "teacher" else StudentAlgorithm
+    return algorithm({"job": Job(stage, Storage(folder), {}), **rllib})
+
+
+def finish(algorithm):
+    while not algorithm.train()["done"]:
+        pass
+    algorithm.stop()
+    return algorithm.stage.result(algorithm.storage)
+
+
+def test_a_seed_gives_the_same_weights_with_a_remote_runner_and_another_seed_does_not(tmp_path):
+    local = finish(start(teacher_stage(), tmp_path / "a"))
+    remote = finish(start(teacher_stage(), tmp_path / "b", num_env_runners=1))
+    other = finish(start(teacher_stage(seed=1), tmp_path / "c"))
+    assert local.weights == remote.weights != other.weights
+
+
+def test_a_stage_starts_from_its_parents_weights_optimiser_and_step_count(tmp_path):
+    first = start(teacher_stage(), tmp_path)
+    result = finish(first)
+    second = start(teacher_stage("closure", previous=result), tmp_path)
+    torch.testing.assert_close(second.learner.snapshot(), first.learner.snapshot(), rtol=0, atol=0)
+    assert finish(second).env_steps == result.env_steps + 1024 == 256 + 2048
+
+
+def test_a_student_stopped_after_every_piece_ends_as_if_it_never_had_been(tmp_path):
+    results = []
+    for folder, interrupted in ((tmp_path / "a", False), (tmp_path / "b", True)):
+        stage = student_stage("bc", teacher=finish(start(teacher_stage(), folder)))
+        if interrupted:
+            while not start(stage, folder).train()["done"]:
+                pass
+        results.append(stage.result(Storage(folder)) if interrupted else finish(start(stage, folder)))
+    assert results[0] == results[1]
+
+
+def test_a_deleted_shard_is_collected_again_as_it_was(tmp_path):
+    stage = student_stage("bc", teacher=finish(start(teacher_stage(), tmp_path)))
+    first = finish(start(stage, tmp_path))
+    (tmp_path / first.shards[0]).unlink()
+    assert stage.result(Storage(tmp_path)) is None
+    assert finish(start(stage, tmp_path)) == first
+
+
+@pytest.mark.parametrize(("words", "learns"), [([], False), (UNFROZEN, True)], ids=["fast", "paper"])
+def test_the_encoder_keeps_learning_only_where_it_is_not_fitted_first(tmp_path, words, learns):
+    storage = Storage(tmp_path)
+    approach = finish(start(teacher_stage(words=words), tmp_path))
+    closure = finish(start(teacher_stage("closure", words, previous=approach), tmp_path))
+    cloned = finish(start(student_stage("bc", words, teacher=closure), tmp_path))
+    aggregated = finish(start(student_stage("dagger1", words, teacher=closure, previous=cloned), tmp_path))
+    assert aggregated.shards[:1] == cloned.shards and len(aggregated.shards) == 2
+    for pair in ((approach, closure), (cloned, aggregated)):
+        before, after = (result.policy(storage) for result in pair)
+        assert not torch.equal(before.gru.weight_hh, after.gru.weight_hh)
+        assert torch.equal(before.encoder.output.weight, after.encoder.output.weight) != learns
+
+
+def test_training_goes_on_after_a_world_diverges(tmp_path):
+    algorithm = start(teacher_stage(), tmp_path)
+    algorithm.train(), algorithm.train()
+    algorithm.env_runner._rollout.env.task.world.base_qvel[3] = float("nan")
+    result = finish(algorithm)
+    assert result.history[2][1]["train/end/numerical"] > 0
+    assert all(value.isfinite().all() for value in result.policy(Storage(tmp_path)).parameters())
+
+
+def test_a_stages_identity_follows_what_can_affect_it_and_nothing_else():
+    key = teacher_stage().key
+    for word in (
+        "teacher.ppo.gamma=0.9",
+        "teacher.reward.hold=2",
+        "object.mass=0.2",
+        "conditions.dr.thrust_noise=0",
+    ):
+        assert teacher_stage(words=[word]).key != key
+    for word in (
+        "teacher.stages.full.env_steps=9",
+        "student.bc.epochs=9",
+        "episodes=9",
+        "home=x",
+        "seeds=[0,1]",
+    ):
+        assert teacher_stage(words=[word]).key == key

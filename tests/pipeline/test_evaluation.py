@@ -1,0 +1,140 @@
+import json
+import subprocess
+import sys
+
+import imageio.v3 as imageio
+import mujoco
+import numpy as np
+import pandas as pd
+import pytest
+
+from aerograsp.pipeline.cli import main
+from aerograsp.pipeline.evaluation.summary import summarise
+from aerograsp.pipeline.evaluation.table import markdown, table_three
+from aerograsp.policies.files import parse_policy, shipped_policies
+
+
+def episodes(seeds, errors, ends):
+    table = pd.DataFrame({"seed": seeds, "acquire_error_m": errors, "end": ends, "steps": 100})
+    table["success"], table["acquired"] = (
+        (table["end"] == "success").astype(int),
+        table["acquire_error_m"].notna(),
+    )
+    return table.assign(acquire_speed_m_s=errors, close_time_s=1.0, aperture_time_s=1.1, acquire_time_s=1.2)
+
+
+def test_the_interval_is_wilsons():
+    figures = summarise(episodes(1, np.nan, ["success"] * 81 + ["crash"] * 182))
+    # Newcombe's example (Statistics in Medicine 17, 1998): 81 of 263.
+    assert (figures["success_low_pct"], figures["success_high_pct"]) == pytest.approx(
+        (25.53, 36.62), abs=0.005
+    )
+    assert figures["end/crash"] == 182 and "alignment_p90_mm" not in figures
+
+
+def test_alignment_is_the_weighted_mean_of_each_seeds_percentile():
+    errors = [*np.arange(11) / 1000, 0.021, np.nan]
+    figures = summarise(episodes([1] * 11 + [2, 2], errors, "success"))
+    assert figures["alignment_p90_mm"] == pytest.approx((11 * 9 + 21) / 12)
+    assert figures["alignment_worst_p90_mm"] == pytest.approx(21)
+
+
+def test_the_table_shows_every_seed_their_mean_and_a_failed_seed_as_missing():
+    good, half = (summarise(episodes(1, 0.004, ["success", end])) for end in ("success", "missed"))
+    cells = {("teacher", "nominal", 0): good, ("teacher", "nominal", 1): half, ("teacher", "dr", 0): good}
+    lines = markdown(table_three(cells, [0, 1])).splitlines()[2:8]
+    rows = [[cell.strip() for cell in line.split("|")[3:-1]] for line in lines]
+    assert [row[:2] for row in rows] == [
+        ["0", "100.00 (100.00)"],
+        ["1", "50.00 (100.00)"],
+        ["mean", "75.00 (100.00)"],
+        ["0", "100.00 (99.90)"],
+        ["1", "missing"],
+        ["mean", "- (99.90)"],
+    ]
+    assert rows[1][-2:] == ["1/2", "1 missed"]
+
+
+def evaluate(folder, *words):
+    assert main(["evaluate", f"out={folder}", "eval_seeds=[11]", *words]) == 0
+    return pd.read_csv(folder / "episodes.csv")
+
+
+@pytest.mark.parametrize(
+    ("policy", "condition"), [("teacher", "dr"), ("student", "nominal"), ("student", "dr_camera")]
+)
+def test_the_shipped_policies_succeed_on_fresh_episodes(tmp_path, policy, condition):
+    table = evaluate(tmp_path, f"policy={policy}", f"condition={condition}", "episodes=60")
+    assert list(table["episode"]) == list(range(60)) and set(table["seed"]) == {11}
+    assert table["success"].sum() >= 58
+    assert table["acquire_error_m"].max() <= 0.015 and table["start_distance_m"].min() > 0.3
+    assert json.loads((tmp_path / "summary.json").read_text())["successes"] == table["success"].sum()
+
+
+@pytest.mark.parametrize("name", ["teacher", "student"])
+def test_the_shipped_policies_say_where_they_came_from(name):
+    _, provenance = parse_policy(shipped_policies()[name].read_bytes())
+    assert provenance["stage"] == {"teacher": "teacher/full", "student": "student/consolidation"}[name]
+    assert len(provenance["commit"]) == 40
+
+
+def test_a_student_without_cameras_fails(tmp_path):
+    assert evaluate(tmp_path, "cameras=[]", "episodes=10")["success"].sum() == 0
+
+
+def test_two_policies_and_two_world_counts_meet_the_same_episodes(tmp_path):
+    many = evaluate(tmp_path / "a", "policy=teacher", "condition=dr", "episodes=120")
+    few = evaluate(tmp_path / "b", "policy=teacher", "condition=dr", "episodes=5")
+    other = evaluate(tmp_path / "c", "policy=student", "condition=dr", "episodes=5")
+    assert (
+        list(many["start_distance_m"][:5]) == list(few["start_distance_m"]) == list(other["start_distance_m"])
+    )
+    assert list(many["steps"][:5]) == list(few["steps"])
+
+
+def test_the_papers_protocol_leaves_out_unfinished_episodes(tmp_path):
+    table = evaluate(tmp_path, "policy=teacher", "protocol=paper")
+    assert 64 * (2000 - 400) < table["steps"].sum() < 64 * 2000
+
+
+def test_default_folders_keep_different_results_apart(tmp_path):
+    for mass in (0.1, 0.12):
+        assert (
+            main(["evaluate", "policy=teacher", "episodes=1", f"home={tmp_path}", f"object.mass={mass}"]) == 0
+        )
+    assert len(list(tmp_path.glob("results/*/episodes.csv"))) == 2
+
+
+def test_play_saves_an_episode_that_plain_mujoco_can_show(tmp_path):
+    assert main(["play", "eval_seeds=[11]", "episode=2", f"out={tmp_path}"]) == 0
+    trace, qpos = pd.read_csv(tmp_path / "trace.csv"), np.load(tmp_path / "qpos.npy")
+    scored = evaluate(tmp_path / "scored", "episodes=3").iloc[2]
+    assert len(trace) == len(qpos) == pytest.approx(scored["steps"] + 1, abs=2)
+    assert trace["t"][0] == 0 and trace["error_m"][0] == pytest.approx(scored["start_distance_m"])
+    assert trace["object_z"].iloc[-1] - trace["object_z"][0] > 0.15
+
+    model = mujoco.MjModel.from_binary_path(str(tmp_path / "scene.mjb"))
+    data = mujoco.MjData(model)
+    for step in (0, len(qpos) // 2, -1):
+        data.qpos = qpos[step]
+        mujoco.mj_forward(model, data)
+        for name, place in (
+            ("base", data.body("base")),
+            ("gripper", data.site("tool")),
+            ("object", data.body("object")),
+        ):
+            assert place.xpos == pytest.approx(
+                trace.filter(regex=f"{name}_[xyz]").iloc[step].to_numpy(), abs=1e-6
+            )
+    frames = imageio.imread(tmp_path / "video.mp4")
+    assert len(frames) == (len(qpos) + 1) // 2 and np.abs(frames[0] - frames[-1].astype(int)).mean() > 5
+    assert imageio.imread(tmp_path / "trace.png").std() > 10
+
+
+def test_play_without_opengl_saves_the_rest_and_names_the_package(tmp_path, monkeypatch):
+    monkeypatch.setenv("MUJOCO_GL", "disable")
+    script = "import sys; from aerograsp.pipeline.cli import main\n"
+    script += "print(main(['play', 'out=.']), 'ray' in sys.modules)"
+    played = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert played.stdout.endswith("0 False\n") and "libosmesa6" in played.stderr
+    assert {path.name for path in tmp_path.iterdir()} == {"trace.csv", "trace.png", "scene.mjb", "qpos.npy"}

@@ -1,0 +1,133 @@
+import subprocess
+import sys
+
+import pytest
+
+from aerograsp.pipeline.cli import main
+from aerograsp.pipeline.errors import BadInput
+from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.student.recipe import student_recipes
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        ("teach", ["teach", "pipeline"]),
+        ("teacher stage=brige", ["brige", "approach, closure, bridge, full"]),
+        ("pipeline sedes=[1]", ["sedes", "did you mean 'seeds'"]),
+        ("pipeline teacher.ppo.epoch=2", ["teacher.ppo.epoch", "minibatches"]),
+        ("pipeline teacher.reward.hld=2", ["hld", "hold"]),
+        ("pipeline teacher.stages.full.conditions.windy=1", ["windy", "dr_camera"]),
+        ("pipeline profile=quick", ["quick", "fast, paper, smoke"]),
+        ("pipeline profile", ["key=value", "profile"]),
+        ("pipeline seeds=[]", ["seeds"]),
+        ("pipeline seeds=[1,1]", ["different"]),
+        ("pipeline seeds=[-1]", ["seeds", "-1"]),
+        ("pipeline seeds=3", ["seeds", "list"]),
+        ("pipeline seeds=[1,", ["seeds", "YAML"]),
+        ("pipeline seeds=[a]", ["seeds", "'a'"]),
+        ("pipeline teacher=3", ["teacher", "group"]),
+        ("pipeline teacher.ppo.gamma=1.5", ["teacher.ppo.gamma", "at most 1"]),
+        ("pipeline teacher.ppo.minibatches=999", ["minibatches", "256"]),
+        ("pipeline teacher.ppo.learning_rate=nan", ["learning_rate", "nan"]),
+        ("pipeline teacher.stages.full.starts.normal=0", ["teacher.stages.full.starts"]),
+        ("pipeline student.imitation.sequence_steps=33", ["multiple", "33"]),
+        ("pipeline conditions.dr.delay_steps=[3,1]", ["conditions.dr.delay_steps", "lowest"]),
+        ("pipeline --config absent.yaml", ["absent.yaml", "No such file"]),
+        ("pipeline home=/dev/null/runs", ["home", "/dev/null/runs"]),
+        ("evaluate episodes=0", ["episodes", "above 0"]),
+        ("evaluate episodes=many", ["episodes", "many"]),
+        ("evaluate episodes=???", ["episodes"]),
+        ("evaluate condition=windy", ["windy", "nominal, dr, dr_camera"]),
+        ("evaluate cameras=[head]", ["head", "body, wrist"]),
+        ("evaluate grasp=glue", ["glue", "latch, contact"]),
+        ("evaluate protocol=ours", ["ours", "paper"]),
+        ("evaluate object.mass=100", ["object.mass", "kg"]),
+        ("evaluate object.mass=-1", ["object.mass"]),
+        ("evaluate object.radius=0.06", ["object.radius", "0.052"]),
+        ("evaluate policy=studnet", ["studnet", "student, teacher"]),
+        ("evaluate policy=runs:/abc/policy.safetensors", ["no runs"]),
+        (f"evaluate policy={__file__}", ["test_settings.py", "not an aerograsp.policy"]),
+        ("ui", ["no runs"]),
+        (f"ui home={'x' * 300}", ["no runs"]),
+        (f"evaluate policy={'x' * 300}", ["no policy file"]),
+        ("evaluate policy=~nobody-here/x", ["no policy file"]),
+        ("evaluate object.mass=1e999", ["object.mass"]),
+        ("pipeline stage=bridge", ["stage=bridge", "teacher command"]),
+        ("student student.imitation.rollout_steps=1", ["rollout_steps", "at least 3"]),
+    ],
+)
+def test_bad_input_gets_one_line_and_status_two(words, named, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(words.split()) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert all(text in line for text in named), line
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_settings_are_refused_before_ray_is_even_imported():
+    script = "import sys; from aerograsp.pipeline.cli import main\n"
+    script += "main(['teacher', 'stage=x']); print('ray' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "False\n"
+
+
+def test_words_beat_the_file_which_beats_the_profile(tmp_path):
+    file = tmp_path / "mine.yaml"
+    file.write_text("profile: smoke\nepisodes: 7\nepisode: 3\n")
+    settings = load_settings(["episode=5"], [file])
+    assert (settings.teacher.ppo.worlds, settings.episodes, settings.episode) == (16, 7, 5)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
+    file = tmp_path / "mes réglages.yaml"
+    file.write_bytes("home: données\r\nteacher:\r\n  ppo: {learning_rate: 1e-4}\r\n".encode(encoding))
+    settings = load_settings([], [file])
+    assert (settings.home, settings.teacher.ppo.learning_rate) == (str(tmp_path / "données"), 0.0001)
+
+
+@pytest.mark.parametrize(
+    "text", ["12e345", "007", "yes", "a: b", "${oc.env:HOME}", r"a\${b}", "[x]", "a=b # c"]
+)
+def test_a_path_stays_as_it_was_typed(text):
+    assert load_settings([f"out={text}"]).out == text
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"), [("010", 10), ("1_000", 1000), ("2e6", 2_000_000), ("2.5e6", 2_500_000)]
+)
+def test_whole_numbers_are_read_as_people_type_them(text, expected):
+    assert load_settings([f"teacher.stages.full.env_steps={text}"]).teacher.stages.full.env_steps == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("episodes: 1\nepisodes: 2\n", "given twice"),
+        ("- 1\n", "key: value"),
+        ("seeds: " + "[" * 5000, "12 levels"),
+        ("#" * 200_000, "100000 bytes"),
+        (
+            "a0: &a0 [0, 0]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40)),
+            "10000 values",
+        ),
+        ("seeds: &a [*a]", "10000 values"),
+        ("episodes: !!python/object/apply:os.getpid []", "not valid YAML"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_ambiguous_or_oversized_files_are_refused(tmp_path, text, reason):
+    file = tmp_path / "bad.yaml"
+    file.write_text(text)
+    with pytest.raises(BadInput, match=reason):
+        load_settings([], [file])
+
+
+def test_the_paper_profile_keeps_the_papers_schedule():
+    settings = load_settings(["profile=paper"])
+    stages = student_recipes(settings).values()
+    assert [stage.schedule.epochs for stage in stages] == [30, 12, 12, 12, 12, 12, 40]
+    assert [set(stage.schedule.learning_rate) for stage in stages] == [{1e-4}] + 6 * [{5e-5}]
+    assert [stage.teacher_share for stage in stages] == [1, 0.25, 0.15, 0.10, 0.05, 0.05, 0.05]
+    assert not (settings.teacher.perception.enabled or settings.student.perception.enabled)
+    assert not settings.student.imitation.feed_estimate

@@ -1,0 +1,85 @@
+"""The tracker on a real MLflow store."""
+
+from itertools import count
+
+import pytest
+from mlflow import MlflowClient
+from sqlalchemy import Engine, event
+
+from aerograsp.pipeline.experiment.stage import Stage
+from aerograsp.pipeline.experiment.tracking import Tracker, store_uri
+from aerograsp.pipeline.settings.checks import flatten
+from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.teacher.recipe import teacher_recipe
+
+SETTINGS = load_settings(["profile=smoke"])
+RECIPE = teacher_recipe(SETTINGS, "approach")
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("home")
+
+
+def report(home, stage, *histories):
+    tracker = Tracker(home, SETTINGS, "experiment")
+    tracker.start(stage)
+    for losses in histories:
+        tracker.log(stage, [(step, {"loss": loss}) for step, loss in enumerate(losses)])
+
+
+def runs(home, matching=""):
+    client = MlflowClient(store_uri(home))
+    experiment = client.get_experiment_by_name("aerograsp").experiment_id
+    return client.search_runs([experiment], matching)
+
+
+def curve(home, run_id, name="loss"):
+    return [point.value for point in MlflowClient(store_uri(home)).get_metric_history(run_id, name)]
+
+
+def test_a_stage_trained_afresh_gets_a_new_run_and_the_old_one_keeps_its_curves(tmp_path):
+    stage = Stage("teacher", "approach", 0, RECIPE, {})
+    for losses in ([1.0], [1.0, 2.0], [5.0]):  # stopped, continued, begun again
+        report(tmp_path, stage, losses)
+    curves = {run.info.run_name: curve(tmp_path, run.info.run_id) for run in runs(tmp_path)}
+    assert curves == {"experiment": [], f"{stage.title} (superseded)": [1, 2], stage.title: [5]}
+
+
+def die_after_writes(writes, work):
+    """Whether `work` was cut short, just before its next write to the store."""
+    made = count()
+
+    def before(connection, cursor, statement, *_):
+        if statement.startswith(("INSERT", "UPDATE")) and next(made) >= writes:
+            raise KeyboardInterrupt
+
+    event.listen(Engine, "before_cursor_execute", before)
+    try:
+        work()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        event.remove(Engine, "before_cursor_execute", before)
+    return False
+
+
+def test_a_kill_before_any_write_leaves_no_gap_and_no_repeat(home):
+    Tracker(home, SETTINGS, "experiment")
+    for writes in count():
+        stage = Stage("teacher", "approach", 100 + writes, RECIPE, {})
+        killed = die_after_writes(writes, lambda stage=stage: report(home, stage, [1.0], [1.0, 2.0]))
+        report(home, stage, [1.0, 2.0, 3.0])
+        (run,) = runs(home, f"tags.seed = '{stage.seed}'")
+        assert curve(home, run.info.run_id) == [1, 2, 3]
+        assert run.data.params.keys() == dict(flatten(stage.identity)).keys()
+        if not killed:
+            break
+    assert writes > 8
+
+
+def test_a_table_published_again_adds_no_point(home):
+    for _ in range(2):
+        tracker = Tracker(home, SETTINGS, "experiment")
+        tracker.publish({}, {"table3": 99.0})
+    assert curve(home, tracker.run_id, "table3") == [99]

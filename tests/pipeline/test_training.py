@@ -1,0 +1,145 @@
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+
+from aerograsp.envs.config import EnvConfig, Rules
+from aerograsp.pipeline.experiment.storage import Storage
+from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.student.dataset import cut_into_sequences, epoch, sample_weights, write_shard
+from aerograsp.pipeline.student.recipe import student_recipes
+from aerograsp.pipeline.student.recorders import record_demonstrations
+from aerograsp.pipeline.teacher.recorders import record_experience
+from aerograsp.pipeline.training.perception import fit_perception
+from aerograsp.pipeline.training.rollout import Pilot, Rollout
+from aerograsp.policies.files import parse_policy, shipped_policies
+from aerograsp.policies.student import Student
+from aerograsp.policies.teacher import Teacher
+
+SETTINGS = load_settings(["profile=smoke"])
+
+
+def shipped(name):
+    return parse_policy(shipped_policies()[name].read_bytes())[0]
+
+
+@torch.no_grad()
+def batches(recorder, policy, world, worlds=3, count=1):
+    rollout = Rollout(world, worlds, seed=4)
+    stream = recorder(rollout, policy, torch.Generator().manual_seed(0))
+    return [next(stream) for _ in range(count)], rollout.episodes()
+
+
+@pytest.mark.parametrize("cached", [True, False])
+def test_the_ppo_ratio_is_one_before_the_first_update_across_resets_and_batches(cached):
+    teacher, world = shipped("teacher"), EnvConfig(rules=Rules(time_limit_steps=11))
+    recorded, _ = batches(
+        partial(record_experience, ppo=SETTINGS.teacher.ppo, cached=cached), teacher, world, count=2
+    )
+    for batch in recorded:
+        assert batch["starts"][:, 1:].any()
+        log_prob = teacher.distribution(teacher.replay(batch)).log_prob(batch["action"]).sum(dim=-1)
+        torch.testing.assert_close(log_prob, batch["log_prob"], atol=2e-3, rtol=0)
+
+
+@torch.no_grad()
+def test_timeout_bootstraps_from_the_final_observation_and_a_crash_does_not():
+    teacher = shipped("teacher")
+    ppo = replace(SETTINGS.teacher.ppo, rollout_steps=40, reward_scale=1, gamma=0.5)
+    record = partial(record_experience, ppo=ppo, cached=True)
+    (cut,), _ = batches(record, teacher, EnvConfig(rules=Rules(time_limit_steps=5), reward={"alive": 1}))
+    (whole,), _ = batches(record, teacher, EnvConfig(reward={"alive": 1}))
+    # Without the limit the same flight goes on, so its sixth step holds the final observation.
+    torch.testing.assert_close(cut["return"][:, 4], 1 + 0.5 * teacher.value(teacher.replay(whole))[:, 5])
+
+    teacher.action_head.bias[1] = 50
+    (crashed,), episodes = batches(record, teacher, EnvConfig(reward={"failure": -3}), worlds=1)
+    assert episodes["end"][0] == "crash"
+    assert crashed["return"][0, episodes["steps"][0] - 1] == pytest.approx(-3, abs=1e-5)
+
+
+def test_the_student_is_blind_to_privileged_values():
+    rollout = Rollout(EnvConfig(cameras=["body", "wrist"]), 2, seed=0)
+    seen = rollout.env.observation
+    blinded = seen | {name: np.full_like(seen[name], np.nan) for name in ("privileged", "surface")}
+    actions = [
+        Pilot(shipped("student"), 2).act(observation, rollout.starts) for observation in (seen, blinded)
+    ]
+    assert torch.equal(*actions)
+
+
+@pytest.fixture(scope="module")
+def flights():
+    recipe = student_recipes(SETTINGS)["bc"]
+    recipe = replace(recipe, imitation=replace(recipe.imitation, rollout_steps=256, action_noise=0))
+    record = partial(record_demonstrations, teacher=shipped("teacher"), recipe=recipe)
+    return batches(record, shipped("student"), recipe.world, worlds=4)[0][0]
+
+
+def test_closure_labels_turn_on_shortly_before_each_acquisition(flights):
+    acquisition, first_label = flights["acquired"].int().argmax(dim=1), flights["close"].int().argmax(dim=1)
+    assert (acquisition > 30).all()
+    assert ((acquisition - first_label >= 1) & (acquisition - first_label < 40)).all()
+    assert flights["close"][flights["acquired"]].all()
+
+
+def test_the_teachers_share_decides_who_flies():
+    idle, teacher = Student(feeds_estimate=False), shipped("teacher")
+    for share, succeeds in ((1, True), (0, False)):
+        recipe = student_recipes(SETTINGS)["bc"]
+        recipe = replace(recipe, teacher_share=share, imitation=replace(recipe.imitation, rollout_steps=350))
+        _, episodes = batches(
+            partial(record_demonstrations, teacher=teacher, recipe=recipe), idle, recipe.world
+        )
+        assert episodes["success"].any() == succeeds
+
+
+@torch.no_grad()
+def test_short_sequences_replay_as_the_whole_flight_does(flights):
+    student = shipped("student")
+    whole = student.replay(flights | {"memory": torch.zeros(4, 128)})
+    torch.testing.assert_close(
+        student.replay(cut_into_sequences(flights, student, 32)).reshape(whole.shape),
+        whole,
+        atol=1e-4,
+        rtol=0,
+    )
+
+
+def test_sample_weights_stress_the_grasp_and_drop_unlabelled_steps():
+    steps = {
+        "target_error": torch.tensor([[0.5, 0, 0], [0.01, 0, 0], [0.01, 0, 0], [0.01, 0, 0]]),
+        "acquired": torch.tensor([False, False, True, True]),
+        "labelled": torch.tensor([True, True, True, False]),
+    }
+    imitation = replace(SETTINGS.student.imitation, near_weight=3.0, acquired_weight=2.0)
+    assert sample_weights(steps, imitation).tolist() == [1, 3, 2, 0]
+
+
+def test_an_epoch_meets_every_sequence_once_without_holding_every_shard(flights, tmp_path):
+    storage, keys = Storage(tmp_path), [f"shard-{i}" for i in range(20)]
+    for i, key in enumerate(keys):
+        write_shard(storage, key, flights | {"number": 1024 * i + torch.arange(1024).reshape(4, 256)})
+    parts = [
+        batch["number"] for batch in epoch(storage, keys, shipped("student"), SETTINGS.student.imitation)
+    ]
+    assert torch.equal(torch.cat(parts).flatten().sort().values, torch.arange(20 * 1024))
+    assert max(part.numel() for part in parts) <= 8 * 1024
+
+
+def test_a_fitted_encoder_is_frozen_and_its_estimate_survives_standardising():
+    torch.manual_seed(0)
+    student, centres = Student.from_teacher(Teacher(), feeds_estimate=True), torch.randn(500, 3)
+    frames = {
+        "points": centres[:, None] + 0.05 * torch.randn(500, 4, 3),
+        "valid": torch.ones(500, 4, dtype=torch.bool),
+        "proprioception": torch.zeros(500, 26),
+        "quality": torch.zeros(500, 10),
+    }
+    target = centres.repeat(1, 3)[:, :7]
+    fit_perception(student, frames, target, replace(SETTINGS.student.perception, updates=200))
+    inputs = student.perceive(frames)
+    assert not inputs.requires_grad
+    assert (student.estimator(inputs) - target).abs().mean() < 0.1
