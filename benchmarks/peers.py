@@ -1,0 +1,198 @@
+"""Other libraries' recurrent PPO on our env, with our network sizes, batch, epochs and frozen encoder.
+
+Each has one trunk for the actor and the critic, as ours has, though that is not their default. Where a
+library offers no GRU, it has an LSTM of the same width.
+"""
+
+from typing import Any
+
+import gymnasium
+import joblib
+import numpy as np
+import torch
+from gymnasium.vector.utils import batch_space
+from torch import Tensor, nn
+
+from aerograsp.envs.arrays import Array
+from aerograsp.envs.flight import ACTIONS, HOVER_ACTION
+from aerograsp.envs.observations import Observation
+from aerograsp.envs.vector import GraspVectorEnv, Step
+from aerograsp.pipeline.experiment.cluster import local_ray
+from aerograsp.pipeline.training.rollout import readings
+
+from .flights import RECIPE, shipped
+from .timing import rate
+
+PPO = RECIPE.ppo
+BATCH, INPUTS, REPEATS = PPO.worlds * PPO.rollout_steps, 161, 3
+SPACES = gymnasium.spaces.Box(-np.inf, np.inf, (INPUTS,)), gymnasium.spaces.Box(-3, 3, (ACTIONS,))
+
+
+class FeatureEnv(gymnasium.vector.VectorEnv):
+    """Our env behind the frozen encoder. Unit noise about zero flies like our own untrained policy."""
+
+    metadata = {"autoreset_mode": gymnasium.vector.AutoresetMode.NEXT_STEP}  # noqa: RUF012
+
+    def __init__(self) -> None:
+        torch.set_num_threads(joblib.cpu_count())
+        self.num_envs, self._teacher = PPO.worlds, shipped("teacher")
+        self._env = GraspVectorEnv(PPO.worlds, RECIPE.world, torch.get_num_threads())
+        self.single_observation_space, self.single_action_space = SPACES
+        self.observation_space, self.action_space = (batch_space(space, PPO.worlds) for space in SPACES)
+        self._ended = np.zeros(PPO.worlds, bool)
+
+    @torch.no_grad()
+    def inputs(self, observation: Observation) -> Array:
+        return self._teacher.perceive(readings(self._teacher, observation)).numpy()
+
+    def reset(self, **_: Any) -> tuple[Array, dict[str, Any]]:
+        return self.inputs(self._env.reset(seed=0)[0]), {}
+
+    def advance(self, actions: Array) -> tuple[Array, Array, Step]:
+        step = self._env.advance(np.append(HOVER_ACTION[:-1], 0) + actions * PPO.initial_std)
+        return self.inputs(self._env.observation), (step.reward * PPO.reward_scale).astype(np.float32), step
+
+    def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        """For RLlib, which takes the step after an ending for the reset."""
+        inputs, reward, step = self.advance(actions)
+        terminated, truncated = step.terminated & ~self._ended, step.truncated & ~self._ended
+        self._ended = terminated | truncated
+        return inputs, reward, terminated, truncated, {}
+
+
+def _fusion() -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(INPUTS, 256), nn.ELU(inplace=True), nn.Linear(256, 128), nn.ELU(inplace=True)
+    )
+
+
+def rllib() -> float:
+    from ray import tune
+    from ray.rllib.algorithms.ppo import PPOConfig
+    from ray.rllib.core.rl_module.default_model_config import DefaultModelConfig
+
+    network = DefaultModelConfig(
+        fcnet_hiddens=[256, 128],
+        fcnet_activation="elu",
+        use_lstm=True,
+        lstm_cell_size=128,
+        max_seq_len=PPO.rollout_steps,
+        vf_share_layers=True,
+    )
+    config = (
+        PPOConfig()
+        .environment("features", disable_env_checking=True, normalize_actions=False)
+        .env_runners(
+            num_env_runners=0,
+            num_envs_per_env_runner=PPO.worlds,
+            gym_env_vectorize_mode="vector_entry_point",
+            rollout_fragment_length=PPO.rollout_steps,
+        )
+        .training(
+            train_batch_size_per_learner=BATCH,
+            minibatch_size=BATCH // PPO.minibatches,
+            num_epochs=PPO.epochs,
+            use_kl_loss=False,
+        )
+        .rl_module(model_config=network)
+    )
+    with local_ray():
+        tune.register_env("features", lambda _: FeatureEnv())
+        return rate(config.build_algo().train, BATCH, REPEATS)
+
+
+def sb3() -> float:
+    from sb3_contrib import RecurrentPPO
+    from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+    from stable_baselines3.common.vec_env import VecEnv
+
+    class Fusion(BaseFeaturesExtractor):
+        def __init__(self, space: gymnasium.Space) -> None:
+            super().__init__(space, 128)
+            self.layers = _fusion()
+
+        def forward(self, inputs: Tensor) -> Tensor:
+            return self.layers(inputs)
+
+    env = FeatureEnv()
+
+    class Worlds(VecEnv):
+        def reset(self) -> Array:
+            return env.reset()[0]
+
+        def step(self, actions: Array) -> tuple[Array, Array, Array, list[dict[str, Any]]]:
+            inputs, reward, step = env.advance(actions)
+            return inputs, reward, step.done, [{}] * PPO.worlds
+
+        def get_attr(self, *_: Any) -> list[None]:
+            return [None] * PPO.worlds
+
+        step_async = step_wait = close = set_attr = env_method = env_is_wrapped = get_attr
+
+    network = {"lstm_hidden_size": 128, "shared_lstm": True, "enable_critic_lstm": False, "net_arch": []}
+    model = RecurrentPPO(
+        "MlpLstmPolicy",
+        Worlds(PPO.worlds, *SPACES),
+        n_steps=PPO.rollout_steps,
+        batch_size=BATCH // PPO.minibatches,
+        n_epochs=PPO.epochs,
+        policy_kwargs={**network, "features_extractor_class": Fusion, "optimizer_kwargs": {"fused": True}},
+        device="cpu",
+    )
+    return rate(lambda: model.learn(BATCH, reset_num_timesteps=False), BATCH, REPEATS)
+
+
+def rsl_rl() -> float:
+    from rsl_rl.algorithms import PPO as Trainer
+    from rsl_rl.models import MLPModel, RNNModel
+    from rsl_rl.storage import RolloutStorage
+    from tensordict import TensorDict
+
+    def wrap(inputs: Array) -> TensorDict:
+        return TensorDict({"inputs": torch.from_numpy(inputs)}, batch_size=[PPO.worlds])
+
+    class Actor(RNNModel):
+        def get_latent(
+            self, obs: TensorDict, masks: Tensor | None = None, hidden_state: Any = None
+        ) -> Tensor:
+            trunk["latent"] = self.rnn(self.fusion(obs["inputs"]), masks, hidden_state).squeeze(0)
+            return trunk["latent"]
+
+    class Critic(MLPModel):
+        """It reads the actor's latest state, so the trunk runs once for both."""
+
+        def forward(self, *_: Any, **__: Any) -> Tensor:
+            return self.mlp(trunk["latent"])
+
+    env, trunk = FeatureEnv(), dict[str, Tensor]()
+    observation, latent = wrap(env.reset()[0]), TensorDict({"latent": torch.zeros(1, 128)}, batch_size=[1])
+    groups, gaussian = {"all": ["latent"]}, {"class_name": "GaussianDistribution"}
+    actor = Actor(
+        latent, groups, "all", ACTIONS, [1], distribution_cfg=gaussian, rnn_type="gru", rnn_hidden_dim=128
+    )
+    critic = Critic(latent, groups, "all", 1, [1])
+    actor.fusion, actor.mlp, critic.mlp = _fusion(), nn.Linear(128, ACTIONS), nn.Linear(128, 1)
+    storage = RolloutStorage("rl", PPO.worlds, PPO.rollout_steps, observation, [ACTIONS], "cpu")
+    trainer = Trainer(
+        actor,
+        critic,
+        storage,
+        num_learning_epochs=PPO.epochs,
+        num_mini_batches=PPO.minibatches,
+        use_clipped_value_loss=False,
+    )
+    trainer.optimizer = torch.optim.Adam([*actor.parameters(), *critic.parameters()], fused=True)
+
+    def update() -> None:
+        nonlocal observation
+        with torch.inference_mode():
+            for _ in range(PPO.rollout_steps):
+                inputs, reward, step = env.advance(trainer.act(observation).numpy())
+                observation, cut = wrap(inputs), {"time_outs": torch.from_numpy(step.truncated)}
+                trainer.process_env_step(
+                    observation, torch.from_numpy(reward), torch.from_numpy(step.done).long(), cut
+                )
+            trainer.compute_returns(observation)
+        trainer.update()
+
+    return rate(update, BATCH, 9)
