@@ -1,56 +1,73 @@
-"""Our trainers, as the stages run them."""
+"""Our trainers, as a trial runs them: with metrics and checkpoints."""
 
-import tempfile
+import math
+import resource
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from dataclasses import replace
 
-from aerograsp.pipeline.experiment.cluster import fit_to_machine, local_ray
+import ray
+
+from aerograsp.pipeline.experiment.cluster import local_ray, resources_for
+from aerograsp.pipeline.experiment.crew import Crew, finish
 from aerograsp.pipeline.experiment.stage import POLICY_FILE, Job, Result, Stage
 from aerograsp.pipeline.experiment.storage import Storage
 from aerograsp.pipeline.settings.load import load_settings
-from aerograsp.pipeline.student.algorithm import StudentAlgorithm
 from aerograsp.pipeline.student.recipe import student_recipes
-from aerograsp.pipeline.teacher.algorithm import TeacherAlgorithm
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
-from aerograsp.pipeline.training.algorithm import rllib_resources
 from aerograsp.policies.files import shipped_policies
 
-from .timing import rate
+from .flights import RECIPE
+from .timing import Trainer
+
+
+def _trainer(crew: Crew, units: int) -> Trainer:
+    def peak_mib() -> float:
+        peaks = [
+            member.__ray_call__.remote(lambda _: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+            for member in crew.members
+        ]
+        return sum(ray.get(peaks)) / 1024
+
+    return Trainer(lambda: finish(crew.step()), units, peak_mib)
 
 
 @contextmanager
-def _storage() -> Iterator[Storage]:
-    with local_ray(), tempfile.TemporaryDirectory() as folder:
-        yield Storage(Path(folder))
+def teacher(times_the_worlds: int = 1) -> Iterator[Trainer]:
+    """Env steps, with learning."""
+    worlds = RECIPE.ppo.worlds * times_the_worlds
+    updates = math.ceil(RECIPE.ppo.updates_per_checkpoint / times_the_worlds)
+    settings = load_settings(
+        [f"teacher.ppo.worlds={worlds}", f"teacher.ppo.updates_per_checkpoint={updates}"]
+    )
+    with local_ray() as scratch:
+        crew = Crew(resources_for(settings, "teacher"), scratch)
+        crew.begin(
+            Job(Stage("teacher", "full", 0, teacher_recipe(settings, "full"), {}), Storage(scratch), {})
+        )
+        finish(crew.step())  # fits the encoder
+        yield _trainer(crew, updates * worlds * RECIPE.ppo.rollout_steps)
 
 
-def teacher(worlds: int | None = None) -> float:
-    """Env steps a second, with learning, metrics and a checkpoint at every update."""
-    words = ["teacher.ppo.updates_per_checkpoint=1", "teacher.perception.updates=1"]
-    settings = load_settings(words + ([f"teacher.ppo.worlds={worlds}"] if worlds else []))
-    ppo, stage = settings.teacher.ppo, Stage("teacher", "full", 0, teacher_recipe(settings, "full"), {})
-    with _storage() as storage:
-        resources = rllib_resources(fit_to_machine(settings.teacher.resources))
-        algorithm = TeacherAlgorithm({"job": Job(stage, storage, {}), **resources})
-        algorithm.train()  # fits the encoder
-        return rate(algorithm.train, ppo.worlds * ppo.rollout_steps, 2 if worlds else 9)
-
-
-def student(shards: int) -> float:
-    """Frames a second in an epoch of distillation, read from this many shards."""
-    words = ["student.perception.frames=1", "student.perception.updates=1", "student.bc.frames=1"]
-    settings = load_settings(words)
-    recipe = student_recipes(settings)["bc"]
-    with _storage() as storage:
+@contextmanager
+def student(shards: int) -> Iterator[Trainer]:
+    """Frames of a DAgger epoch, read from this many shards."""
+    brief = ("perception.frames", "perception.updates", "bc.frames", "bc.epochs", "dagger.frames")
+    settings = load_settings([*(f"student.{key}=1" for key in brief), "student.dagger.epochs=9"])
+    recipes, imitation = student_recipes(settings), settings.student.imitation
+    with local_ray() as scratch:
+        crew, storage = Crew(resources_for(settings, "student"), scratch), Storage(scratch)
         storage.write(f"teacher/{POLICY_FILE}", shipped_policies()["teacher"].read_bytes())
-        stage = Stage("student", "bc", 0, recipe, {"teacher": Result("teacher", [], [])})
-        resources = rllib_resources(fit_to_machine(settings.student.resources))
-        algorithm = StudentAlgorithm({"job": Job(stage, storage, {}), **resources})
-        algorithm.train(), algorithm.train()  # fits the encoder, and collects one shard
-        (first,) = algorithm.shards()
-        copies = [f"copies/{i}" for i in range(shards)]
+        parents = {"teacher": Result("teacher", [], [])}
+        cloning = Stage("student", "bc", 0, recipes["bc"], parents)
+        crew.begin(Job(cloning, storage, {}))
+        while not (cloned := cloning.result(storage)):
+            finish(crew.step())
+
+        copies = [f"copies/{i}" for i in range(shards - 1)]
         for key in copies:
-            storage.write(key, storage.read(first))
-        algorithm.shards = lambda: copies  # type: ignore[method-assign]
-        return rate(algorithm.train, shards * recipe.imitation.worlds * recipe.imitation.rollout_steps, 1)
+            storage.write(key, storage.read(cloned.shards[0]))
+        parents = parents | {"previous": replace(cloned, shards=copies)}
+        crew.begin(Job(Stage("student", "dagger1", 0, recipes["dagger1"], parents), storage, {}))
+        finish(crew.step())  # collects the last shard
+        yield _trainer(crew, shards * imitation.worlds * imitation.rollout_steps)

@@ -13,7 +13,7 @@ from aerograsp.envs.config import CAMERA_NAMES
 from aerograsp.pipeline.training.rollout import readings
 
 from .flights import in_flight, shipped
-from .timing import rate, rates
+from .timing import in_turns, rate_of, rates
 
 _WORLDS, _STEPS = 256, 100
 _WIDTH, _HEIGHT = 424, 240
@@ -41,7 +41,7 @@ def env_vs_physics() -> tuple[float, float]:
         began = time.perf_counter()
         rollout.starts = env.advance(action).done
         between = time.perf_counter()
-        bare.step(nstep=2)
+        bare.step(nstep=world.substeps)
         if step >= 0:
             ours, theirs = ours + between - began, theirs + time.perf_counter() - between
     return _WORLDS * _STEPS / ours, _WORLDS * _STEPS / theirs
@@ -83,9 +83,10 @@ def encoder_vs_dense() -> tuple[float, float]:
 def cameras_vs_render() -> tuple[float, float]:
     """Pairs of views a second. The renderer draws both images in one pass, and makes no points of them."""
     task = in_flight(_WORLDS, list(CAMERA_NAMES))[0].env.task
-    ours = rate(
-        lambda: [each.read(slice(None), task.now.state) for each in task.cameras.values()], _WORLDS, 15
-    )
+
+    def read() -> None:
+        for each in task.cameras.values():
+            each.read(slice(None), task.now.state)
 
     model, scenes = task.world.model, [task.world.batch.get_data(world) for world in range(8)]
     model.vis.quality.offsamples = model.vis.quality.shadowsize = 0
@@ -110,6 +111,6 @@ def cameras_vs_render() -> tuple[float, float]:
             mujoco.mjr_render(view, scene, context)
             mujoco.mjr_readPixels(segments, depths, view, context)
 
-    peer = rate(render, len(scenes), 5)
+    ours, peer = in_turns([partial(rate_of, read, _WORLDS), partial(rate_of, render, len(scenes))], 9)
     assert segments.any() and depths.std() > 0, "the renderer drew nothing"
     return ours, peer

@@ -4,6 +4,8 @@ Each has one trunk for the actor and the critic, as ours has, though that is not
 library offers no GRU, it has an LSTM of the same width.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import gymnasium
@@ -21,10 +23,10 @@ from aerograsp.pipeline.experiment.cluster import local_ray
 from aerograsp.pipeline.training.rollout import readings
 
 from .flights import RECIPE, shipped
-from .timing import rate
+from .timing import Trainer
 
 PPO = RECIPE.ppo
-BATCH, INPUTS, REPEATS = PPO.worlds * PPO.rollout_steps, 161, 3
+BATCH, INPUTS = PPO.worlds * PPO.rollout_steps, 161
 SPACES = gymnasium.spaces.Box(-np.inf, np.inf, (INPUTS,)), gymnasium.spaces.Box(-3, 3, (ACTIONS,))
 
 
@@ -33,13 +35,14 @@ class FeatureEnv(gymnasium.vector.VectorEnv):
 
     metadata = {"autoreset_mode": gymnasium.vector.AutoresetMode.NEXT_STEP}  # noqa: RUF012
 
-    def __init__(self) -> None:
-        torch.set_num_threads(joblib.cpu_count())
-        self.num_envs, self._teacher = PPO.worlds, shipped("teacher")
-        self._env = GraspVectorEnv(PPO.worlds, RECIPE.world, torch.get_num_threads())
+    def __init__(self, processes: int = 1) -> None:
+        torch.set_num_threads(max(joblib.cpu_count() // processes, 1))
+        worlds = self.num_envs = PPO.worlds // processes
+        self._teacher = shipped("teacher")
+        self._env = GraspVectorEnv(worlds, RECIPE.world, torch.get_num_threads())
         self.single_observation_space, self.single_action_space = SPACES
-        self.observation_space, self.action_space = (batch_space(space, PPO.worlds) for space in SPACES)
-        self._ended = np.zeros(PPO.worlds, bool)
+        self.observation_space, self.action_space = (batch_space(space, worlds) for space in SPACES)
+        self._ended = np.zeros(worlds, bool)
 
     @torch.no_grad()
     def inputs(self, observation: Observation) -> Array:
@@ -66,7 +69,8 @@ def _fusion() -> nn.Module:
     )
 
 
-def rllib() -> float:
+@contextmanager
+def rllib(runners: int) -> Iterator[Trainer]:
     from ray import tune
     from ray.rllib.algorithms.ppo import PPOConfig
     from ray.rllib.core.rl_module.default_model_config import DefaultModelConfig
@@ -79,12 +83,14 @@ def rllib() -> float:
         max_seq_len=PPO.rollout_steps,
         vf_share_layers=True,
     )
+    samplers = max(runners, 1)
     config = (
         PPOConfig()
         .environment("features", disable_env_checking=True, normalize_actions=False)
         .env_runners(
-            num_env_runners=0,
-            num_envs_per_env_runner=PPO.worlds,
+            num_env_runners=runners,
+            num_cpus_per_env_runner=0,
+            num_envs_per_env_runner=PPO.worlds // samplers,
             gym_env_vectorize_mode="vector_entry_point",
             rollout_fragment_length=PPO.rollout_steps,
         )
@@ -97,11 +103,14 @@ def rllib() -> float:
         .rl_module(model_config=network)
     )
     with local_ray():
-        tune.register_env("features", lambda _: FeatureEnv())
-        return rate(config.build_algo().train, BATCH, REPEATS)
+        tune.register_env("features", lambda _: FeatureEnv(samplers))
+        algorithm = config.build_algo()
+        torch.set_num_threads(joblib.cpu_count())
+        yield Trainer(algorithm.train, BATCH)
 
 
-def sb3() -> float:
+@contextmanager
+def sb3() -> Iterator[Trainer]:
     from sb3_contrib import RecurrentPPO
     from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
     from stable_baselines3.common.vec_env import VecEnv
@@ -139,11 +148,12 @@ def sb3() -> float:
         policy_kwargs={**network, "features_extractor_class": Fusion, "optimizer_kwargs": {"fused": True}},
         device="cpu",
     )
-    return rate(lambda: model.learn(BATCH, reset_num_timesteps=False), BATCH, REPEATS)
+    yield Trainer(lambda: model.learn(BATCH, reset_num_timesteps=False), BATCH)
 
 
-def rsl_rl() -> float:
-    from rsl_rl.algorithms import PPO as Trainer
+@contextmanager
+def rsl_rl() -> Iterator[Trainer]:
+    from rsl_rl.algorithms import PPO as RslPpo
     from rsl_rl.models import MLPModel, RNNModel
     from rsl_rl.storage import RolloutStorage
     from tensordict import TensorDict
@@ -173,7 +183,7 @@ def rsl_rl() -> float:
     critic = Critic(latent, groups, "all", 1, [1])
     actor.fusion, actor.mlp, critic.mlp = _fusion(), nn.Linear(128, ACTIONS), nn.Linear(128, 1)
     storage = RolloutStorage("rl", PPO.worlds, PPO.rollout_steps, observation, [ACTIONS], "cpu")
-    trainer = Trainer(
+    trainer = RslPpo(
         actor,
         critic,
         storage,
@@ -195,4 +205,4 @@ def rsl_rl() -> float:
             trainer.compute_returns(observation)
         trainer.update()
 
-    return rate(update, BATCH, 9)
+    yield Trainer(update, BATCH)

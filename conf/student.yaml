@@ -1,6 +1,6 @@
 student:
-  resources: {runners: 0, learner_cpus: 2, learner_gpus: 0}
-  perception: {enabled: true, frames: 53_760, updates: 4000, batch_frames: 64, learning_rate: 3.0e-3}
+  resources: {learners: 2, learner_cpus: 1, learner_gpus: 0, runners: 0}
+  perception: {enabled: true, frames: 53_760, updates: 4000, batch_frames: 64, learning_rate: 3.0e-3, activity_weight: 0.03}
 
   imitation:
     feed_estimate: true

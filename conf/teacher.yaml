@@ -1,10 +1,10 @@
 teacher:
-  resources: {runners: 0, learner_cpus: 2, learner_gpus: 0}
-  perception: {enabled: true, frames: 8192, updates: 300, batch_frames: 64, learning_rate: 3.0e-3}
+  resources: {learners: 2, learner_cpus: 1, learner_gpus: 0, runners: 0}
+  perception: {enabled: true, frames: 8192, updates: 300, batch_frames: 64, learning_rate: 3.0e-3, activity_weight: 0.3}
 
   ppo:
-    worlds: 256
-    rollout_steps: 32
+    worlds: 512
+    rollout_steps: 16
     epochs: 4
     minibatches: 4
     gamma: 0.98

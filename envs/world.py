@@ -75,7 +75,7 @@ class World:
         self._tool_velocity = batch.sensor("tool_velocity").data
         self._table_contacts, self._floor_contacts = map(self._history, ("table_contacts", "floor_contacts"))
         self._broken = np.zeros(worlds, bool)
-        self._substeps = round(CONTROL_PERIOD_S / model.opt.timestep)
+        self.substeps = round(CONTROL_PERIOD_S / model.opt.timestep)
 
     def place(self, worlds: Array, starts: Starts) -> None:
         self.batch.reset(worlds, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
@@ -96,7 +96,7 @@ class World:
     def advance(self) -> None:
         """By one policy step, in one call, since a call's overhead is most of a substep."""
         try:
-            self.batch.step(nstep=self._substeps, stage=_THROUGH_VELOCITY)
+            self.batch.step(nstep=self.substeps, stage=_THROUGH_VELOCITY)
         except SimulationError as error:
             self.condemn(error.ids)
 

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 FEATURES = 128
-_POINTS_IN_CACHE, _POINTS_ON_GPU = 1024, 1 << 20
+_POINTS_IN_CACHE, _POINTS_ON_GPU = 4096, 1 << 20
 
 
 class PointEncoder(nn.Module):
@@ -36,12 +36,31 @@ class PointEncoder(nn.Module):
 
     def unbiased(self, points: Tensor) -> Tensor:
         """Each point's features without the last bias, which is cheaper to add after the maximum."""
-        return F.linear(self.hidden(points), self.output.weight)
+        first, second = self.hidden[0], self.hidden[2]
+        # One row for each unit, so that leaving units out is a copy of whole rows.
+        values = (first.weight @ points.flatten(0, 1).T).add_(first.bias[:, None]).relu_()
+        weight, values = _without_silent_units(second.weight, values)
+        values = (weight @ values).add_(second.bias[:, None]).relu_()
+        weight, values = _without_silent_units(self.output.weight, values)
+        return (values.T @ weight.T).unflatten(0, points.shape[:2])
+
+    def activity(self, points: Tensor) -> Tensor:
+        """A group lasso: as a loss, it silences the hidden units that do little for these points."""
+        first = self.hidden[:2](points)
+        return (
+            sum(values.norm(dim=0).mean() for values in (first, self.hidden[2:](first))) / len(points) ** 0.5
+        )
 
 
-def _in_cache(points: Tensor, times: int = 1) -> tuple[Tensor, ...]:
+def _without_silent_units(weight: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+    """The factors of the same product, less the units that are zero at every point."""
+    firing = values.amax(dim=1).nonzero()[:, 0]
+    return weight.index_select(1, firing), values.index_select(0, firing)
+
+
+def _in_cache(points: Tensor) -> tuple[Tensor, ...]:
     at_once = _POINTS_IN_CACHE * torch.get_num_threads() if points.is_cpu else _POINTS_ON_GPU
-    return points.split(max(times * at_once // points.shape[1], 1))
+    return points.split(max(at_once // points.shape[1], 1))
 
 
 class _SparseMaxima(torch.autograd.Function):
@@ -60,7 +79,7 @@ class _SparseMaxima(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
         points, winners = ctx.saved_tensors
-        parts = _in_cache(points, times=4)  # about a quarter of the points win
+        parts = _in_cache(points)
         sizes = [len(part) for part in parts]
         gradients = map(
             partial(_gradients, ctx.encoder), parts, winners.split(sizes), upstream[0].split(sizes)

@@ -23,6 +23,8 @@ class Policy(nn.Module, ABC):
 
     reads: ClassVar[tuple[str, ...]]
     """The only observations that it is ever given."""
+    cloud: ClassVar[str]
+    """The one of them that holds its points."""
 
     def __init__(self, inputs: int) -> None:
         super().__init__()

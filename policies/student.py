@@ -26,6 +26,7 @@ class Student(Policy):
     """With `feeds_estimate`, its own guess at the errors fills the teacher's privileged columns."""
 
     reads = ("proprioception", "quality", "points", "valid")
+    cloud = "points"
 
     def __init__(self, feeds_estimate: bool) -> None:
         super().__init__(_SHARED_INPUTS + QUALITY + PRIVILEGED * feeds_estimate)

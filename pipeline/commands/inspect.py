@@ -26,7 +26,7 @@ from aerograsp.policies.policy import Policy
 
 def evaluate(settings: Settings) -> None:
     policy, cell, out = _prepare(settings, "evaluate")
-    episodes = cell.score(policy, cell.useful_processes())
+    episodes = cell.score(policy)
     episodes.to_csv(out / EPISODES_FILE, index=False)
     figures = summarise(episodes)
     facts = {

@@ -7,23 +7,32 @@ import signal
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
 import joblib
 import ray
+import torch
 
-from aerograsp.pipeline.settings.schema import Resources
+from aerograsp.pipeline.settings.schema import Resources, Settings
 
 _OBJECT_STORE_BYTES = 1 << 30
 
 
-def fit_to_machine(wanted: Resources) -> Resources:
-    """Fewer cores where there are fewer, since Tune would wait for the missing ones for ever."""
-    cores = joblib.cpu_count()
+def resources_for(settings: Settings, package: str) -> Resources:
+    """Less than is wanted where the machine has less, since Tune would wait for the rest for ever."""
+    wanted, cores = (
+        settings.teacher.resources if package == "teacher" else settings.student.resources,
+        joblib.cpu_count(),
+    )
+    if package == "evaluation":
+        wanted = Resources(learners=wanted.cpus, learner_cpus=1, learner_gpus=0, runners=0)
     learner_cpus = min(wanted.learner_cpus, cores)
-    return replace(wanted, learner_cpus=learner_cpus, runners=min(wanted.runners, cores - learner_cpus))
+    learners = min(wanted.learners, cores // learner_cpus)
+    if wanted.learner_gpus:
+        learners = min(learners, torch.cuda.device_count())
+    runners = min(wanted.runners, cores // learners - learner_cpus)
+    return Resources(learners, learner_cpus, wanted.learner_gpus, runners)
 
 
 @contextmanager

@@ -1,11 +1,9 @@
 """One command's hold on a home: its lock, its MLflow run, and a Ray that starts only if there is work."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import torch
 from filelock import FileLock, Timeout
@@ -16,11 +14,12 @@ from aerograsp.pipeline.errors import BadInput, RunFailed
 from aerograsp.pipeline.folders import writable_folder
 from aerograsp.pipeline.settings.schema import Settings
 
+from .agenda import Agenda, Outcome, Plan
 from .cluster import local_ray
-from .jobs import run_job
 from .source import source_digest
-from .stage import Result, Stage, digest_of
+from .stage import digest_of
 from .storage import Storage
+from .sweep import run_sweep
 from .tracking import Tracker
 
 # These choose what a command does with an experiment, not which experiment it is.
@@ -28,8 +27,8 @@ _NOT_IDENTITY = ("stage", "policy", "episode", "condition", "out", "home", "port
 
 
 class Experiment:
-    def __init__(self, settings: Settings, home: Path, cleanup: ExitStack) -> None:
-        self.settings, self.storage, self._cleanup = settings, Storage(home), cleanup
+    def __init__(self, settings: Settings, home: Path) -> None:
+        self.settings, self.storage = settings, Storage(home)
         facts = {name: value for name, value in asdict(settings).items() if name not in _NOT_IDENTITY}
         sources = [source_digest(package) for package in ("teacher", "student", "evaluation")]
         name = f"{settings.profile}-{digest_of([facts, sources])}"
@@ -38,35 +37,29 @@ class Experiment:
         self.failures: list[str] = []
         self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
-    @cached_property
-    def _scratch(self) -> Path:
-        return self._cleanup.enter_context(local_ray())
-
-    def complete(
-        self, trainable: type | Callable[..., Any], shared: dict[str, Any], stages: list[Stage]
-    ) -> dict[str, Result]:
-        """Run the stages that have no result yet. Returns every result that there then is, by stage key."""
-        missing = []
-        for stage in stages:
-            if result := stage.result(self.storage):
-                self.tracker.finish(stage, result, self.storage)
-                self._console.print(f"{stage.title}: already done")
-            else:
-                missing.append(stage)
-        if missing:
+    def complete(self, plan: Plan[Outcome]) -> Outcome:
+        """Run the plan's stages that have no result yet. What builds on a failed one is left out."""
+        agenda = Agenda(plan, self.storage)
+        self._report_reuse(agenda)
+        if agenda.ready:
             columns = (
                 TextColumn("{task.description:42}"),
                 BarColumn(),
                 TaskProgressColumn(),
                 TimeElapsedColumn(),
             )
-            with Progress(*columns, console=self._console) as bars:
-                errors = run_job(trainable, shared, missing, self.storage, self.tracker, bars, self._scratch)
-            unfinished = [stage for stage in missing if not stage.result(self.storage)]
-            self.failures += [
-                f"{stage.title} failed: {errors.get(stage.key, 'it was stopped')}" for stage in unfinished
-            ]
-        return {stage.key: result for stage in stages if (result := stage.result(self.storage))}
+            with local_ray() as scratch, Progress(*columns, console=self._console) as bars:
+                run_sweep(agenda, self.settings, self.tracker, bars, scratch)
+            self._report_reuse(agenda)
+        stopped = [*agenda.under_way.values(), *agenda.ready]
+        self.failures += agenda.failures + [f"{stage.title} failed: it was stopped" for stage in stopped]
+        return agenda.outcome
+
+    def _report_reuse(self, agenda: Agenda) -> None:
+        while agenda.reused:
+            stage, result = agenda.reused.pop(0)
+            self.tracker.finish(stage, result, self.storage)
+            self._console.print(f"{stage.title}: already done")
 
 
 @contextmanager
@@ -83,7 +76,7 @@ def open_experiment(settings: Settings) -> Iterator[Experiment]:
             raise BadInput(
                 f"another command is training in {home}; wait for it, or choose another home="
             ) from None
-        experiment, status = Experiment(settings, home, cleanup), "FAILED"
+        experiment, status = Experiment(settings, home), "FAILED"
         try:
             yield experiment
             if experiment.failures:

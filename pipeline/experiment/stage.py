@@ -123,3 +123,15 @@ class Job(Generic[Recipe]):
     stage: Stage[Recipe]
     storage: Storage
     provenance: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a trial says after each piece of its stage."""
+
+    progress: float
+    history: History
+
+    @property
+    def done(self) -> bool:
+        return self.progress == 1

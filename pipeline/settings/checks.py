@@ -23,9 +23,9 @@ _LARGEST = 2**32
 # By the last part of a key. Every other number, reward weights aside, may be anything from 0 up.
 _POSITIVE = """
     batch_frames batch_sequences clip env_steps episodes epochs frames gate_distance_m gate_speed_m_s height
-    initial_std kl_target learner_cpus learning_rate mass minibatches port radius rate_alpha ready_within_m
-    reward_scale rollout_steps sequence_steps thrust_alpha thrust_to_weight time_limit_steps updates
-    updates_per_checkpoint worlds
+    initial_std kl_target learner_cpus learners learning_rate mass minibatches port radius rate_alpha
+    ready_within_m reward_scale rollout_steps sequence_steps thrust_alpha thrust_to_weight time_limit_steps
+    updates updates_per_checkpoint worlds
 """.split()  # noqa: SIM905
 _SHARES = """
     bridge_reach consolidation_teacher_share dagger_teacher_shares focal_error frames_lost gae_lambda gamma
@@ -148,7 +148,12 @@ def _check_training(settings: Settings) -> None:
         student.perception.enabled or not imitation.feed_estimate,
         "student.imitation.feed_estimate needs student.perception.enabled=true, which fits the estimate",
     )
+    sampling = settings.teacher.resources
     require(
-        settings.teacher.resources.runners <= ppo.worlds,
-        f"teacher.resources.runners must be at most teacher.ppo.worlds ({ppo.worlds})",
+        sampling.learners * max(sampling.runners, 1) <= ppo.worlds,
+        f"teacher.resources.learners times runners must be at most teacher.ppo.worlds ({ppo.worlds})",
+    )
+    require(
+        student.resources.learners <= imitation.worlds,
+        f"student.resources.learners must be at most student.imitation.worlds ({imitation.worlds})",
     )

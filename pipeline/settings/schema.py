@@ -10,11 +10,17 @@ TEACHER_STAGES = ("approach", "closure", "bridge", "full")
 
 @dataclass
 class Resources:
-    """What one trial asks for. With no runners, the trial's own process samples too."""
+    """What one trial asks for. A learner with no runners samples for itself."""
 
-    runners: int
+    learners: int
     learner_cpus: int
     learner_gpus: int
+    runners: int
+    """For each learner."""
+
+    @property
+    def cpus(self) -> int:
+        return self.learners * (self.learner_cpus + self.runners)
 
 
 @dataclass
@@ -26,6 +32,7 @@ class PerceptionFit:
     updates: int
     batch_frames: int
     learning_rate: float
+    activity_weight: float
 
 
 @dataclass

@@ -3,10 +3,8 @@
 import math
 from functools import partial
 
-import pandas as pd
-
+from aerograsp.pipeline.training import team
 from aerograsp.pipeline.training.algorithm import Piece, StageAlgorithm
-from aerograsp.pipeline.training.curves import episode_metrics
 from aerograsp.pipeline.training.perception import fit_perception
 from aerograsp.pipeline.training.runner import joined
 from aerograsp.pipeline.training.scaling import scale_student
@@ -51,22 +49,28 @@ class StudentAlgorithm(StageAlgorithm):
 
     def _fit_perception(self) -> None:
         fit, imitation = self.recipe.perception, self.recipe.imitation
-        per_world = min(math.ceil(fit.frames / imitation.worlds), imitation.rollout_steps // 2)
-        recorder = partial(record_frames, teacher=self._teacher, frames_per_world=per_world)
-        count = math.ceil(fit.frames / (per_world * imitation.worlds))
-        frames = joined(self.sample(recorder, {f"frames {i}": imitation.worlds for i in range(count)}))
+        worlds, wanted = team.part(imitation.worlds), team.part(fit.frames)
+        count = math.ceil(wanted / (worlds * (imitation.rollout_steps // 2)))
+        recorder = partial(
+            record_frames, teacher=self._teacher, frames_per_world=math.ceil(wanted / (count * worlds))
+        )
+        frames = joined(self.sample(recorder, {f"frames {team.rank()} {i}": worlds for i in range(count)}))
         loss = fit_perception(
             self.learner.policy, frames, self._teacher.scale_privileged(frames["privileged"]), fit
         )
-        self.env_steps += 2 * len(frames["privileged"])
+        self.env_steps += 2 * len(frames["privileged"]) * team.size()
         self.history.append((self.env_steps, {"loss/perception": loss}))
 
     def _collect(self) -> None:
         imitation = self.recipe.imitation
         recorder = partial(record_demonstrations, teacher=self._teacher, recipe=self.recipe)
         # A shard depends on its number alone, so those of an interrupted run still serve.
-        missing = [(i, key) for i, key in enumerate(self._new_shards) if not self.storage.exists(key)]
-        at_once, episodes = max(self.config.num_env_runners, 1), [pd.DataFrame()]
+        missing = [
+            (i, key)
+            for i, key in team.mine(list(enumerate(self._new_shards)))
+            if not self.storage.exists(key)
+        ]
+        at_once, episodes = max(self.config.num_env_runners, 1), []
         for first in range(0, len(missing), at_once):
             batch = missing[first : first + at_once]
             samples = self.sample(recorder, {f"shard {i}": imitation.worlds for i, _ in batch})
@@ -74,12 +78,12 @@ class StudentAlgorithm(StageAlgorithm):
                 write_shard(self.storage, key, sample.batch)
                 episodes.append(sample.episodes)
         self.env_steps += len(self._new_shards) * imitation.worlds * imitation.rollout_steps
-        self.history.append((self.env_steps, episode_metrics(pd.concat(episodes), "train")))
+        self.log_episodes(episodes, "train", {})
 
     def _train(self, number: int) -> None:
         imitation, epochs, shards = self.recipe.imitation, self.recipe.schedule.epochs, self.shards()
-        rows = len(shards) * imitation.worlds * imitation.rollout_steps / imitation.sequence_steps
+        rows = len(shards) * team.part(imitation.worlds) * imitation.rollout_steps / imitation.sequence_steps
         self.learner.progress, self.learner.progress_per_row = number / epochs, 1 / (epochs * rows)
         for batch in epoch(self.storage, shards, self.learner.policy, imitation):
-            self.learn(batch, imitation.batch_sequences, epochs=1)
+            self.learn(batch, team.part(imitation.batch_sequences), epochs=1)
         self.history.append((number + 1, self.learner.take_notes()))

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from aerograsp.pipeline.experiment.storage import Storage
 from aerograsp.pipeline.settings.schema import Imitation
+from aerograsp.pipeline.training import team
 from aerograsp.policies.files import UnreadableFile, pack, unpack
 from aerograsp.policies.policy import MEMORY, Policy, Tensors
 
@@ -48,13 +49,20 @@ def cut_into_sequences(flights: Tensors, policy: Policy, steps: int) -> dict[str
     return rows | {"memory": torch.stack(memories, dim=1).flatten(0, 1).cpu()}
 
 
+def _my_flights(flights: Tensors) -> dict[str, Tensor]:
+    """All the learners draw the same order, so no two take the same flight."""
+    count = len(flights["starts"])
+    rows = torch.randperm(count)[team.rank() :: team.size()][: team.part(count)]
+    return {name: values[rows] for name, values in flights.items()}
+
+
 def epoch(
     storage: Storage, shards: list[str], policy: Policy, imitation: Imitation
 ) -> Iterator[dict[str, Tensor]]:
-    """Every sequence once, in shuffled batches of a bounded size."""
+    """Every sequence once over all the learners, in shuffled batches of a bounded size."""
     for group in torch.randperm(len(shards)).tensor_split(-(-len(shards) // _SHARDS_IN_MEMORY)):
         parts = [
-            cut_into_sequences(read_shard(storage, shards[i]), policy, imitation.sequence_steps)
+            cut_into_sequences(_my_flights(read_shard(storage, shards[i])), policy, imitation.sequence_steps)
             for i in group
         ]
         order = torch.randperm(sum(len(part["starts"]) for part in parts))

@@ -4,14 +4,13 @@ import math
 from functools import partial
 
 import numpy as np
-import pandas as pd
 import torch
 
 from aerograsp.envs.flight import HOVER_ACTION
 from aerograsp.envs.robot import Robot
 from aerograsp.envs.scene import build_scene
+from aerograsp.pipeline.training import team
 from aerograsp.pipeline.training.algorithm import Piece, StageAlgorithm
-from aerograsp.pipeline.training.curves import episode_metrics
 from aerograsp.pipeline.training.perception import fit_perception
 from aerograsp.pipeline.training.runner import joined
 from aerograsp.pipeline.training.scaling import scale_teacher
@@ -49,11 +48,11 @@ class TeacherAlgorithm(StageAlgorithm):
         return [self._fit_perception] * fitting + [partial(self._train, first) for first in firsts]
 
     def _fit_perception(self) -> None:
-        fit, worlds, teacher = self.recipe.perception, self.recipe.ppo.worlds, self.learner.policy
-        steps = math.ceil(fit.frames / worlds)
-        (sample,) = self.sample(partial(record_frames, steps=steps), {"frames": worlds})
+        fit, worlds, teacher = self.recipe.perception, team.part(self.recipe.ppo.worlds), self.learner.policy
+        steps = math.ceil(team.part(fit.frames) / worlds)
+        (sample,) = self.sample(partial(record_frames, steps=steps), {f"frames {team.rank()}": worlds})
         target = teacher.scale_privileged(sample.batch["privileged"].to(self.learner.device))
-        self.env_steps += steps * worlds
+        self.env_steps += steps * worlds * team.size()
         self.history.append(
             (self.env_steps, {"loss/perception": fit_perception(teacher, sample.batch, target, fit)})
         )
@@ -64,18 +63,18 @@ class TeacherAlgorithm(StageAlgorithm):
         if self._resumed_at is None:
             self._resumed_at = first
         recorder = partial(record_experience, ppo=ppo, cached=self.recipe.perception.enabled)
-        shares = [len(share) for share in np.array_split(range(ppo.worlds), self.recipe.samplers)]
+        worlds = team.part(ppo.worlds)
+        shares = np.array_split(range(worlds), max(self.config.num_env_runners, 1))
+        rollouts = {
+            f"worlds {self._resumed_at} {team.rank()} {i}": len(each) for i, each in enumerate(shares)
+        }
         for update in range(first, min(first + ppo.updates_per_checkpoint, self._updates)):
-            samples = self.sample(
-                recorder, {f"worlds {self._resumed_at} {i}": n for i, n in enumerate(shares)}
-            )
+            samples = self.sample(recorder, rollouts)
             batch = joined(samples)
             advantage = batch["advantage"]
             batch["advantage"] = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
-            self.learn(batch, ppo.worlds // ppo.minibatches, ppo.epochs)
+            self.learn(batch, max(worlds // ppo.minibatches, 1), ppo.epochs)
             self.learner.follow_kl(float(np.interp(update, [0, self._updates], self.recipe.kl_target)))
-            self.env_steps += ppo.worlds * ppo.rollout_steps
+            self.env_steps += worlds * team.size() * ppo.rollout_steps
             episodes += [sample.episodes for sample in samples]
-        self.history.append(
-            (self.env_steps, episode_metrics(pd.concat(episodes), "train") | self.learner.take_notes())
-        )
+        self.log_episodes(episodes, "train", self.learner.take_notes())

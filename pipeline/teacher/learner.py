@@ -6,6 +6,7 @@ import torch
 from ray.rllib.core.rl_module.apis import ValueFunctionAPI
 from torch import Tensor
 
+from aerograsp.pipeline.training import team
 from aerograsp.pipeline.training.learner import PolicyLearner, PolicyModule
 from aerograsp.policies.policy import Tensors
 from aerograsp.policies.ppo import clipped_surrogate, out_of_bounds
@@ -45,5 +46,6 @@ class TeacherLearner(PolicyLearner):
 
     def follow_kl(self, target: float) -> None:
         """Steer the learning rate by how far the latest update moved the policy."""
+        team.average([self.kl])
         factor = 1 / 1.3 if self.kl > 1.5 * target else 1.15 if self.kl < target / 1.5 else 1
         self.learning_rate = min(max(self.learning_rate * factor, _LEARNING_RATES[0]), _LEARNING_RATES[1])

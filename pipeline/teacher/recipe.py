@@ -13,8 +13,6 @@ class TeacherRecipe:
     env_steps: int
     kl_target: tuple[float, float]
     ppo: Ppo
-    samplers: int
-    """How many parts the worlds are split into, each with its own episodes."""
     perception: PerceptionFit
     validation: Validation
     validation_world: EnvConfig
@@ -29,7 +27,6 @@ def teacher_recipe(settings: Settings, name: str) -> TeacherRecipe:
         env_steps=stage.env_steps,
         kl_target=stage.kl_target,
         ppo=teacher.ppo,
-        samplers=max(teacher.resources.runners, 1),
         perception=teacher.perception,
         validation=settings.validation,
         validation_world=scored_world(settings, "dr", with_cameras=False),

@@ -1,22 +1,24 @@
 """A training stage as an RLlib Algorithm: a list of pieces, with a checkpoint after each."""
 
-import json
+import math
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from ray.rllib.algorithms import Algorithm, AlgorithmConfig
 from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 
-from aerograsp.pipeline.experiment.stage import CHECKPOINT_FILE, POLICY_FILE, History, Job, Result
+from aerograsp.pipeline.experiment.stage import CHECKPOINT_FILE, POLICY_FILE, History, Job, Report, Result
 from aerograsp.pipeline.settings.schema import Resources
 from aerograsp.policies.files import UnreadableFile, build_policy, dump_policy, pack, unpack, weights_digest
 from aerograsp.policies.policy import Policy, Tensors
 
+from . import team
 from .curves import episode_metrics
 from .learner import PolicyLearner, PolicyModule
 from .runner import Order, Recorder, Runner, Sample, fill_orders
@@ -45,16 +47,11 @@ class StageConfig(AlgorithmConfig):
         return self.algo_class.learner_class
 
 
-def rllib_resources(resources: Resources) -> dict[str, int]:
-    return {
-        "num_env_runners": resources.runners,
-        "num_cpus_for_main_process": resources.learner_cpus,
-        "num_gpus_per_learner": resources.learner_gpus,
-    }
-
-
 class StageAlgorithm(Algorithm):
-    """It resumes from its own checkpoint, which a stage's identity finds again under any Tune job."""
+    """It resumes from its own checkpoint, which a stage's identity finds again under any Tune run.
+
+    Every learner of the team runs one of these, and they go through the same pieces together.
+    """
 
     module_class: ClassVar[type[PolicyModule]]
     learner_class: ClassVar[type[PolicyLearner]]
@@ -62,6 +59,12 @@ class StageAlgorithm(Algorithm):
     @classmethod
     def get_default_config(cls) -> StageConfig:
         return StageConfig(cls)
+
+    @classmethod
+    def start(cls, job: Job, resources: Resources) -> Self:
+        return cls(
+            {"job": job, "num_env_runners": resources.runners, "num_gpus_per_learner": resources.learner_gpus}
+        )
 
     @abstractmethod
     def begin(self) -> None:
@@ -76,7 +79,6 @@ class StageAlgorithm(Algorithm):
 
     def setup(self, config: Any) -> None:
         super().setup(config)
-        torch.set_num_threads(self.config.num_cpus_for_main_process)
         self.job: Job = self.config.job
         self.stage, self.recipe, self.storage = self.job.stage, self.job.stage.recipe, self.job.storage
         self.learner = self.learner_group.foreach_learner(lambda learner: learner).result_or_errors[0].get()
@@ -100,21 +102,22 @@ class StageAlgorithm(Algorithm):
         else:
             self._seed_draws(f"piece {self.piece}")
             self._pieces[self.piece]()
-            facts = {
-                "piece": self.piece + 1,
-                "env_steps": self.env_steps,
-                "history": self.history,
-                "shards": [key for key in self.shards() if self.storage.exists(key)],
-            }
-            self.storage.write(
-                self.stage.file(CHECKPOINT_FILE), pack(self.learner.snapshot(), CHECKPOINT_FORMAT, facts)
-            )
+            if team.leads():
+                self._write_checkpoint()
         self.piece += 1
 
-    def step(self) -> dict[str, Any]:
-        super().step()
-        progress = self.piece / (len(self._pieces) + 1)
-        return {"done": progress == 1, "progress": progress, "history": json.dumps(self.history)}
+    def advance(self) -> Report:
+        """By one piece."""
+        self.train()
+        report = Report(self.piece / (len(self._pieces) + 1), self.history)
+        if report.done:
+            self.stop()  # the runners give their cores back
+        return report
+
+    def log_episodes(self, tables: list[pd.DataFrame], prefix: str, others: dict[str, float]) -> None:
+        """Add a row to the history, from the episodes of all the learners."""
+        episodes = pd.concat([pd.DataFrame(), *team.gather(tables)])
+        self.history.append((self.env_steps, episode_metrics(episodes, prefix) | others))
 
     def load(self, folder: str) -> dict[str, Any]:
         """Give the learner the state in a stage's checkpoint, and return the facts stored with it."""
@@ -143,6 +146,20 @@ class StageAlgorithm(Algorithm):
             shuffle_batch_per_epoch=True,
         )
 
+    def _setup_logdir(self) -> None:
+        """Trainable's own would leave an empty folder in ~/ray_results for every stage."""
+
+    def _write_checkpoint(self) -> None:
+        facts = {
+            "piece": self.piece + 1,
+            "env_steps": self.env_steps,
+            "history": self.history,
+            "shards": [key for key in self.shards() if self.storage.exists(key)],
+        }
+        self.storage.write(
+            self.stage.file(CHECKPOINT_FILE), pack(self.learner.snapshot(), CHECKPOINT_FORMAT, facts)
+        )
+
     def _can_resume(self) -> bool:
         """Not once a shard has been deleted, since only the weights of that time would collect it again."""
         if not self.storage.exists(self.stage.file(CHECKPOINT_FILE)):
@@ -165,9 +182,14 @@ class StageAlgorithm(Algorithm):
 
     def _finish(self) -> None:
         policy: Policy = build_policy(self.learner.policy.state_dict())
-        check = self.recipe.validation
-        episodes = score_episodes(policy, self.recipe.validation_world, check.seed, check.episodes)
-        self.history.append((self.env_steps, episode_metrics(episodes, "validation")))
+        world, check = self.recipe.validation_world, self.recipe.validation
+        size = math.ceil(check.episodes / team.size())
+        blocks = [range(first, min(first + size, check.episodes)) for first in range(0, check.episodes, size)]
+        self.log_episodes(
+            [score_episodes(policy, world, check.seed, each) for each in team.mine(blocks)], "validation", {}
+        )
+        if not team.leads():
+            return
         provenance = {**self.job.provenance, "env_steps": self.env_steps}
         self.storage.write(self.stage.file(POLICY_FILE), dump_policy(policy, provenance))
         shards = self.shards()

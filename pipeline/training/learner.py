@@ -11,6 +11,8 @@ from torch import Tensor
 
 from aerograsp.policies.policy import Policy, Tensors
 
+from . import team
+
 _GRADIENT_NORM = 1.0
 
 
@@ -50,6 +52,7 @@ class PolicyLearner(TorchLearner):
         gradients = {
             parameter: gradient for parameter, gradient in gradients_dict.items() if gradient is not None
         }
+        team.average(list(gradients.values()))
         # RLlib would zero a non-finite gradient and carry on, which hides a broken run.
         torch.nn.utils.clip_grad_norm_(
             self.policy.parameters(), _GRADIENT_NORM, error_if_nonfinite=True, foreach=True
@@ -64,10 +67,11 @@ class PolicyLearner(TorchLearner):
             self._noted[name].append(value.detach())
 
     def take_notes(self) -> dict[str, float]:
-        """The mean of each value noted since the last call."""
-        means = {name: float(torch.stack(values).mean()) for name, values in self._noted.items()}
+        """The mean, over the learners too, of each value noted since the last call."""
+        means = {name: torch.stack(values).mean() for name, values in self._noted.items()}
         self._noted.clear()
-        return {**means, "learning_rate": self.learning_rate}
+        team.average(list(means.values()))
+        return {name: float(mean) for name, mean in means.items()} | {"learning_rate": self.learning_rate}
 
     def snapshot(self) -> dict[str, Tensor]:
         """The weights and the optimiser, as plain tensors."""

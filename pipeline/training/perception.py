@@ -12,9 +12,12 @@ from aerograsp.policies.points import FEATURES
 from aerograsp.policies.policy import Policy, Tensors
 from aerograsp.policies.student import Student
 
+from . import team
+
 # 128 features that move together would otherwise drown the other inputs.
 _FEATURE_SPREAD = 0.05
 _CALIBRATION_FRAMES = 2048
+_SLOTS_PER_PROBE = 16
 
 
 def fit_perception(policy: Policy, frames: Tensors, target: Tensor, fit: PerceptionFit) -> float:
@@ -33,12 +36,13 @@ def fit_perception(policy: Policy, frames: Tensors, target: Tensor, fit: Percept
         optimiser, fit.learning_rate, total_steps=fit.updates + 20, pct_start=0.1, cycle_momentum=False
     )
     losses = []
-    for rows in torch.randint(len(target), (fit.updates, fit.batch_frames)):
-        loss = head.loss(
-            policy.perceive({name: values[rows] for name, values in frames.items()}), target[rows]
-        )
+    for rows in torch.randint(len(target), (fit.updates, team.part(fit.batch_frames))):
+        batch = {name: values[rows] for name, values in frames.items()}
+        loss = head.loss(policy.perceive(batch), target[rows])
+        probes = policy.scale_points(batch[policy.cloud][:, ::_SLOTS_PER_PROBE].flatten(0, 1))
         optimiser.zero_grad()
-        loss.backward()
+        (loss + fit.activity_weight * policy.encoder.activity(probes)).backward()
+        team.average([parameter.grad for parameter in parameters if parameter.grad is not None])
         optimiser.step()
         schedule.step()
         losses.append(loss.detach())
@@ -51,5 +55,7 @@ def fit_perception(policy: Policy, frames: Tensors, target: Tensor, fit: Percept
     )
     scaling.centre[:] = features.mean(dim=0)
     scaling.scale[:] = (features.std(dim=0) + 0.05) / _FEATURE_SPREAD
+    final_loss = torch.stack(losses[-100:]).mean()
+    team.average([scaling.centre, scaling.scale, final_loss])
     head.expect_features(scaling.centre, scaling.scale)
-    return float(torch.stack(losses[-100:]).mean())
+    return float(final_loss)

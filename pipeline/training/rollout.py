@@ -51,9 +51,9 @@ class Transition:
 
 
 class Rollout:
-    def __init__(self, config: EnvConfig, worlds: int, seed: int) -> None:
+    def __init__(self, config: EnvConfig, worlds: int, seed: int, first_episode: int = 0) -> None:
         self.env = GraspVectorEnv(worlds, config, torch.get_num_threads())
-        self.env.reset(seed=seed)
+        self.env.reset(seed=seed, options={"episode": first_episode})
         self.starts = np.ones(worlds, bool)
 
     def run(self, act: Callable[[Observation, Array], Tensor], steps: int) -> Iterator[Transition]:

@@ -11,14 +11,14 @@ _WORLDS = 100
 _PAPER_WORLDS, _PAPER_STEPS = 64, 2000
 
 
-def score_episodes(policy: Policy, world: EnvConfig, seed: int, episodes: int) -> pd.DataFrame:
-    """Episodes 0 to `episodes` - 1 of a seed, each run to its end."""
-    rollout = Rollout(world, min(episodes, _WORLDS), seed)
+def score_episodes(policy: Policy, world: EnvConfig, seed: int, episodes: range) -> pd.DataFrame:
+    """These episodes of a seed, each run to its end."""
+    rollout = Rollout(world, min(len(episodes), _WORLDS), seed, episodes.start)
     pilot = Pilot(policy, rollout.env.num_envs)
-    while (rollout.env.task.dice.episode < episodes).any():
+    while (rollout.env.task.dice.episode < episodes.stop).any():
         next(rollout.run(pilot.act, 1))
     table = rollout.episodes()
-    return table[table["episode"] < episodes].sort_values("episode", ignore_index=True)
+    return table[table["episode"] < episodes.stop].sort_values("episode", ignore_index=True)
 
 
 def score_like_the_paper(policy: Policy, world: EnvConfig, seed: int) -> pd.DataFrame:

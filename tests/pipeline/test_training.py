@@ -129,7 +129,7 @@ def test_an_epoch_meets_every_sequence_once_without_holding_every_shard(flights,
     assert max(part.numel() for part in parts) <= 8 * 1024
 
 
-def test_a_fitted_encoder_is_frozen_and_its_estimate_survives_standardising():
+def fitted(activity_weight):
     torch.manual_seed(0)
     student, centres = Student.from_teacher(Teacher(), feeds_estimate=True), torch.randn(500, 3)
     frames = {
@@ -139,7 +139,21 @@ def test_a_fitted_encoder_is_frozen_and_its_estimate_survives_standardising():
         "quality": torch.zeros(500, 10),
     }
     target = centres.repeat(1, 3)[:, :7]
-    fit_perception(student, frames, target, replace(SETTINGS.student.perception, updates=200))
+    fit = replace(SETTINGS.student.perception, updates=200, activity_weight=activity_weight)
+    fit_perception(student, frames, target, fit)
+    return student, frames, target
+
+
+def test_a_fitted_encoder_is_frozen_and_its_estimate_survives_standardising():
+    student, frames, target = fitted(0)
     inputs = student.perceive(frames)
     assert not inputs.requires_grad
     assert (student.estimator(inputs) - target).abs().mean() < 0.1
+
+
+def test_a_cost_on_activity_silences_units():
+    firing = [
+        student.encoder.hidden(student.scale_points(frames["points"])).flatten(0, 1).any(dim=0).sum()
+        for student, frames, _ in map(fitted, (0, 1))
+    ]
+    assert firing[1] < firing[0] / 2

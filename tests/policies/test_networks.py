@@ -15,10 +15,17 @@ def dense(encoder, points, valid):
     return torch.where(valid.any(dim=1, keepdim=True), features, 0)
 
 
-@given(st.integers(0, 1000), st.integers(1, 40), st.sampled_from([0, 0.05, 0.9, 1]))
-def test_the_encoder_gives_the_features_and_gradients_of_dense_pytorch(seed, clouds, share):
+@given(
+    st.integers(0, 1000),
+    st.integers(1, 150),
+    st.sampled_from([0, 0.05, 0.9, 1]),
+    st.sampled_from([0, 1, 2, 9]),
+)
+def test_the_encoder_gives_the_features_and_gradients_of_dense_pytorch(seed, clouds, share, quieter):
     torch.manual_seed(seed)
     encoder = PointEncoder().double()
+    for layer in encoder.hidden[::2]:
+        layer.bias.data -= quieter * torch.rand(len(layer.bias))  # silences some of the units
     points, valid = torch.randn(clouds, 64, 3).double(), torch.rand(clouds, 64) < share
     weights = torch.randn(clouds, 128).double()
     results = []
@@ -31,6 +38,26 @@ def test_the_encoder_gives_the_features_and_gradients_of_dense_pytorch(seed, clo
         torch.testing.assert_close(encoder(points, valid), results[1][0])
         if share == 1:
             torch.testing.assert_close(encoder(points[:, torch.randperm(64)]), results[1][0])
+
+
+@torch.no_grad()
+def test_an_encoder_with_every_unit_silent_gives_its_last_bias_and_a_nan_still_shows():
+    encoder, points = PointEncoder(), torch.zeros(2, 5, 3)
+    for layer in encoder.hidden[::2]:
+        layer.bias[:] = -1
+    assert torch.equal(encoder(points), encoder.output.bias.expand(2, -1))
+    points[1, 0, 0] = torch.nan
+    assert encoder(points).isnan().all(dim=1).tolist() == [False, True]
+
+
+@torch.no_grad()
+def test_the_teacher_closes_only_once_most_of_its_draws_would():
+    teacher = Teacher()
+    teacher.log_std[:] = torch.tensor(0.3).log()
+    for mean, closes in ((-0.45, False), (-0.55, True)):  # 80% and 88% of the draws are below -0.2
+        teacher.action_head.bias[:] = mean
+        action = teacher.act(torch.zeros(1, 128))[0]
+        assert (action[7] < -0.2) == closes and (action[:7] == mean).all()
 
 
 def test_the_normaliser_scales_and_compresses():

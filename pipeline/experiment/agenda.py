@@ -1,0 +1,53 @@
+"""Which of a plan's stages are done, which are under way, and which can start."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from .stage import Result, Stage
+from .storage import Storage
+
+Outcome = TypeVar("Outcome")
+Need = Callable[[Stage], Result | None]
+"""A stage's result, or None while it has none. The stages that would build on it are then left out."""
+Plan = Callable[[Need], Outcome]
+"""Asks for its stages and returns what it makes of them. It is called again whenever one finishes."""
+
+
+class Agenda(Generic[Outcome]):
+    def __init__(self, plan: Plan[Outcome], storage: Storage) -> None:
+        self._plan, self.storage = plan, storage
+        self._results: dict[str, Result | None] = {}
+        self.reused: list[tuple[Stage, Result]] = []
+        self.ready: list[Stage] = []
+        self.under_way: dict[str, Stage] = {}
+        self.failures: list[str] = []
+        self.outcome = plan(self._need)
+
+    def take(self) -> Stage | None:
+        if not self.ready:
+            return None
+        stage = self.ready.pop(0)
+        self.under_way[stage.key] = stage
+        return stage
+
+    def close(self, stage: Stage) -> Result | None:
+        if not (result := stage.result(self.storage)):
+            self.fail(stage, "it left no result")
+            return None
+        del self.under_way[stage.key]
+        self._results[stage.key] = result
+        self.outcome = self._plan(self._need)
+        return result
+
+    def fail(self, stage: Stage, cause: str) -> None:
+        del self.under_way[stage.key]
+        self.failures.append(f"{stage.title} failed: {cause}")
+
+    def _need(self, stage: Stage) -> Result | None:
+        if stage.key not in self._results:
+            result = self._results[stage.key] = stage.result(self.storage)
+            if result:
+                self.reused.append((stage, result))
+            else:
+                self.ready.append(stage)
+        return self._results[stage.key]

@@ -1,0 +1,68 @@
+"""The processes that work on a stage. They go on to the next one, since each takes seconds to start."""
+
+import pkgutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import ray
+import torch
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
+
+from aerograsp.pipeline.settings.schema import Resources
+from aerograsp.pipeline.training import team
+
+from .stage import Job, Report
+
+# By name, so that only the processes which need RLlib wait for its import.
+_WORK = {
+    "teacher": "aerograsp.pipeline.teacher.algorithm:TeacherAlgorithm",
+    "student": "aerograsp.pipeline.student.algorithm:StudentAlgorithm",
+    "evaluation": "aerograsp.pipeline.evaluation.scoring:CellScoring",
+}
+
+
+class _Member:
+    def __init__(self, rank: int, resources: Resources, meeting_file: str) -> None:
+        team.join(rank, resources.learners, meeting_file)
+        self._resources = resources
+        self._work: Any = None
+
+    def begin(self, job: Job) -> None:
+        torch.set_num_threads(self._resources.learner_cpus)
+        self._work = pkgutil.resolve_name(_WORK[job.stage.package]).start(job, self._resources)
+
+    def step(self) -> Report:
+        return self._work.advance()
+
+
+class Crew:
+    """One member for each learner. They end with this object, or with the process that holds it."""
+
+    def __init__(self, resources: Resources, scratch: Path) -> None:
+        self.resources = resources
+        member = ray.remote(_Member).options(
+            num_cpus=resources.learner_cpus,
+            num_gpus=resources.learner_gpus,
+            scheduling_strategy=PlacementGroupSchedulingStrategy(
+                ray.util.get_current_placement_group(), placement_group_capture_child_tasks=True
+            ),
+        )
+        meeting_file = str(Path(tempfile.mkdtemp(dir=scratch), "team"))
+        self.members = [member.remote(rank, resources, meeting_file) for rank in range(resources.learners)]
+
+    def begin(self, job: Job) -> None:
+        finish([member.begin.remote(job) for member in self.members])
+
+    def step(self) -> list[ray.ObjectRef]:
+        """Start the stage's next piece, which `finish` waits for."""
+        return [member.step.remote() for member in self.members]
+
+
+def finish(replies: list[ray.ObjectRef]) -> Report:
+    """The leader's reply. The first error is raised at once, since the others may wait for that member."""
+    waiting = replies
+    while waiting:
+        arrived, waiting = ray.wait(waiting)
+        ray.get(arrived)
+    return ray.get(replies[0])

@@ -1,0 +1,65 @@
+"""The learners of one trial. Each runs the same code on its own part of the worlds and the data.
+
+They average their gradients, and so keep the same weights. A process that has joined no team is a team
+of one.
+"""
+
+import os
+import socket
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed
+
+Item = TypeVar("Item")
+
+
+def join(rank: int, size: int, meeting_file: str) -> None:
+    # By default Gloo listens on the host's address, and a TCP meeting point on every interface.
+    os.environ["GLOO_SOCKET_IFNAME"] = socket.if_indextoname(1)
+    distributed.init_process_group(
+        "gloo", store=distributed.FileStore(meeting_file), rank=rank, world_size=size
+    )
+
+
+def size() -> int:
+    return distributed.get_world_size() if distributed.is_initialized() else 1
+
+
+def rank() -> int:
+    return distributed.get_rank() if distributed.is_initialized() else 0
+
+
+def leads() -> bool:
+    """True for the one learner that writes what all of them know."""
+    return rank() == 0
+
+
+def part(count: int) -> int:
+    """Equal for all, since a learner with one minibatch more would wait for ever for the others."""
+    return max(count // size(), 1)
+
+
+def mine(items: Sequence[Item]) -> Sequence[Item]:
+    return items[rank() :: size()]
+
+
+def gather(items: list[Item]) -> list[Item]:
+    """Every learner's items, in order of rank."""
+    if size() == 1:
+        return items
+    lists: list[Any] = [None] * size()
+    distributed.all_gather_object(lists, items)
+    return [item for each in lists for item in each]
+
+
+@torch.no_grad()
+def average(tensors: Sequence[Tensor]) -> None:
+    """Replace each tensor by its mean over the learners."""
+    if size() == 1:
+        return
+    flat = torch.nn.utils.parameters_to_vector(tensors)  # one exchange, since latency is most of the cost
+    distributed.all_reduce(flat)
+    for tensor, total in zip(tensors, flat.split([each.numel() for each in tensors]), strict=True):
+        torch.div(total.view_as(tensor), size(), out=tensor)
