@@ -39,6 +39,8 @@ teacher:
     lift_velocity: -0.4
     lift_height: 0.6
     loaded_tilt: -0.2
+    loaded_drift: -0.5
+    release: -0.2
     hold: 1.3
     visibility: -0.3
     action_change: -0.05

@@ -5,6 +5,7 @@ import numpy as np
 from .arrays import Array
 from .config import CONTROL_PERIOD_S
 from .endings import ENDINGS, SUCCESS
+from .flight import CLOSE_BELOW, GRIPPER
 from .gate import GATE_CONDITIONS
 from .randomness import Dice
 from .starts import START_KINDS, Starts
@@ -36,11 +37,11 @@ class EpisodeLog:
         self._rows["start"][worlds] = starts.kind
         self._rows["start_distance_m"][worlds] = state.distance[worlds]
 
-    def record(self, now: Moment, close_commanded: Array, rewards: Array) -> None:
+    def record(self, now: Moment, rewards: Array) -> None:
         rows, state, grasp = self._rows, now.state, now.grasp
         time = self._dice.step * CONTROL_PERIOD_S
         for name, happened, at in (
-            ("close_time_s", close_commanded, time - CONTROL_PERIOD_S),
+            ("close_time_s", now.action[:, GRIPPER] < CLOSE_BELOW, time - CONTROL_PERIOD_S),
             ("aperture_time_s", state.fingers[:, 0] > _FINGERS_MOVED_M, time),
         ):
             np.copyto(rows[name], at, where=happened & np.isnan(rows[name]))

@@ -41,7 +41,7 @@ def guide(state: State, grasp: Grasp, robot: Robot) -> Guidance:
     object_rise = (state.object[:, 2] - grasp.object_anchor[:, 2]) * grasp.acquired
     base_rise = (state.base[:, 2] - grasp.base_anchor[:, 2]) * grasp.acquired
     base_error = _base_error(
-        state.object, state.base, state.base_frame, robot.tool, grasp.acquired, grasp.object_anchor, base_rise
+        state.object, state.base, state.base_frame, robot.tool, grasp.acquired, grasp.base_anchor
     )
     nearness = _nearness(state.distance)
     share = nearness * ~grasp.acquired
@@ -62,15 +62,19 @@ def guide(state: State, grasp: Grasp, robot: Robot) -> Guidance:
 
 @njit(cache=True)
 def _base_error(
-    target: Array, base: Array, frame: Array, tool: Array, acquired: Array, anchor: Array, base_rise: Array
+    target: Array, base: Array, frame: Array, tool: Array, acquired: Array, anchor: Array
 ) -> Array:
-    """To where the nominal tool point meets the target; after acquisition, to above where that was."""
+    """To where the nominal tool point meets the target; after acquisition, to above where the base was.
+
+    A student cannot see that place. Were the object steered there, the teacher would use its arm for that,
+    and the student's arm would copy the average of those moves and let the object sink.
+    """
     error = np.empty((len(base), 3))
     for world in range(len(base)):
         if acquired[world]:
-            for axis in range(2):
-                error[world, axis] = anchor[world, axis] - target[world, axis]
-            error[world, 2] = BASE_LIFT_M - base_rise[world]
+            for axis in range(3):
+                error[world, axis] = anchor[world, axis] - base[world, axis]
+            error[world, 2] += BASE_LIFT_M
         else:
             reach = tool[0] / max(math.sqrt(frame[world, 0, 0] ** 2 + frame[world, 1, 0] ** 2), 1e-9)
             for axis in range(2):

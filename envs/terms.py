@@ -7,7 +7,7 @@ import numpy as np
 
 from .arrays import Array, dot, into, norm
 from .config import CONTROL_PERIOD_S
-from .flight import GRIPPER
+from .flight import CLOSE_BELOW, GRIPPER
 from .grasp import Grasp
 from .guidance import LIFT_M, Guidance
 from .robot import Robot
@@ -22,6 +22,7 @@ class Moment:
     grasp: Grasp
     guidance: Guidance
     robot: Robot
+    action: Array
     action_change: Array
     holding: Array
     failed: Array
@@ -155,6 +156,18 @@ def lift_height(now: Moment) -> Array:
 def loaded_tilt(now: Moment) -> Array:
     """Tilt in radians while the object is held."""
     return now.grasp.acquired * now.state.tilt
+
+
+@term
+def loaded_drift(now: Moment) -> Array:
+    """0 to 1 as the held object moves sideways."""
+    return now.grasp.acquired * np.tanh(norm(now.state.object_velocity[:, :2]) / 0.15)
+
+
+@term
+def release(now: Moment) -> Array:
+    """1 for a command to open while the object is held. The latch alone would ignore it."""
+    return now.grasp.acquired & (now.action[:, GRIPPER] >= CLOSE_BELOW)
 
 
 @term

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from aerograsp.envs.config import StartMix
 from aerograsp.envs.endings import ENDINGS, RUNNING
 from aerograsp.envs.guidance import guide
 from aerograsp.envs.terms import TERMS, Moment
@@ -12,9 +13,9 @@ def moment(flight, offset, velocity):
     world.base_qpos[0] = [*(flight.state.object[0] + offset - world.robot.tool), 1, 0, 0, 0]
     world.base_qvel[0] = [*velocity, 0, 0, 0]
     world.batch.forward()
-    state, no = world.state(), np.array([False])
+    state, no, idle = world.state(), np.array([False]), np.zeros((1, 8))
     return Moment(
-        state, flight.grasp, guide(state, flight.grasp, world.robot), world.robot, np.zeros((1, 8)), no, no
+        state, flight.grasp, guide(state, flight.grasp, world.robot), world.robot, idle, idle, no, no
     )
 
 
@@ -67,6 +68,32 @@ def test_closing_costs_only_while_the_target_is_out_of_reach(rig):
         flight.place_tool(offset)
         flight.step(close=True), flight.step(close=True)
         assert flight.reward == expected
+
+
+HOLDING = StartMix(normal=0, lifting=1)
+
+
+def test_opening_costs_only_while_the_object_is_held(rig):
+    for starts, close, expected in ((HOLDING, False, -2), (HOLDING, True, 0), (StartMix(), False, 0)):
+        flight = rig(starts=starts, reward={"release": -2.0})
+        flight.step(close)
+        assert flight.reward == expected
+
+
+def test_drift_counts_the_held_objects_sideways_speed(rig):
+    for starts, expected in ((HOLDING, np.tanh(1)), (StartMix(), 0)):
+        flight = rig(starts=starts)
+        flight.world.object_qvel[0, :3] = [0.09, 0.12, 0.5]
+        assert TERMS["loaded_drift"](moment(flight, (0, 0, 0), (0, 0, 0)))[0] == pytest.approx(expected)
+
+
+def test_in_a_hold_the_error_leads_the_base_back_and_no_move_of_the_object_changes_it(rig):
+    flight = rig(starts=HOLDING)
+    world, anchor = flight.world, flight.grasp.base_anchor[0]
+    world.base_qpos[0] = [*(anchor + np.array([0.03, -0.01, 0.1])), 1, 0, 0, 0]
+    world.object_qpos[0, :2] += 0.05
+    world.batch.forward()
+    assert guide(world.state(), flight.grasp, world.robot).error[0] == pytest.approx([-0.03, 0.01, 0.075])
 
 
 @pytest.mark.parametrize(("shift", "kept"), [(0.2, False), (-0.2, True)])
