@@ -7,17 +7,21 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import ray
+import torch
 
 from aerograsp.pipeline.experiment.cluster import local_ray, resources_for
 from aerograsp.pipeline.experiment.crew import Crew, finish
-from aerograsp.pipeline.experiment.stage import POLICY_FILE, Job, Result, Stage
+from aerograsp.pipeline.experiment.stage import CHECKPOINT_FILE, POLICY_FILE, Job, Result, Stage
 from aerograsp.pipeline.experiment.storage import Storage
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.student.recipe import student_recipes
+from aerograsp.pipeline.teacher.algorithm import start_near_hover
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
-from aerograsp.policies.files import shipped_policies
+from aerograsp.pipeline.training.algorithm import CHECKPOINT_FORMAT
+from aerograsp.policies.files import pack, shipped_policies
+from aerograsp.policies.teacher import Teacher
 
-from .flights import RECIPE
+from .flights import RECIPE, shipped
 from .timing import Trainer
 
 
@@ -32,6 +36,15 @@ def _trainer(crew: Crew, units: int) -> Trainer:
     return Trainer(lambda: finish(crew.step()), units, peak_mib)
 
 
+def _untrained_checkpoint() -> bytes:
+    """Like the peers, it has the shipped encoder and cannot fly yet."""
+    policy = shipped("teacher")
+    assert isinstance(policy, Teacher)
+    start_near_hover(policy, RECIPE.ppo)
+    weights = {f"policy/{name}": value for name, value in policy.state_dict().items()}
+    return pack(weights | {"learning_rate": torch.tensor(RECIPE.ppo.learning_rate)}, CHECKPOINT_FORMAT, {})
+
+
 @contextmanager
 def teacher(times_the_worlds: int = 1) -> Iterator[Trainer]:
     """Env steps, with learning."""
@@ -41,11 +54,10 @@ def teacher(times_the_worlds: int = 1) -> Iterator[Trainer]:
         [f"teacher.ppo.worlds={worlds}", f"teacher.ppo.updates_per_checkpoint={updates}"]
     )
     with local_ray() as scratch:
-        crew = Crew(resources_for(settings, "teacher"), scratch)
-        crew.begin(
-            Job(Stage("teacher", "full", 0, teacher_recipe(settings, "full"), {}), Storage(scratch), {})
-        )
-        finish(crew.step())  # fits the encoder
+        crew, storage = Crew(resources_for(settings, "teacher"), scratch), Storage(scratch)
+        storage.write(f"untrained/{CHECKPOINT_FILE}", _untrained_checkpoint())
+        parents = {"previous": Result("untrained", [], [])}
+        crew.begin(Job(Stage("teacher", "full", 0, teacher_recipe(settings, "full"), parents), storage, {}))
         yield _trainer(crew, updates * worlds * RECIPE.ppo.rollout_steps)
 
 

@@ -1,6 +1,6 @@
 student:
   resources: {learners: 2, learner_cpus: 1, learner_gpus: 0, runners: 0}
-  perception: {enabled: true, frames: 53_760, updates: 4000, batch_frames: 64, learning_rate: 3.0e-3, activity_weight: 0.03}
+  perception: {enabled: true, frames: 53_760, updates: 3000, batch_frames: 64, learning_rate: 3.0e-3, activity_weight: 0.03}
 
   imitation:
     feed_estimate: true
@@ -9,7 +9,7 @@ student:
     sequence_steps: 64
     batch_sequences: 16
     action_noise: 0.1
-    ready_within_m: 0.009  # closure labels ask for more than the gate does
+    ready_within_m: 0.0085  # closure labels ask for more than the gate does
     near_m: 0.05
     near_weight: 2.0
     acquired_weight: 1.5
@@ -28,20 +28,20 @@ student:
   bc:
     frames: 71_680
     conditions: &conditions {nominal: 0.2, dr: 0.3, dr_camera: 0.5}
-    epochs: 8
+    epochs: 6
     learning_rate: [1.0e-3, 1.0e-4]
     error_cutoff_m: 0.3
   dagger:
     frames: 71_680
     conditions: *conditions
-    epochs: 3
+    epochs: 2
     learning_rate: [1.0e-3, 1.0e-4]
     error_cutoff_m: 0.3
-  dagger_teacher_shares: [0.25, 0.15, 0.10]  # one round each
+  dagger_teacher_shares: [0.25, 0.15]  # one round each
   consolidation:
     frames: 143_360
     conditions: {nominal: 0.1, dr_camera: 0.9}
-    epochs: 8
+    epochs: 5
     learning_rate: [1.0e-3, 1.0e-5]
     error_cutoff_m: 0.3
   consolidation_teacher_share: 0.05

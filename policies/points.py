@@ -1,5 +1,6 @@
 """PointNet: one MLP for every point, then a maximum over the valid ones (the paper's equation 8)."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -31,31 +32,37 @@ class PointEncoder(nn.Module):
         if torch.is_grad_enabled() and self.output.weight.requires_grad:
             maxima = _SparseMaxima.apply(self, points, self.output.weight, *self.hidden.parameters())
         else:
-            maxima = torch.cat([self.unbiased(part).amax(dim=1) for part in _in_cache(points)])
+            maxima = torch.cat([features.amax(dim=1) for features in self.unbiased(points)])
         return maxima + self.output.bias
 
-    def unbiased(self, points: Tensor) -> Tensor:
-        """Each point's features without the last bias, which is cheaper to add after the maximum."""
-        first, second = self.hidden[0], self.hidden[2]
-        # One row for each unit, so that leaving units out is a copy of whole rows.
-        values = (first.weight @ points.flatten(0, 1).T).add_(first.bias[:, None]).relu_()
-        weight, values = _without_silent_units(second.weight, values)
-        values = (weight @ values).add_(second.bias[:, None]).relu_()
-        weight, values = _without_silent_units(self.output.weight, values)
-        return (values.T @ weight.T).unflatten(0, points.shape[:2])
+    def unbiased(self, points: Tensor) -> Iterator[Tensor]:
+        """Each point's features, a few clouds at a time. The last bias is cheaper to add after the maximum.
 
-    def activity(self, points: Tensor) -> Tensor:
-        """A group lasso: as a loss, it silences the hidden units that do little for these points."""
-        first = self.hidden[:2](points)
-        return (
-            sum(values.norm(dim=0).mean() for values in (first, self.hidden[2:](first))) / len(points) ** 0.5
-        )
+        Units whose outgoing weights are all zero change nothing, so they are not computed.
+        """
+        (first, _, second, _), last = self.hidden, self.output.weight
+        used_first, used_second = second.weight.any(dim=0), last.any(dim=0)
+        layers = [
+            (first.weight[used_first], first.bias[used_first]),
+            (second.weight[used_second][:, used_first], second.bias[used_second]),
+        ]
+        last = last[:, used_second]
+        for values in _in_cache(points):
+            for weight, bias in layers:
+                values = F.linear(values, weight, bias).relu_()
+            yield F.linear(values, last)
 
+    def activity(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """The root mean square of each hidden unit over all the points, by layer."""
+        first = self.hidden[:2](points.flatten(0, 1))
+        second, root = self.hidden[2:](first), len(first) ** 0.5
+        return first.norm(dim=0) / root, second.norm(dim=0) / root
 
-def _without_silent_units(weight: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-    """The factors of the same product, less the units that are zero at every point."""
-    firing = values.amax(dim=1).nonzero()[:, 0]
-    return weight.index_select(1, firing), values.index_select(0, firing)
+    @torch.no_grad()
+    def disconnect_silent_units(self, activity: tuple[Tensor, Tensor]) -> None:
+        _, _, second, _ = self.hidden
+        for following, units in zip((second, self.output), activity, strict=True):
+            following.weight[:, units == 0] = 0
 
 
 def _in_cache(points: Tensor) -> tuple[Tensor, ...]:
@@ -69,7 +76,7 @@ class _SparseMaxima(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, encoder: PointEncoder, points: Tensor, *parameters: Tensor) -> Tensor:
         # The pooling kernel finds where the maxima are with vector instructions, and `max` does not.
-        images = (encoder.unbiased(part)[:, None].permute(0, 3, 1, 2) for part in _in_cache(points))
+        images = (features[:, None].permute(0, 3, 1, 2) for features in encoder.unbiased(points))
         found = [F.max_pool2d(image, (1, points.shape[1]), return_indices=True) for image in images]
         maxima, winners = (torch.cat(parts).flatten(1) for parts in zip(*found, strict=True))
         ctx.encoder = encoder

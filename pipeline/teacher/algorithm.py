@@ -9,6 +9,7 @@ import torch
 from aerograsp.envs.flight import HOVER_ACTION
 from aerograsp.envs.robot import Robot
 from aerograsp.envs.scene import build_scene
+from aerograsp.pipeline.settings.schema import Ppo
 from aerograsp.pipeline.training import team
 from aerograsp.pipeline.training.algorithm import Piece, StageAlgorithm
 from aerograsp.pipeline.training.perception import fit_perception
@@ -21,6 +22,14 @@ from .recipe import TeacherRecipe
 from .recorders import record_experience, record_frames
 
 
+@torch.no_grad()
+def start_near_hover(teacher: Teacher, ppo: Ppo) -> None:
+    """With the gripper undecided."""
+    teacher.action_head.weight *= 0.02
+    teacher.action_head.bias[:] = torch.tensor([*HOVER_ACTION[:-1], 0])
+    teacher.log_std[:] = torch.tensor(ppo.initial_std).log()
+
+
 class TeacherAlgorithm(StageAlgorithm):
     module_class, learner_class = TeacherModule, TeacherLearner
     recipe: TeacherRecipe
@@ -31,11 +40,7 @@ class TeacherAlgorithm(StageAlgorithm):
             return
         teacher = Teacher()
         scale_teacher(teacher, Robot(build_scene(self.recipe.world.object).compile()))
-        with torch.no_grad():
-            # It starts near a hover, with the gripper undecided.
-            teacher.action_head.weight *= 0.02
-            teacher.action_head.bias[:] = torch.tensor([*HOVER_ACTION[:-1], 0])
-            teacher.log_std[:] = torch.tensor(self.recipe.ppo.initial_std).log()
+        start_near_hover(teacher, self.recipe.ppo)
         self.learner.policy.load_state_dict(teacher.state_dict())
         self.learner.learning_rate = self.recipe.ppo.learning_rate
 

@@ -17,7 +17,7 @@ from . import team
 # 128 features that move together would otherwise drown the other inputs.
 _FEATURE_SPREAD = 0.05
 _CALIBRATION_FRAMES = 2048
-_SLOTS_PER_PROBE = 16
+_PROBED_SLOTS = 4
 
 
 def fit_perception(policy: Policy, frames: Tensors, target: Tensor, fit: PerceptionFit) -> float:
@@ -35,13 +35,15 @@ def fit_perception(policy: Policy, frames: Tensors, target: Tensor, fit: Percept
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, fit.learning_rate, total_steps=fit.updates + 20, pct_start=0.1, cycle_momentum=False
     )
-    losses = []
+    losses, slots = [], frames[policy.cloud].shape[1]
     for rows in torch.randint(len(target), (fit.updates, team.part(fit.batch_frames))):
         batch = {name: values[rows] for name, values in frames.items()}
         loss = head.loss(policy.perceive(batch), target[rows])
-        probes = policy.scale_points(batch[policy.cloud][:, ::_SLOTS_PER_PROBE].flatten(0, 1))
+        # A group lasso. It silences the units that do little, and those then cost no time.
+        probes = batch[policy.cloud][:, torch.randperm(slots)[:_PROBED_SLOTS]]
+        activity = sum(layer.mean() for layer in policy.encoder.activity(policy.scale_points(probes)))
         optimiser.zero_grad()
-        (loss + fit.activity_weight * policy.encoder.activity(probes)).backward()
+        (loss + fit.activity_weight * activity).backward()
         team.average([parameter.grad for parameter in parameters if parameter.grad is not None])
         optimiser.step()
         schedule.step()
@@ -49,10 +51,11 @@ def fit_perception(policy: Policy, frames: Tensors, target: Tensor, fit: Percept
     policy.freeze_encoder()
 
     rows = torch.randint(len(target), (_CALIBRATION_FRAMES,))
-    features, scaling = (
-        policy.encode({name: values[rows] for name, values in frames.items()}),
-        policy.scale_features,
-    )
+    batch = {name: values[rows] for name, values in frames.items()}
+    layers = policy.encoder.activity(policy.scale_points(batch[policy.cloud]))
+    team.average(layers)
+    policy.encoder.disconnect_silent_units(layers)
+    features, scaling = policy.encode(batch), policy.scale_features
     scaling.centre[:] = features.mean(dim=0)
     scaling.scale[:] = (features.std(dim=0) + 0.05) / _FEATURE_SPREAD
     final_loss = torch.stack(losses[-100:]).mean()

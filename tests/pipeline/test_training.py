@@ -151,9 +151,6 @@ def test_a_fitted_encoder_is_frozen_and_its_estimate_survives_standardising():
     assert (student.estimator(inputs) - target).abs().mean() < 0.1
 
 
-def test_a_cost_on_activity_silences_units():
-    firing = [
-        student.encoder.hidden(student.scale_points(frames["points"])).flatten(0, 1).any(dim=0).sum()
-        for student, frames, _ in map(fitted, (0, 1))
-    ]
-    assert firing[1] < firing[0] / 2
+def test_a_cost_on_activity_leaves_fewer_units_to_compute():
+    free, charged = (fitted(weight)[0].encoder.output.weight.any(dim=0).sum() for weight in (0, 1))
+    assert charged < free / 2

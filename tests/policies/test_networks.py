@@ -19,13 +19,13 @@ def dense(encoder, points, valid):
     st.integers(0, 1000),
     st.integers(1, 150),
     st.sampled_from([0, 0.05, 0.9, 1]),
-    st.sampled_from([0, 1, 2, 9]),
+    st.sampled_from([0, 0.4]),
 )
-def test_the_encoder_gives_the_features_and_gradients_of_dense_pytorch(seed, clouds, share, quieter):
+def test_the_encoder_gives_the_features_and_gradients_of_dense_pytorch(seed, clouds, share, disconnected):
     torch.manual_seed(seed)
     encoder = PointEncoder().double()
-    for layer in encoder.hidden[::2]:
-        layer.bias.data -= quieter * torch.rand(len(layer.bias))  # silences some of the units
+    for layer in (encoder.hidden[2], encoder.output):
+        layer.weight.data[:, torch.rand(layer.in_features) < disconnected] = 0
     points, valid = torch.randn(clouds, 64, 3).double(), torch.rand(clouds, 64) < share
     weights = torch.randn(clouds, 128).double()
     results = []
@@ -41,13 +41,14 @@ def test_the_encoder_gives_the_features_and_gradients_of_dense_pytorch(seed, clo
 
 
 @torch.no_grad()
-def test_an_encoder_with_every_unit_silent_gives_its_last_bias_and_a_nan_still_shows():
-    encoder, points = PointEncoder(), torch.zeros(2, 5, 3)
-    for layer in encoder.hidden[::2]:
-        layer.bias[:] = -1
-    assert torch.equal(encoder(points), encoder.output.bias.expand(2, -1))
-    points[1, 0, 0] = torch.nan
-    assert encoder(points).isnan().all(dim=1).tolist() == [False, True]
+def test_disconnecting_silent_units_leaves_the_features_of_those_points_as_they_were():
+    torch.manual_seed(0)
+    encoder, points = PointEncoder(), 0.2 * torch.randn(9, 64, 3)
+    before = encoder(points)
+    encoder.disconnect_silent_units(encoder.activity(points))
+    firing = encoder.hidden(points).flatten(0, 1).any(dim=0)
+    assert torch.equal(encoder.output.weight.any(dim=0), firing) and not firing.all()
+    torch.testing.assert_close(encoder(points), before)
 
 
 @torch.no_grad()
