@@ -1,10 +1,11 @@
 """Our trainers, as a trial runs them: with metrics and checkpoints."""
 
 import math
-import resource
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import ray
 import torch
@@ -25,15 +26,20 @@ from .flights import RECIPE, shipped
 from .timing import Trainer
 
 
-def _trainer(crew: Crew, units: int) -> Trainer:
-    def peak_mib() -> float:
-        peaks = [
-            member.__ray_call__.remote(lambda _: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-            for member in crew.members
-        ]
-        return sum(ray.get(peaks)) / 1024
+def _peak_kib(_: object) -> int:
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
 
-    return Trainer(lambda: finish(crew.step()), units, peak_mib)
+
+def _forget_peak(_: object) -> None:
+    Path("/proc/self/clear_refs").write_text("5")
+
+
+def _trainer(crew: Crew, units: int) -> Trainer:
+    def on_members(function: Callable[[object], Any]) -> list[Any]:
+        return ray.get([member.__ray_call__.remote(function) for member in crew.members])
+
+    on_members(_forget_peak)  # so that the set-up's memory cannot hide that of the timed work
+    return Trainer(lambda: finish(crew.step()), units, lambda: sum(on_members(_peak_kib)) / 1024)
 
 
 def _untrained_checkpoint() -> bytes:

@@ -23,11 +23,12 @@ from aerograsp.pipeline.experiment.cluster import local_ray
 from aerograsp.pipeline.training.rollout import readings
 
 from .flights import RECIPE, shipped
-from .timing import Trainer
+from .timing import Trainer, Work
 
 PPO = RECIPE.ppo
 BATCH, INPUTS = PPO.worlds * PPO.rollout_steps, 161
 SPACES = gymnasium.spaces.Box(-np.inf, np.inf, (INPUTS,)), gymnasium.spaces.Box(-3, 3, (ACTIONS,))
+_UPDATES_A_TURN = 3
 
 
 class FeatureEnv(gymnasium.vector.VectorEnv):
@@ -61,6 +62,11 @@ class FeatureEnv(gymnasium.vector.VectorEnv):
         terminated, truncated = step.terminated & ~self._ended, step.truncated & ~self._ended
         self._ended = terminated | truncated
         return inputs, reward, terminated, truncated, {}
+
+
+def _updates(update: Work) -> Trainer:
+    """Several to a turn, as we have, since the first finds the caches cold."""
+    return Trainer(lambda: [update() for _ in range(_UPDATES_A_TURN)], _UPDATES_A_TURN * BATCH)
 
 
 def _fusion() -> nn.Module:
@@ -106,7 +112,7 @@ def rllib(runners: int) -> Iterator[Trainer]:
         tune.register_env("features", lambda _: FeatureEnv(samplers))
         algorithm = config.build_algo()
         torch.set_num_threads(joblib.cpu_count())
-        yield Trainer(algorithm.train, BATCH)
+        yield _updates(algorithm.train)
 
 
 @contextmanager
@@ -148,7 +154,7 @@ def sb3() -> Iterator[Trainer]:
         policy_kwargs={**network, "features_extractor_class": Fusion, "optimizer_kwargs": {"fused": True}},
         device="cpu",
     )
-    yield Trainer(lambda: model.learn(BATCH, reset_num_timesteps=False), BATCH)
+    yield _updates(lambda: model.learn(BATCH, reset_num_timesteps=False))
 
 
 @contextmanager
@@ -205,4 +211,4 @@ def rsl_rl() -> Iterator[Trainer]:
             trainer.compute_returns(observation)
         trainer.update()
 
-    yield Trainer(update, BATCH)
+    yield _updates(update)

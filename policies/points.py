@@ -28,6 +28,9 @@ class PointEncoder(nn.Module):
             dim=1, keepdim=True
         )
 
+    def _hidden_layers(self) -> list[nn.Linear]:
+        return [layer for layer in self.hidden if isinstance(layer, nn.Linear)]
+
     def _pool(self, points: Tensor) -> Tensor:
         if torch.is_grad_enabled() and self.output.weight.requires_grad:
             maxima = _SparseMaxima.apply(self, points, self.output.weight, *self.hidden.parameters())
@@ -40,7 +43,7 @@ class PointEncoder(nn.Module):
 
         Units whose outgoing weights are all zero change nothing, so they are not computed.
         """
-        (first, _, second, _), last = self.hidden, self.output.weight
+        (first, second), last = self._hidden_layers(), self.output.weight
         used_first, used_second = second.weight.any(dim=0), last.any(dim=0)
         layers = [
             (first.weight[used_first], first.bias[used_first]),
@@ -60,7 +63,7 @@ class PointEncoder(nn.Module):
 
     @torch.no_grad()
     def disconnect_silent_units(self, activity: tuple[Tensor, Tensor]) -> None:
-        _, _, second, _ = self.hidden
+        _, second = self._hidden_layers()
         for following, units in zip((second, self.output), activity, strict=True):
             following.weight[:, units == 0] = 0
 

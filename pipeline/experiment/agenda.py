@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from aerograsp.pipeline.errors import RunFailed
+
 from .stage import Result, Stage
 from .storage import Storage
 
@@ -40,14 +42,18 @@ class Agenda(Generic[Outcome]):
         return result
 
     def fail(self, stage: Stage, cause: str) -> None:
-        del self.under_way[stage.key]
+        self.under_way.pop(stage.key, None)
         self.failures.append(f"{stage.title} failed: {cause}")
 
     def _need(self, stage: Stage) -> Result | None:
         if stage.key not in self._results:
-            result = self._results[stage.key] = stage.result(self.storage)
-            if result:
-                self.reused.append((stage, result))
-            else:
-                self.ready.append(stage)
+            self._results[stage.key] = None
+            try:
+                if result := stage.result(self.storage):
+                    self._results[stage.key] = result
+                    self.reused.append((stage, result))
+                else:
+                    self.ready.append(stage)
+            except RunFailed as error:
+                self.fail(stage, str(error))
         return self._results[stage.key]

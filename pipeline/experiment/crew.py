@@ -41,11 +41,12 @@ class Crew:
 
     def __init__(self, resources: Resources, scratch: Path) -> None:
         self.resources = resources
+        group = ray.util.get_current_placement_group()
         member = ray.remote(_Member).options(
             num_cpus=resources.learner_cpus,
             num_gpus=resources.learner_gpus,
             scheduling_strategy=PlacementGroupSchedulingStrategy(
-                ray.util.get_current_placement_group(), placement_group_capture_child_tasks=True
+                group, 0 if group else -1, placement_group_capture_child_tasks=True
             ),
         )
         meeting_file = str(Path(tempfile.mkdtemp(dir=scratch), "team"))

@@ -26,6 +26,9 @@ class Storage:
             os.fsync(stream.fileno())
         partial.replace(path)
 
+    def discard(self, key: str) -> None:
+        (self.root / key).unlink(missing_ok=True)
+
     def location(self, key: str) -> str:
         """The address that users and MLflow can open."""
         return str(self.root / key)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +32,9 @@ class _NextStage(_NotSaved, Searcher):
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
         if stage := self._agenda.take():
-            job = Job(stage, self._agenda.storage, stage.provenance())
-            return {"job": job, "resources": resources_for(self._settings, stage.package)}
+            resources = resources_for(self._settings, stage.package)
+            job = Job(stage, self._agenda.storage, stage.provenance() | {"resources": asdict(resources)})
+            return {"job": job, "resources": resources}
         return None if self._agenda.under_way else Searcher.FINISHED
 
     def on_trial_complete(self, *_: Any, **__: Any) -> None:

@@ -14,9 +14,13 @@ class StageTrial(tune.Trainable):
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
         wanted = config["resources"]
-        # One bundle, since the learners talk over loopback.
+        # The learners share a bundle, since they talk over loopback. RLlib puts runner i in bundle i.
+        learners = {
+            "CPU": wanted.learners * wanted.learner_cpus,
+            "GPU": wanted.learners * wanted.learner_gpus,
+        }
         return tune.PlacementGroupFactory(
-            [{}, {"CPU": wanted.cpus, "GPU": wanted.learners * wanted.learner_gpus}]
+            [{}, learners, *({"CPU": wanted.learners} for _ in range(wanted.runners))]
         )
 
     def setup(self, config: dict[str, Any]) -> None:

@@ -48,6 +48,8 @@ class StudentAlgorithm(StageAlgorithm):
         return (previous.shards if previous else []) + self._new_shards
 
     def _fit_perception(self) -> None:
+        for key in team.mine(self._new_shards):
+            self.storage.discard(key)  # any that an earlier try left holds another encoder's features
         fit, imitation = self.recipe.perception, self.recipe.imitation
         worlds, wanted = team.part(imitation.worlds), team.part(fit.frames)
         count = math.ceil(wanted / (worlds * (imitation.rollout_steps // 2)))

@@ -78,7 +78,7 @@ class TeacherAlgorithm(StageAlgorithm):
             batch = joined(samples)
             advantage = batch["advantage"]
             batch["advantage"] = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
-            self.learn(batch, max(worlds // ppo.minibatches, 1), ppo.epochs)
+            self.learn(batch, math.ceil(worlds / ppo.minibatches), ppo.epochs)
             self.learner.follow_kl(float(np.interp(update, [0, self._updates], self.recipe.kl_target)))
             self.env_steps += worlds * team.size() * ppo.rollout_steps
             episodes += [sample.episodes for sample in samples]

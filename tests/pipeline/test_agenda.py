@@ -38,3 +38,16 @@ def test_a_failure_holds_back_only_what_builds_on_it_and_a_second_try_runs_only_
         *(f"evaluation/student-{condition} seed 1" for condition in ("nominal", "dr", "dr_camera")),
     ]
     assert len(second.reused) == 23 and len(second.outcome[1]) == 7
+
+
+def test_a_damaged_result_that_is_reached_midway_fails_its_own_stage_alone(tmp_path):
+    work_through(Agenda(plan, Storage(tmp_path)), failing=None)
+    (deleted,), (damaged,) = (
+        tmp_path.glob(f"*/seed-1/student-{name}-*/result.json") for name in ("bc", "dagger1")
+    )
+    deleted.unlink(), damaged.write_text("{")
+    agenda = Agenda(plan, Storage(tmp_path))
+    assert work_through(agenda, failing=None) == ["student/bc seed 1"]
+    (failure,) = agenda.failures
+    assert failure.startswith(f"student/dagger1 seed 1 failed: cannot read {damaged}")
+    assert [len(cells) for cells in agenda.outcome.values()] == [7, 4]

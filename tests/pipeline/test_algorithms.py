@@ -8,6 +8,7 @@ from aerograsp.pipeline.experiment.stage import Job, Stage
 from aerograsp.pipeline.experiment.storage import Storage
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.student.algorithm import StudentAlgorithm
+from aerograsp.pipeline.student.dataset import read_shard, write_shard
 from aerograsp.pipeline.student.recipe import student_recipes
 from aerograsp.pipeline.teacher.algorithm import TeacherAlgorithm
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
@@ -41,9 +42,8 @@ def start(stage, folder, **rllib):
 
 
 def finish(algorithm):
-    while not algorithm.train()["done"]:
+    while not algorithm.advance().done:
         pass
-    algorithm.stop()
     return algorithm.stage.result(algorithm.storage)
 
 
@@ -67,7 +67,7 @@ def test_a_student_stopped_after_every_piece_ends_as_if_it_never_had_been(tmp_pa
     for folder, interrupted in ((tmp_path / "a", False), (tmp_path / "b", True)):
         stage = student_stage("bc", teacher=finish(start(teacher_stage(), folder)))
         if interrupted:
-            while not start(stage, folder).train()["done"]:
+            while not start(stage, folder).advance().done:
                 pass
         results.append(stage.result(Storage(folder)) if interrupted else finish(start(stage, folder)))
     assert results[0] == results[1]
@@ -78,6 +78,15 @@ def test_a_deleted_shard_is_collected_again_as_it_was(tmp_path):
     first = finish(start(stage, tmp_path))
     (tmp_path / first.shards[0]).unlink()
     assert stage.result(Storage(tmp_path)) is None
+    assert finish(start(stage, tmp_path)) == first
+
+
+def test_a_refitted_encoder_gets_no_shard_of_the_one_before(tmp_path):
+    stage = student_stage("bc", teacher=finish(start(teacher_stage(), tmp_path)))
+    first, storage = finish(start(stage, tmp_path)), Storage(tmp_path)
+    flights = read_shard(storage, first.shards[0])
+    write_shard(storage, first.shards[0], flights | {"inputs": -flights["inputs"]})
+    storage.discard(stage.file("checkpoint.safetensors"))
     assert finish(start(stage, tmp_path)) == first
 
 
@@ -97,7 +106,7 @@ def test_the_encoder_keeps_learning_only_where_it_is_not_fitted_first(tmp_path, 
 
 def test_training_goes_on_after_a_world_diverges(tmp_path):
     algorithm = start(teacher_stage(), tmp_path)
-    algorithm.train(), algorithm.train()
+    algorithm.advance(), algorithm.advance()
     algorithm.env_runner._rollout.env.task.world.base_qvel[3] = float("nan")
     result = finish(algorithm)
     assert result.history[2][1]["train/end/numerical"] > 0

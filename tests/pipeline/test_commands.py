@@ -13,6 +13,7 @@ import urllib.request
 from contextlib import suppress
 from pathlib import Path
 
+import joblib
 import pandas as pd
 import pytest
 from filelock import FileLock
@@ -23,6 +24,7 @@ from aerograsp.pipeline.experiment.stage import Stage
 from aerograsp.pipeline.experiment.tracking import store_uri
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
+from aerograsp.policies.files import parse_policy
 
 AEROGRASP = str(Path(sys.executable).with_name("aerograsp"))
 # One stage is long enough to be stopped in the middle.
@@ -158,6 +160,18 @@ def test_a_failed_seed_gives_status_three_and_the_others_finish(tmp_path):
         "FAILED",
         "FINISHED",
     )
+
+
+def test_a_teacher_with_a_runner_hands_its_cores_on_to_a_student_with_other_resources(tmp_path):
+    words = [
+        "teacher.resources.learners=1",
+        "teacher.resources.runners=1",
+        "student.dagger_teacher_shares=[]",
+    ]
+    trained = run("student", "profile=smoke", *words, f"home={tmp_path}", f"out={tmp_path}")
+    assert trained.returncode == 0, trained.stderr
+    used = parse_policy((tmp_path / "teacher-seed0.safetensors").read_bytes())[1]["resources"]
+    assert (used["learners"], used["runners"]) == (1, min(joblib.cpu_count() - 1, 1))
 
 
 def test_a_stopped_command_marks_its_runs_killed(tmp_path):
