@@ -22,11 +22,16 @@ conditions:
     frames_lost: 0.05
     latency_steps: [0, 2]
 
-  # For training: the two corners of dr in which the rare failures gather.
-  weak:  # sinks onto the table
+  # For training: the corners of dr in which the rare failures gather.
+  weak:  # sinks onto the table, or holds too low
     <<: *dr
     thrust_to_weight: [2.0, 2.2]
     delay_steps: [2, 3]
+  strong:  # bounces in the hold
+    <<: *dr
+    thrust_to_weight: [3.0, 3.2]
+    thrust_alpha: [0.22, 0.35]
+    delay_steps: [3, 3]
   sluggish:  # just misses
     <<: *dr
     thrust_alpha: [0.22, 0.30]

@@ -3,10 +3,10 @@ teacher:
   perception: {enabled: true, frames: 8192, updates: 300, batch_frames: 64, learning_rate: 3.0e-3, activity_weight: 0.3}
 
   ppo:
-    worlds: 512
-    rollout_steps: 16
+    worlds: 256
+    rollout_steps: 32
     epochs: 4
-    minibatches: 4
+    minibatches: 2
     gamma: 0.98
     gae_lambda: 0.9
     clip: 0.2
@@ -39,7 +39,8 @@ teacher:
     lift_velocity: -0.4
     lift_height: 0.6
     loaded_tilt: -0.2
-    loaded_drift: -0.5
+    loaded_drift: -0.3
+    loaded_turning: -3.0
     release: -0.2
     hold: 1.3
     visibility: -0.3
@@ -82,7 +83,7 @@ teacher:
     full:
       env_steps: 1_300_000
       starts: {normal: 1, near: 0, bridge: 0, lifting: 0, bridge_reach: 1}
-      conditions: {nominal: 0.25, dr: 0.5, sluggish: 0.15, weak: 0.1}
+      conditions: {nominal: 0.2, dr: 0.4, sluggish: 0.15, weak: 0.15, strong: 0.1}
       rules: {<<: *rules, gate_distance_m: 0.008, gate_speed_m_s: 0.1, time_limit_steps: 300, hold_share: 0.15}
       reward: {premature_closure: -1.2}
       kl_target: [0.02, 0.002]

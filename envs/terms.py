@@ -165,6 +165,12 @@ def loaded_drift(now: Moment) -> Array:
 
 
 @term
+def loaded_turning(now: Moment) -> Array:
+    """The squared yaw rate while the object is held, up to 0.25. A turn swings the object sideways."""
+    return now.grasp.acquired * np.minimum(now.state.body_rate[:, 2] ** 2, 0.25)
+
+
+@term
 def release(now: Moment) -> Array:
     """1 for a command to open while the object is held. The latch alone would ignore it."""
     return now.grasp.acquired & (now.action[:, GRIPPER] >= CLOSE_BELOW)

@@ -34,12 +34,13 @@ class _Recurrence(torch.autograd.Function):
         echo_n[:] = bias[2 * size :]
         r, z = rz.split(size, dim=-1)
         transposed = weight.T.contiguous() if steps > 1 else weight.T
-        for t in range(steps):
-            memory = torch.mul(memory, carry[t], out=before[t])
-            echo[t].addmm_(memory, transposed)
-            rz[t].sigmoid_()
-            candidate = torch.addcmul(drive_n[t], r[t], echo_n[t], out=n[t]).tanh_()
-            memory = torch.lerp(candidate, memory, z[t], out=after[t])
+        # Views made in one go cost far less than indexing at each step.
+        by_step = zip(carry, before, echo, rz, drive_n, r, echo_n, n, z, after, strict=True)
+        for carry_t, before_t, echo_t, rz_t, drive_n_t, r_t, echo_n_t, n_t, z_t, after_t in by_step:
+            echo_t.addmm_(torch.mul(memory, carry_t, out=before_t), transposed)
+            rz_t.sigmoid_()
+            torch.addcmul(drive_n_t, r_t, echo_n_t, out=n_t).tanh_()
+            memory = torch.lerp(n_t, before_t, z_t, out=after_t)
         ctx.save_for_backward(before, r, z, n, echo_n, carry, weight)
         return after
 
@@ -55,11 +56,14 @@ class _Recurrence(torch.autograd.Function):
         torch.mul(through_n, r, out=slopes[:, :, 2])
 
         state = upstream[0].clone(memory_format=torch.contiguous_format)
+        states, columns, slopes_at, echoes, z_at, carry_at = (
+            each.unbind() for each in (state, state[:, :, None], slopes, slopes.flatten(2), z, carry)
+        )
         for t in reversed(range(steps)):
-            echo = slopes[t].mul_(state[t, :, None]).view(rows, -1)
-            earlier = (state[t] * z[t]).addmm_(echo, weight)
+            slopes_at[t].mul_(columns[t])
+            earlier = (states[t] * z_at[t]).addmm_(echoes[t], weight)
             if t:
-                state[t - 1].addcmul_(earlier, carry[t])
+                states[t - 1].addcmul_(earlier, carry_at[t])
 
         flat = slopes.view(steps * rows, -1)
         weight_gradient, bias_gradient = flat.T @ before.view(-1, size), flat.sum(dim=0)

@@ -29,31 +29,35 @@ class Explorer(Pilot):
         actions = self.teacher.distribution(self.observe(observation, starts))
         return torch.normal(actions.mean, actions.stddev, generator=self._noise)
 
-    def value_ahead(self, observation: Observation, starts: Array, worlds: Array) -> Tensor:
-        """The value that some worlds would have after one more observation, which is not remembered."""
+    def value_ahead(self, observation: Observation, starts: Array, memory: Tensor) -> Tensor:
+        """The value of these memories after one more observation, which is not remembered."""
         ahead = copy(self)
-        ahead.memory = self.memory[worlds]
+        ahead.memory = memory
         return self.teacher.value(ahead.observe(observation, starts))
 
-    def final_value(self, step: Step) -> Tensor:
+    def final_values(self, steps: list[Step], memory: Tensor) -> Tensor:
         """What the future is worth where an episode has ended: nothing, unless it was only cut short."""
-        value, cut = torch.zeros(len(step.done)), np.flatnonzero(step.truncated)
-        if len(cut):
+        cut = torch.from_numpy(np.array([step.truncated for step in steps]))
+        values = torch.zeros(cut.shape)
+        if cut.any():
             final = {
-                name: values[step.truncated[step.done]] for name, values in step.final_observation.items()
+                name: np.concatenate(
+                    [step.final_observation[name][step.truncated[step.done]] for step in steps]
+                )
+                for name in self.teacher.reads
             }
-            value[cut] = self.value_ahead(final, np.zeros(len(cut), bool), cut)
-        return value
+            values[cut] = self.value_ahead(final, np.zeros(int(cut.sum()), bool), memory.transpose(0, 1)[cut])
+        return values.T
 
 
 def record_experience(
     rollout: Rollout, policy: Policy, noise: torch.Generator, *, ppo: Ppo, cached: bool
 ) -> Iterator[dict[str, Tensor]]:
-    everywhere = np.arange(rollout.env.num_envs)
-    pilot = Explorer(policy, len(everywhere), noise)
+    pilot = Explorer(policy, rollout.env.num_envs, noise)
     while True:
-        first_memory, steps = pilot.memory, []
+        first_memory, steps, outcomes = pilot.memory, [], []
         for transition in rollout.run(pilot.act, ppo.rollout_steps):
+            outcomes.append(transition.step)
             steps.append(
                 {
                     **({"inputs": pilot.inputs} if cached else readings(policy, transition.observation)),
@@ -62,18 +66,17 @@ def record_experience(
                     "memory": pilot.memory,
                     "reward": torch.from_numpy(transition.step.reward * ppo.reward_scale).float(),
                     "done": torch.from_numpy(transition.step.done),
-                    "final_value": pilot.final_value(transition.step),
                 }
             )
         batch = sequences(steps)
         actions, value = pilot.teacher.distribution(batch["memory"]), pilot.teacher.value(batch["memory"])
-        last_value = pilot.value_ahead(rollout.env.observation, rollout.starts, everywhere)
+        last_value = pilot.value_ahead(rollout.env.observation, rollout.starts, pilot.memory)
         advantage = advantages(
             batch.pop("reward"),
             value,
             last_value,
             batch.pop("done"),
-            batch.pop("final_value"),
+            pilot.final_values(outcomes, batch["memory"]),
             ppo.gamma,
             ppo.gae_lambda,
         )

@@ -87,6 +87,13 @@ def test_drift_counts_the_held_objects_sideways_speed(rig):
         assert TERMS["loaded_drift"](moment(flight, (0, 0, 0), (0, 0, 0)))[0] == pytest.approx(expected)
 
 
+def test_turning_counts_the_yaw_rate_in_a_hold_up_to_a_limit(rig):
+    for starts, rate, expected in ((HOLDING, -0.3, 0.09), (HOLDING, 1, 0.25), (StartMix(), 0.3, 0)):
+        now = moment(rig(starts=starts), (0, 0, 0), (0, 0, 0))
+        now.state.body_rate[0] = [0.4, 0.4, rate]
+        assert TERMS["loaded_turning"](now)[0] == pytest.approx(expected)
+
+
 def test_in_a_hold_the_error_leads_the_base_back_and_no_move_of_the_object_changes_it(rig):
     flight = rig(starts=HOLDING)
     world, anchor = flight.world, flight.grasp.base_anchor[0]
