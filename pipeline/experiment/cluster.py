@@ -17,6 +17,7 @@ import torch
 from aerograsp.pipeline.settings.schema import Resources, Settings
 
 _OBJECT_STORE_BYTES = 1 << 30
+_TOKEN = secrets.token_hex(32)  # Ray keeps the first that a process reads, so every later start needs the same
 
 
 def resources_for(settings: Settings, package: str) -> Resources:
@@ -42,7 +43,7 @@ def local_ray() -> Iterator[Path]:
         private = Path(folder)
         # Without this file in HOME, Ray asks the cloud providers' metadata addresses where it is running.
         (private / "ray_bootstrap_config.yaml").write_text("{}")
-        (private / "token").write_text(secrets.token_hex(32))
+        (private / "token").write_text(_TOKEN)
         lasting = {
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN_PATH": str(private / "token"),

@@ -22,6 +22,7 @@ UNFROZEN = [
 
 @pytest.fixture(scope="module", autouse=True)
 def ray():
+    torch.set_num_threads(1)  # as in a trial
     with local_ray():
         yield
 
