@@ -55,6 +55,8 @@ def encoder_vs_dense() -> tuple[float, float]:
     points = student.scale_points(torch.cat([frame["points"] for frame in frames]))
     valid = torch.cat([frame["valid"] for frame in frames])
     encoder, upstream = student.encoder.requires_grad_(), torch.randn(len(points), 128)
+    for parameter in encoder.parameters():  # while it trains every unit is connected, so none is left out
+        parameter.data[parameter == 0] = 1e-6
 
     def sparse() -> list[torch.Tensor | None]:
         encoder.zero_grad()
