@@ -17,7 +17,8 @@ import torch
 from aerograsp.pipeline.settings.schema import Resources, Settings
 
 _OBJECT_STORE_BYTES = 1 << 30
-_TOKEN = secrets.token_hex(32)  # Ray keeps the first that a process reads, so every later start needs the same
+# Ray keeps the first token that a process reads, so every later start needs the same.
+_TOKEN = secrets.token_hex(32)
 
 
 def resources_for(settings: Settings, package: str) -> Resources:
