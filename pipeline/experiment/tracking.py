@@ -15,6 +15,7 @@ from aerograsp.pipeline.errors import BadInput
 from aerograsp.pipeline.settings.checks import flatten
 from aerograsp.pipeline.settings.schema import Settings
 
+from .interrupts import uninterrupted
 from .source import commit
 from .stage import EPISODES_FILE, POLICY_FILE, History, Result, Stage, digest_of
 from .storage import Storage
@@ -50,9 +51,11 @@ class Tracker:
     """Only the driver writes to the store, and only while it holds the home's lock.
 
     A kill can fall between any two writes, even within one `log_batch`. So each is safe to repeat: MLflow
-    keeps one copy of a point that is sent again with the same time.
+    keeps one copy of a point that is sent again with the same time. Ctrl-C waits for a write to end,
+    since one that it cut short could leave SQLite locked against marking the runs as killed.
     """
 
+    @uninterrupted()
     def __init__(self, home: Path, settings: Settings, name: str) -> None:
         logging.getLogger("mlflow").setLevel(logging.ERROR)
         self._client = client = MlflowClient(store_uri(home), store_uri(home))
@@ -69,11 +72,13 @@ class Tracker:
         self.end_running("KILLED")  # the lock is ours, so whatever ran these is dead
         self.run_id = self._open(name, name, asdict(settings), {})
 
+    @uninterrupted()
     def start(self, stage: Stage) -> None:
         tags = {_PARENT: self.run_id, "stage": stage.identity["stage"], "seed": str(stage.seed)}
         tags |= {f"input.{role}": parent.folder for role, parent in stage.parents.items()}
         self._runs[stage.key] = self._open(stage.key, stage.title, stage.identity, tags)
 
+    @uninterrupted()
     def log(self, stage: Stage, history: History) -> None:
         """Add the rows that the run lacks, so that a resumed stage's curves have no gap and no repeat."""
         if stage.key not in self._sent:
@@ -83,6 +88,7 @@ class Tracker:
             self._client.set_tag(self._runs[stage.key], _LATEST, json.dumps(asdict(rows)))
             self._sent[stage.key] = self._send(stage, history, rows)
 
+    @uninterrupted()
     def finish(self, stage: Stage, result: Result, storage: Storage) -> None:
         """Also for a stage that was reused, whose run a kill may have left incomplete."""
         if stage.key not in self._runs:
@@ -98,10 +104,12 @@ class Tracker:
         self._client.set_tag(self.run_id, f"run.{stage.title}", run_id)
         self._client.set_terminated(run_id)
 
+    @uninterrupted()
     def fail(self, stage: Stage, details: str) -> None:
         self._client.log_text(self._runs[stage.key], details, "error.txt")
         self._client.set_terminated(self._runs[stage.key], "FAILED")
 
+    @uninterrupted()
     def publish(self, texts: dict[str, str], metrics: dict[str, float]) -> None:
         """Attach tables and their headline figures to the experiment's run."""
         for name, text in texts.items():
@@ -109,6 +117,7 @@ class Tracker:
         began = self._client.get_run(self.run_id).info.start_time
         self._client.log_batch(self.run_id, [Metric(key, value, began, 0) for key, value in metrics.items()])
 
+    @uninterrupted()
     def end_running(self, status: str) -> None:
         for run in self._client.search_runs([self._experiment], "attributes.status = 'RUNNING'"):
             if _KEY in run.data.tags:

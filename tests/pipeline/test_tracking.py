@@ -1,5 +1,6 @@
 """The tracker on a real MLflow store."""
 
+import signal
 from itertools import count
 
 import pytest
@@ -76,6 +77,26 @@ def test_a_kill_before_any_write_leaves_no_gap_and_no_repeat(home):
         if not killed:
             break
     assert writes > 8
+
+
+def test_ctrl_c_within_a_write_takes_effect_after_it(home):
+    stage, tracker = Stage("teacher", "approach", 7, RECIPE, {}), Tracker(home, SETTINGS, "experiment")
+    tracker.start(stage)
+
+    def press(*_):
+        signal.raise_signal(signal.SIGINT)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits none
+    event.listen(Engine, "after_cursor_execute", press)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            tracker.log(stage, [(0, {"loss": 1.0})])
+    finally:
+        event.remove(Engine, "after_cursor_execute", press)
+        signal.signal(signal.SIGINT, before)
+    tracker.end_running("KILLED")
+    (run,) = runs(home, "tags.seed = '7'")
+    assert run.info.status == "KILLED" and curve(home, run.info.run_id) == [1]
 
 
 def test_a_table_published_again_adds_no_point(home):
