@@ -11,7 +11,6 @@ condition: nominal
 grasp: latch
 protocol: episodes
 cameras: [body, wrist]
-object: {radius: 0.02, height: 0.095, mass: 0.1, grasp_height: 0.0675}
 
 out: null
 home: runs

@@ -4,6 +4,9 @@ student:
 
   imitation:
     feed_estimate: true
+    start_from_teacher: true
+    memory: true
+    look_ahead: true
     worlds: 112
     rollout_steps: 320  # long enough for a grasp and a 3 s hold
     sequence_steps: 64

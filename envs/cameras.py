@@ -5,6 +5,7 @@ import numpy as np
 from .arrays import Array, Worlds, into
 from .conditions import Parameters
 from .config import CAMERA_NAMES, CONTROL_PERIOD_S
+from .objects import Objects
 from .pixels import sample_pixels
 from .randomness import Dice, Stream
 from .world import State, World
@@ -23,8 +24,10 @@ def _rotations(vectors: Array) -> Array:
 class Camera:
     """It looks along its own -z, with x to the right and y up, as MuJoCo's cameras do."""
 
-    def __init__(self, name: str, world: World, parameters: Parameters, dice: Dice, latency: int) -> None:
-        self._world, self._parameters, self._dice = world, parameters, dice
+    def __init__(
+        self, name: str, world: World, objects: Objects, parameters: Parameters, dice: Dice, latency: int
+    ) -> None:
+        self._world, self._objects, self._parameters, self._dice = world, objects, parameters, dice
         self._index = CAMERA_NAMES.index(name)
         model, count = world.model, world.batch.nsim
         camera = model.camera(name).id
@@ -32,7 +35,7 @@ class Camera:
         self._focal = model.cam_intrinsic[camera, :2] / model.cam_sensorsize[camera] * self._resolution
         self._blind_m = float(model.cam_user[camera, 0])
         self._mount, self._mount_frame = world.batch.camera(name).xpos, world.batch.camera(name).xmat
-        self._target = model.geom("object").id
+        self._shapes = world.variants.every("geom_type"), world.variants.every("geom_size")
         self._occluders = np.append(
             world.robot.geoms, np.flatnonzero(model.geom_bodyid == model.body("table").id)
         )
@@ -89,12 +92,12 @@ class Camera:
         eye = mount + np.einsum("nij,nj->ni", mount_frame, self._shift[worlds])
         pixels = sample_pixels(
             (
-                world.model.geom_type,
-                world.model.geom_size,
+                *self._shapes,
+                self._objects.index[worlds],
                 world.batch.bind("geom_xpos")[worlds],
                 world.batch.bind("geom_xmat")[worlds],
             ),
-            self._target,
+            world.object_geoms,
             self._occluders,
             (eye, mount_frame @ self._twist[worlds], self._true_focal[worlds]),
             self._resolution,

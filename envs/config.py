@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from .solids import GRASP_HEIGHT_M, Part, RandomSolids, Solid
+
 CONTROL_PERIOD_S = 0.02
 CAMERA_NAMES = ("body", "wrist")
 
@@ -36,7 +38,10 @@ class Cylinder:
     radius: float = 0.02
     height: float = 0.095
     mass: float = 0.1
-    grasp_height: float = 0.0675
+    grasp_height: float = GRASP_HEIGHT_M
+
+    def solids(self) -> list[Solid]:
+        return [Solid([Part("cylinder", 2 * self.radius, self.height)], self.mass, self.grasp_height)]
 
 
 @dataclass
@@ -61,13 +66,16 @@ class Rules:
     hold_steps: int = 0
     """Steps that an episode runs on after `success`, in a share `hold_share` of the episodes."""
     hold_share: float = 1.0
+    approach_only: bool = False
+    """Being ready to close counts as `success`."""
 
 
 @dataclass
 class EnvConfig:
     conditions: list[tuple[Condition, float]] = field(default_factory=lambda: [(Condition(), 1.0)])
     """Each episode draws one condition, by these odds."""
-    object: Cylinder = field(default_factory=Cylinder)
+    object: Cylinder | Solid | RandomSolids = field(default_factory=Cylinder)
+    """Each episode draws one of its solids."""
     grasp: str = "latch"
     starts: StartMix = field(default_factory=StartMix)
     rules: Rules = field(default_factory=Rules)
@@ -75,3 +83,9 @@ class EnvConfig:
     """Weights by term name."""
     cameras: list[str] | None = None
     """The cameras that work. None leaves the student's observations out, which saves their cost."""
+    task: str = "lift"
+    """The criterion of success, from CRITERIA."""
+    yaws_deg: list[float] = field(default_factory=lambda: [0.0])
+    """Of the object. Episodes take them in turn."""
+    direction: bool = False
+    """Whether to add the `direction` observation."""

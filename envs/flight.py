@@ -62,11 +62,11 @@ class Flight:
         self._throttle, self._thrust_n = np.zeros((2, count))
         self._rate, self._integral, self._joint_target = np.zeros((3, count, 3))
 
-    def reset(self, worlds: Array, starts: Starts, payload_kg: float) -> None:
+    def reset(self, worlds: Array, starts: Starts) -> None:
         """Start in trim, as if the robot had been hovering with what it holds."""
         robot = self._world.robot
         strength = self._parameters["thrust_to_weight"][worlds] / ASSUMED_THRUST_TO_WEIGHT
-        load_n = starts.holding * payload_kg * robot.gravity
+        load_n = starts.payload_kg * robot.gravity
         self._throttle[worlds] = (self._weight_n + load_n) / (strength * self._full_thrust_n)
         forward, left, _ = robot.tool - robot.centre_of_mass
         self._integral[worlds] = (load_n / strength)[:, None] * [left, -forward, 0]

@@ -5,10 +5,10 @@ from abc import ABC, abstractmethod
 import mujoco
 import numpy as np
 
-from .arrays import Array, into
-from .config import CONTROL_PERIOD_S, Cylinder, Rules
+from .arrays import EVERY_WORLD, Array, into
+from .config import CONTROL_PERIOD_S, Rules
 from .gate import Gate
-from .objects import width_along
+from .objects import Objects
 from .scene import FINGER, FINGERS
 from .starts import Starts
 from .world import State, World
@@ -20,8 +20,8 @@ DWELL_STEPS = 3
 class Grasp(ABC):
     timestep_s = 0.01
 
-    def __init__(self, world: World, cylinder: Cylinder, rules: Rules) -> None:
-        self._world, self._cylinder, self._rules = world, cylinder, rules
+    def __init__(self, world: World, objects: Objects, rules: Rules) -> None:
+        self._world, self._objects, self._rules = world, objects, rules
         count = world.batch.nsim
         self.gate = Gate(count, rules)
         self.closing, self.acquired, self.just_acquired, self.missed = np.zeros((4, count), bool)
@@ -43,6 +43,11 @@ class Grasp(ABC):
     @abstractmethod
     def _attach(self, worlds: Array, state: State) -> None:
         """Begin to hold the object in these worlds."""
+
+    @property
+    def committed(self) -> Array:
+        """Whether the fingers should stay shut, whatever the gate says next."""
+        return self.acquired
 
     def reset(self, worlds: Array, starts: Starts, state: State) -> None:
         self.gate.reset(worlds)
@@ -73,14 +78,14 @@ class Grasp(ABC):
             self._attach(worlds, state)
 
     def _object_width(self, state: State) -> Array:
-        return width_along(self._cylinder, into(state.object_frame, state.tool_frame[:, :, 1]))
+        return self._objects.width_along(into(state.object_frame, state.tool_frame[:, :, 1]), EVERY_WORLD)
 
 
 class Latch(Grasp):
     """The paper's model: once the gate has been open for three steps, the object is welded in place."""
 
-    def __init__(self, world: World, cylinder: Cylinder, rules: Rules) -> None:
-        super().__init__(world, cylinder, rules)
+    def __init__(self, world: World, objects: Objects, rules: Rules) -> None:
+        super().__init__(world, objects, rules)
         weld, gripper = world.model.equality("latch").id, world.batch.body("gripper")
         self._active = world.batch.bind("eq_active")[:, weld]
         self._relative_pose = world.batch.expand("eq_data")[:, weld, 3:10]
@@ -128,17 +133,17 @@ class Contact(Grasp):
     timestep_s = 0.005
     _PRESS_N = 0.1
 
-    def __init__(self, world: World, cylinder: Cylinder, rules: Rules) -> None:
-        super().__init__(world, cylinder, rules)
+    def __init__(self, world: World, objects: Objects, rules: Rules) -> None:
+        super().__init__(world, objects, rules)
         self._presses = [world.batch.sensor(f"{finger}_press").data for finger in FINGERS]
 
     @staticmethod
     def prepare(spec: mujoco.MjSpec) -> None:
         spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
         spec.option.impratio = 10
-        target = spec.geom("object")
-        target.conaffinity |= FINGER
-        target.solref[0] = 0.01
+        for part in spec.body("object").geoms:
+            part.conaffinity |= FINGER
+            part.solref[0] = 0.01
         for finger in FINGERS:
             spec.add_sensor(
                 name=f"{finger}_press",
@@ -149,6 +154,12 @@ class Contact(Grasp):
                 refname="object",
                 intprm=[1 << mujoco.mjtConDataField.mjCONDATA_FORCE.value, 2, 1],  # the strongest contact
             )
+
+    @property
+    def committed(self) -> Array:
+        """Also on their long way to the object, which their first touch sets moving."""
+        closed_some = self._finger_target > DWELL_STEPS * FINGER_SPEED_M_S * CONTROL_PERIOD_S
+        return self.acquired | (self.closing & closed_some & self.gate.aligned)
 
     def _gripping(self) -> Array:
         return np.minimum(*(force[:, 0] for force in self._presses)) > self._PRESS_N

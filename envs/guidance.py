@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from .arrays import Array, into, norm
+from .arrays import Array, into, norm, turned
 from .grasp import Grasp
 from .robot import Robot
 from .world import State
@@ -18,6 +18,7 @@ BASE_LIFT_M = 0.175
 _NEAR_M, _FAR_M = 0.075, 0.45
 _NEAR_SPEED_M_S, _FAR_SPEED_M_S, _BRAKING_M, _GAIN_PER_S = 0.08, 0.5, 0.2, 1.0
 _LIFT_SPEED_M_S, _LIFT_GAIN_PER_S = 0.35, 3.0
+_STAND_OFF_M_PER_RAD = 0.12
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,17 +36,21 @@ class Guidance:
     speed_limit: Array
     object_rise: Array
     base_rise: Array
+    turn: Array
+    """The yaw still to go before the object can be taken, in radians."""
 
 
-def guide(state: State, grasp: Grasp, robot: Robot) -> Guidance:
+def guide(state: State, grasp: Grasp, robot: Robot, turn: Array) -> Guidance:
     object_rise = (state.object[:, 2] - grasp.object_anchor[:, 2]) * grasp.acquired
     base_rise = (state.base[:, 2] - grasp.base_anchor[:, 2]) * grasp.acquired
-    base_error = _base_error(
-        state.object, state.base, state.base_frame, robot.tool, grasp.acquired, grasp.base_anchor
-    )
+    target, heading, turn = state.object, state.base_frame[:, :, 0].copy(), turn * ~grasp.acquired
+    if turn.any():  # go round the object, and keep the fingers clear of it meanwhile
+        heading = turned(heading, turn)
+        target = target - _STAND_OFF_M_PER_RAD * np.abs(turn)[:, None] * heading * [1, 1, 0]
+    base_error = _base_error(target, state.base, heading, robot.tool, grasp.acquired, grasp.base_anchor)
     nearness = _nearness(state.distance)
     share = nearness * ~grasp.acquired
-    error = _blend(state.base_frame, base_error, state.object - state.tool, share)
+    error = _blend(state.base_frame, base_error, target - state.tool, share)
     distance, speed_limit, reference_velocity = _braking_profile(error, grasp.acquired)
     return Guidance(
         base_error=into(state.base_frame, base_error),
@@ -57,12 +62,13 @@ def guide(state: State, grasp: Grasp, robot: Robot) -> Guidance:
         speed_limit=speed_limit,
         object_rise=object_rise,
         base_rise=base_rise,
+        turn=turn,
     )
 
 
 @njit(cache=True)
 def _base_error(
-    target: Array, base: Array, frame: Array, tool: Array, acquired: Array, anchor: Array
+    target: Array, base: Array, heading: Array, tool: Array, acquired: Array, anchor: Array
 ) -> Array:
     """To where the nominal tool point meets the target; after acquisition, to above where the base was.
 
@@ -76,9 +82,9 @@ def _base_error(
                 error[world, axis] = anchor[world, axis] - base[world, axis]
             error[world, 2] += BASE_LIFT_M
         else:
-            reach = tool[0] / max(math.sqrt(frame[world, 0, 0] ** 2 + frame[world, 1, 0] ** 2), 1e-9)
+            reach = tool[0] / max(math.sqrt(heading[world, 0] ** 2 + heading[world, 1] ** 2), 1e-9)
             for axis in range(2):
-                error[world, axis] = target[world, axis] - base[world, axis] - reach * frame[world, axis, 0]
+                error[world, axis] = target[world, axis] - base[world, axis] - reach * heading[world, axis]
             error[world, 2] = target[world, 2] - base[world, 2] - tool[2]
     return error
 

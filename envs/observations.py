@@ -7,9 +7,9 @@ from .arrays import Array, Worlds, into
 from .cameras import SLOTS, Camera
 from .conditions import Parameters
 from .config import CAMERA_NAMES, CONTROL_PERIOD_S, EnvConfig
-from .flight import CLOSE_BELOW, GRIPPER, HOVER_ACTION
+from .flight import GRIPPER, HOVER_ACTION
 from .guidance import LIFT_M, Guidance
-from .objects import surface_points
+from .objects import Objects
 from .randomness import Dice, Stream
 from .starts import Starts
 from .world import State
@@ -37,13 +37,15 @@ _BIAS_TO_NOISE = 0.5
 _INTEGRAL_LEAK, _INTEGRAL_LIMIT = 0.99, 0.3
 
 
-def observation_space(with_cameras: bool) -> spaces.Dict:
+def observation_space(config: EnvConfig) -> spaces.Dict:
     shapes: dict[str, tuple[int, ...]] = {name: (sum(parts.values()),) for name, parts in LAYOUT.items()}
     shapes["surface"] = (SLOTS, 3)
+    if config.direction:
+        shapes["direction"] = (1,)
     boxes: dict[str, spaces.Space] = {
         name: spaces.Box(-np.inf, np.inf, shape) for name, shape in shapes.items()
     }
-    if with_cameras:
+    if config.cameras is not None:
         boxes["points"] = spaces.Box(-np.inf, np.inf, (SLOTS * len(CAMERA_NAMES), 3))
         boxes["valid"] = spaces.Box(0, 1, (SLOTS * len(CAMERA_NAMES),), np.bool_)  # type: ignore[arg-type]
     else:
@@ -53,11 +55,16 @@ def observation_space(with_cameras: bool) -> spaces.Dict:
 
 class Observer:
     def __init__(
-        self, config: EnvConfig, cameras: dict[str, Camera], parameters: Parameters, dice: Dice
+        self,
+        config: EnvConfig,
+        objects: Objects,
+        cameras: dict[str, Camera],
+        parameters: Parameters,
+        dice: Dice,
     ) -> None:
         self._working, self._cameras, self._parameters, self._dice = config.cameras, cameras, parameters, dice
         count = len(dice.step)
-        self._surface = np.c_[surface_points(config.object, SLOTS), np.ones(SLOTS)].astype(np.float32)
+        self._objects, self._direction = objects, config.direction
         self._noise, self._bias = np.zeros((2, count, 9))
         self._integral = np.zeros((count, 3))
         self.previous_action = np.zeros((count, len(HOVER_ACTION)))
@@ -71,10 +78,10 @@ class Observer:
         self.previous_action[worlds] = HOVER_ACTION
         self.previous_action[worlds[starts.holding], GRIPPER] = -1
 
-    def remember(self, action: Array, guidance: Guidance) -> None:
+    def remember(self, action: Array, close: Array, guidance: Guidance) -> None:
         self.previous_action[:] = action
         # Only the command matters, and in this form teacher and student report it alike.
-        self.previous_action[:, GRIPPER] = np.where(action[:, GRIPPER] < CLOSE_BELOW, -1, 1)
+        self.previous_action[:, GRIPPER] = np.where(close, -1, 1)
         integral = _INTEGRAL_LEAK * self._integral + guidance.base_error * CONTROL_PERIOD_S
         self._integral = integral.clip(-_INTEGRAL_LIMIT, _INTEGRAL_LIMIT)
 
@@ -92,8 +99,10 @@ class Observer:
         observation = {
             "proprioception": np.hstack([imu, *body, self.previous_action[worlds]], dtype=np.float32),
             "privileged": np.hstack(errors, dtype=np.float32),
-            "surface": self._surface @ object_to_body,
+            "surface": self._objects.surface(worlds) @ object_to_body,
         }
+        if self._direction:
+            observation["direction"] = guidance.turn[worlds, None].astype(np.float32)
         if self._working is not None:
             observation |= self._look(worlds, state, self._working, len(base))
         return observation

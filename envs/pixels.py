@@ -69,8 +69,8 @@ def _shuffled(index: int, key: int, bits: int) -> int:
 
 @njit(cache=True)
 def sample_pixels(
-    geoms: tuple[Array, Array, Array, Array],
-    target: int,
+    geoms: tuple[Array, Array, Array, Array, Array],
+    targets: Array,
     occluders: Array,
     cameras: tuple[Array, Array, Array],
     resolution: tuple[int, int],
@@ -80,19 +80,26 @@ def sample_pixels(
 ) -> Array:
     """Up to `slots` distinct pixels a world, as (right, up, depth); empty slots have depth 0.
 
-    `geoms` holds MuJoCo's types, sizes, centres and frames, and `cameras` each world's position, frame and
-    two focal lengths. Right and up are in pixels from the image's centre. The pixels around the target are
-    tried in a random order, so the first hits are a uniform sample of all of them.
+    `geoms` holds MuJoCo's types and sizes for each variant of the scene, then each world's variant, centres
+    and frames. `cameras` holds each world's position, frame and two focal lengths. Right and up are in pixels
+    from the image's centre. The pixels around the targets are tried in a random order, so the first hits are
+    a uniform sample of all of them.
     """
-    kinds, sizes, centres, frames = geoms
+    all_kinds, all_sizes, variants, centres, frames = geoms
     eyes, camera_frames, focals = cameras
     width, height = resolution
     found = np.zeros((len(eyes), slots, 3))
-    views, blockers = np.empty((len(kinds), 5, 3)), np.empty(len(occluders), np.int64)
+    views, blockers = np.empty((centres.shape[1], 5, 3)), np.empty(len(occluders), np.int64)
     for world in range(len(eyes)):
         eye, camera, fx, fy = eyes[world], camera_frames[world], focals[world, 0], focals[world, 1]
-        _look_at(views[target], sizes[target], centres[world, target], frames[world, target], eye, camera)
-        left, right, bottom, top, _, far = _bounds(kinds[target], views[target])
+        kinds, sizes = all_kinds[variants[world]], all_sizes[variants[world]]
+        left = bottom = math.inf
+        right = top = far = -math.inf
+        for g in targets:
+            _look_at(views[g], sizes[g], centres[world, g], frames[world, g], eye, camera)
+            x0, x1, y0, y1, _, furthest = _bounds(kinds[g], views[g])
+            left, right, bottom, top = min(left, x0), max(right, x1), min(bottom, y0), max(top, y1)
+            far = max(far, furthest)
         if not far >= blind_m:
             continue
         column0, row0 = int(max(left * fx + width / 2, 0)), int(max(bottom * fy + height / 2, 0))
@@ -115,7 +122,9 @@ def sample_pixels(
             if pixel >= columns * rows:
                 continue
             u, v = column0 + pixel % columns + (1 - width) / 2, row0 + pixel // columns + (1 - height) / 2
-            depth = _depth(kinds[target], views, target, u / fx, v / fy)
+            depth = math.inf
+            for g in targets:
+                depth = min(depth, _depth(kinds[g], views, g, u / fx, v / fy))
             if not blind_m <= depth < math.inf:
                 continue
             for b in range(blocking):

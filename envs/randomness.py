@@ -23,6 +23,7 @@ class Stream(IntEnum):
     PIXELS = 8
     DEPTH = 9
     LOSS = 10
+    OBJECT = 11
 
 
 @njit(cache=True)

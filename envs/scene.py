@@ -4,27 +4,26 @@ from itertools import product
 from pathlib import Path
 
 import mujoco
+import numpy as np
 
 from .config import CONTROL_PERIOD_S, Cylinder
-from .objects import add_object
+from .solids import Solid
 
 ROBOT_FILE = Path(__file__).parent / "assets" / "quadrotor.xml"
 TABLE_HEIGHT_M = 0.75
 TABLE_HALF_SIZE_M = (0.45, 0.35)
-_SETTLED_M = 2e-5
+# The object starts sunk as far as its weight presses it, and so at rest.
+SETTLED_M = 2e-5
+_SPECK_M = 1e-4
 FINGERS = ("finger1", "finger2")
 
 # Collision bits: a geom's contype says what it is, and its conaffinity what it stops.
 ROBOT, FINGER, OBJECT = 1, 2, 4
 
 
-def standing_height(cylinder: Cylinder) -> float:
-    """Of the grasp point, with the object sunk as far as its weight presses it, so that it starts at rest."""
-    return TABLE_HEIGHT_M + cylinder.grasp_height - _SETTLED_M
-
-
-def build_scene(cylinder: Cylinder, timestep_s: float = 0.01) -> mujoco.MjSpec:
-    """The scene that every grasp model starts from. The fingers do not yet touch the object."""
+def build_scene(solids: list[Solid] | None = None, timestep_s: float = 0.01) -> mujoco.MjSpec:
+    """With the first solid, and room for any of them. The fingers do not yet touch the object."""
+    solids = solids or Cylinder().solids()
     spec = mujoco.MjSpec.from_file(str(ROBOT_FILE))
     spec.option.timestep = timestep_s
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
@@ -35,11 +34,14 @@ def build_scene(cylinder: Cylinder, timestep_s: float = 0.01) -> mujoco.MjSpec:
         geom.contype, geom.conaffinity = FINGER if geom.name in FINGERS else ROBOT, 0
 
     _add_room(spec)
-    target = add_object(spec, cylinder)
-    target.contype, target.conaffinity = OBJECT, ROBOT
-    target.priority = 1  # its friction and stiffness are the contact's
-    target.solimp[:2] = 0.99
-    spec.body("object").pos = [0, 0, standing_height(cylinder)]
+    body = spec.worldbody.add_body(name="object")
+    body.add_freejoint(name="object")
+    for number in range(max(len(solid.parts) for solid in solids)):
+        part = body.add_geom(name=f"object{number or ''}", rgba=[0.1, 0.45, 0.85, 1])
+        part.contype, part.conaffinity = OBJECT, ROBOT
+        part.priority = 1  # its friction and stiffness are the contact's
+        part.solimp[:2] = 0.99
+    shape_object(spec, solids[0])
 
     for name, kind in (("table", mujoco.mjtObj.mjOBJ_BODY), ("floor", mujoco.mjtObj.mjOBJ_GEOM)):
         spec.add_sensor(
@@ -59,6 +61,24 @@ def build_scene(cylinder: Cylinder, timestep_s: float = 0.01) -> mujoco.MjSpec:
         objname="tool",
     )
     return spec
+
+
+def shape_object(spec: mujoco.MjSpec, solid: Solid) -> None:
+    """Geoms that this solid has no part for become specks inside it."""
+    body = spec.body("object")
+    body.pos = [0, 0, TABLE_HEIGHT_M + solid.grasp_height - SETTLED_M]
+    for geom in body.geoms:
+        geom.type, geom.size, geom.pos, geom.mass = mujoco.mjtGeom.mjGEOM_SPHERE, [_SPECK_M, 0, 0], [0] * 3, 0
+    weights = np.array([part.density * part.footprint_m2 * part.height for part in solid.parts])
+    shares = weights / weights.sum()
+    for geom, part, foot, share in zip(body.geoms, solid.parts, solid.feet_m, shares, strict=False):
+        geom.type = getattr(mujoco.mjtGeom, f"mjGEOM_{part.kind.upper()}")
+        size = [part.depth, part.width, part.height] if part.kind == "box" else [part.width, part.height, 0]
+        geom.size, geom.pos, geom.mass = (
+            np.divide(size, 2),
+            [0, 0, foot + part.height / 2],
+            share * solid.mass,
+        )
 
 
 def _add_room(spec: mujoco.MjSpec) -> None:

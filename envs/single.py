@@ -21,7 +21,7 @@ class GraspEnv(gymnasium.Env):
 
     def __init__(self, config: EnvConfig | None = None) -> None:
         self.task = Task(config or EnvConfig(), 1)
-        self.observation_space = observation_space(self.task.config.cameras is not None)
+        self.observation_space = observation_space(self.task.config)
         self.action_space = gymnasium.spaces.Box(-1, 1, (ACTIONS,))
         self._episode = -1
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from .arrays import Array, turned
-from .config import Cylinder, StartMix
+from .config import StartMix
+from .objects import Objects, narrow_side
 from .randomness import Dice, Stream, choose
 from .robot import Robot
-from .scene import standing_height
+from .scene import SETTLED_M, TABLE_HEIGHT_M
 
 START_KINDS = ("normal", "near", "bridge", "lifting")
 NORMAL, NEAR, BRIDGE, LIFTING = range(4)
@@ -29,18 +30,22 @@ class Starts:
     velocity: Array
     fingers: Array
     object: Array
+    object_yaw: Array
+    payload_kg: Array
     holding: Array
     lifted_m: Array
 
 
-def draw_starts(worlds: Array, dice: Dice, mix: StartMix, robot: Robot, cylinder: Cylinder) -> Starts:
+def draw_starts(worlds: Array, dice: Dice, mix: StartMix, robot: Robot, objects: Objects) -> Starts:
     draws = dice.uniform(worlds, Stream.START, 15)
     kind = choose([getattr(mix, name) for name in START_KINDS], draws[:, 0])
     progress, signed = draws[:, 1], 2 * draws[:, 2:] - 1
     holding = kind == LIFTING
-    yaw = _HEADING_RAD * signed[:, 0]
+    # Assisted starts face a box's narrow side, and squarely if they hold it.
+    oblong, object_yaw = objects.oblong[worlds], objects.yaw[worlds]
+    heading, side = _HEADING_RAD * signed[:, 0] * ~(holding & oblong), oblong * narrow_side(object_yaw)
 
-    table_centre = np.array([0, 0, standing_height(cylinder)])
+    table_centre = np.outer(TABLE_HEIGHT_M + objects.grasp_height[worlds] - SETTLED_M, [0, 0, 1])
     lifted = holding * progress * _HIGHEST_LIFT_M
     grasp_point = table_centre + _OBJECT_AREA_M * signed[:, 1:4]
     grasp_point[:, 2] += lifted
@@ -50,16 +55,19 @@ def draw_starts(worlds: Array, dice: Dice, mix: StartMix, robot: Robot, cylinder
     tool_offset = np.where(
         holding[:, None], _HELD_SPREAD_M * jitter, _NEAR_CENTRE_M + _NEAR_SPREAD_M * jitter
     )
-    near = grasp_point + turned(tool_offset - robot.tool, yaw)
+    near = grasp_point + turned(tool_offset - robot.tool, heading + side)
     # Bridge starts lie on the line from a near start (0) to a normal one (1).
     far = ((kind == NORMAL) + (kind == BRIDGE) * progress * mix.bridge_reach)[:, None]
+    width = objects.width_along(np.tile([0.0, 1.0, 0.0], (len(worlds), 1)), worlds)
     return Starts(
         kind=kind,
         base=far * normal + (1 - far) * near,
-        yaw=yaw,
+        yaw=heading + (1 - far[:, 0]) * side,
         velocity=_SPEED_M_S * signed[:, 10:13] * (0.3 + 0.7 * far),
-        fingers=holding * (robot.open_width_m / 2 - cylinder.radius),
+        fingers=holding * (robot.open_width_m / 2 - width / 2),
         object=grasp_point,
+        object_yaw=object_yaw,
+        payload_kg=holding * objects.mass[worlds],
         holding=holding,
         lifted_m=lifted,
     )

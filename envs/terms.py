@@ -7,7 +7,7 @@ import numpy as np
 
 from .arrays import Array, dot, into, norm
 from .config import CONTROL_PERIOD_S
-from .flight import CLOSE_BELOW, GRIPPER
+from .flight import GRIPPER
 from .grasp import Grasp
 from .guidance import LIFT_M, Guidance
 from .robot import Robot
@@ -22,7 +22,8 @@ class Moment:
     grasp: Grasp
     guidance: Guidance
     robot: Robot
-    action: Array
+    close_commanded: Array
+    """By this step's action, which may not yet have reached the gripper."""
     action_change: Array
     holding: Array
     failed: Array
@@ -125,6 +126,12 @@ def dwell(now: Moment) -> Array:
 
 
 @term
+def timely_closure(now: Moment) -> Array:
+    """1 while the fingers close round the target. By contact they take a third of a second to reach it."""
+    return now.grasp.closing & now.grasp.gate.aligned & ~now.grasp.acquired
+
+
+@term
 def premature_closure(now: Moment) -> Array:
     """1 while the fingers close with the target out of reach."""
     return now.grasp.closing & ~now.grasp.gate.aligned & ~now.grasp.acquired
@@ -173,7 +180,7 @@ def loaded_turning(now: Moment) -> Array:
 @term
 def release(now: Moment) -> Array:
     """1 for a command to open while the object is held. The latch alone would ignore it."""
-    return now.grasp.acquired & (now.action[:, GRIPPER] >= CLOSE_BELOW)
+    return now.grasp.acquired & ~now.close_commanded
 
 
 @term
@@ -187,6 +194,12 @@ def visibility(now: Moment) -> Array:
     """The squared bearing of the object from the nose, in radians, up to 1."""
     ahead, left, _ = into(now.state.base_frame, now.state.object - now.state.base).T
     return ~now.grasp.acquired * np.minimum(np.arctan2(left, ahead) ** 2, 1)
+
+
+@term
+def wrong_side(now: Moment) -> Array:
+    """Near a box, the radians still to turn towards its narrow side."""
+    return now.guidance.nearness * np.abs(now.guidance.turn)
 
 
 @term
@@ -216,6 +229,11 @@ def approach_progress(now: Moment) -> Array:
 def alignment_progress(now: Moment) -> Array:
     """-1 to 0 over the last few centimetres."""
     return ~now.grasp.acquired * -np.tanh(now.guidance.distance / 0.05)
+
+
+@potential
+def turn_progress(now: Moment) -> Array:
+    return -np.abs(now.guidance.turn)
 
 
 @potential

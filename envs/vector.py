@@ -52,7 +52,7 @@ class GraspVectorEnv(VectorEnv):
     def __init__(self, num_envs: int = 1, config: EnvConfig | None = None, threads: int = 1) -> None:
         self.task = Task(config or EnvConfig(), num_envs, threads)
         self.num_envs = num_envs
-        self.single_observation_space = observation_space(self.task.config.cameras is not None)
+        self.single_observation_space = observation_space(self.task.config)
         self.single_action_space = spaces.Box(-1, 1, (ACTIONS,))
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)

@@ -13,6 +13,7 @@ from .robot import Robot
 from .scene import TABLE_HEIGHT_M
 from .shapes import lowest_points
 from .starts import Starts
+from .variants import Variants
 
 _THROUGH_VELOCITY = mujoco.mjtStage.mjSTAGE_VEL.value
 
@@ -58,11 +59,13 @@ def _in_body_frames(model: mujoco.MjModel, geoms: Array) -> tuple[Array, ...]:
 
 
 class World:
-    def __init__(self, model: mujoco.MjModel, worlds: int, threads: int) -> None:
+    def __init__(self, variants: Variants, worlds: int, threads: int) -> None:
         # MuJoCo's own handler drops MUJOCO_LOG.TXT into the working directory.
         mujoco.set_mju_user_warning(logging.getLogger(__name__).debug)
-        self.model = model
+        self.variants = variants
+        self.model = model = variants.model
         self.robot = Robot(model)
+        self.object_geoms = np.flatnonzero(model.geom_bodyid == model.body("object").id)
         # Persistent, so that the object can sleep and fresh poses cost no second kinematics pass.
         self.batch = batch = Batch(model, worlds, nthread=threads, persistent=True)
         self.qpos, self.ctrl = batch.bind("qpos"), batch.bind("ctrl")
@@ -77,14 +80,16 @@ class World:
         self._broken = np.zeros(worlds, bool)
         self.substeps = round(CONTROL_PERIOD_S / model.opt.timestep)
 
-    def place(self, worlds: Array, starts: Starts) -> None:
+    def place(self, worlds: Array, starts: Starts, solids: Array) -> None:
+        self.variants.apply(self.batch, worlds, solids)
         self.batch.reset(worlds, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
         self.base_qpos[worlds, :3] = starts.base
-        self.base_qpos[worlds, 3], self.base_qpos[worlds, 6] = np.cos(starts.yaw / 2), np.sin(starts.yaw / 2)
         self.base_qvel[worlds, :3] = starts.velocity
         self.qpos[worlds[:, None], self.robot.arm_qpos] = self.robot.nominal_arm
         self.qpos[worlds[:, None], self.robot.finger_qpos] = starts.fingers[:, None]
         self.object_qpos[worlds, :3] = starts.object
+        for qpos, yaw in ((self.base_qpos, starts.yaw), (self.object_qpos, starts.object_yaw)):
+            qpos[worlds, 3], qpos[worlds, 6] = np.cos(yaw / 2), np.sin(yaw / 2)
         self.object_qvel[worlds, :3] = starts.velocity * starts.holding[:, None]
         self._broken[worlds] = False
         self.batch.forward(worlds, _THROUGH_VELOCITY)

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .points import FEATURES
-from .policy import PRIVILEGED, PROPRIOCEPTION
+from .policy import PROPRIOCEPTION
 
 # Gravity, altitude, arm, fingers and tool point; then the previous gripper command. Velocities and the other
 # previous actions are left out: under a teacher they give the error away, and under a student they echo
@@ -17,11 +17,11 @@ _KEPT = 13
 class ErrorEstimator(nn.Module):
     """It reads what a policy perceives, up to `extra` values past the point features."""
 
-    def __init__(self, extra: int) -> None:
+    def __init__(self, extra: int, errors: int) -> None:
         super().__init__()
         self._seen = slice(PROPRIOCEPTION, PROPRIOCEPTION + FEATURES + extra)
         self.first = nn.Linear(FEATURES + extra + _KEPT, 256)
-        self.rest = nn.Sequential(nn.SiLU(), nn.Linear(256, 128), nn.SiLU(), nn.Linear(128, PRIVILEGED))
+        self.rest = nn.Sequential(nn.SiLU(), nn.Linear(256, 128), nn.SiLU(), nn.Linear(128, errors))
 
     def forward(self, inputs: Tensor) -> Tensor:
         parts = [inputs[..., columns] for columns in (self._seen, _POSE, _GRIPPER_COMMAND)]

@@ -9,7 +9,7 @@ import safetensors.torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from .policy import Policy, Tensors
+from .policy import PRIVILEGED, Policy, Tensors
 from .student import Student
 from .teacher import Teacher
 
@@ -50,7 +50,9 @@ def unpack(data: bytes, file_format: tuple[str, int]) -> tuple[dict[str, Tensor]
 def build_policy(weights: Tensors) -> Policy:
     """The network that these weights belong to."""
     policy = (
-        Teacher() if "log_std" in weights else Student(feeds_estimate="estimator.first.weight" in weights)
+        Teacher(direction=len(weights["scale_privileged.centre"]) > PRIVILEGED)
+        if "log_std" in weights
+        else Student(estimates=len(weights.get("estimator.rest.3.bias", ())))
     )
     policy.load_state_dict(weights)
     return policy
@@ -67,7 +69,7 @@ def parse_policy(data: bytes) -> tuple[Policy, dict[str, Any]]:
         raise UnreadableFile("some of its weights are not finite")
     try:
         return build_policy(weights), facts["provenance"]
-    except (RuntimeError, KeyError) as error:
+    except (RuntimeError, KeyError, TypeError) as error:
         raise UnreadableFile("its contents fit neither the teacher nor the student") from error
 
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import ClassVar
 
+import torch
 from torch import Tensor, nn
 
 from .normaliser import Normaliser
@@ -14,6 +15,7 @@ PROPRIOCEPTION, PRIVILEGED, QUALITY = 26, 7, 10
 MEMORY = 128
 FLIGHT_ARM = 7
 TEACHER_CLOSES_BELOW = -0.2
+_SHUT = -1e4  # its sigmoid is exactly 0, and so is its gradient
 
 Tensors = Mapping[str, Tensor]
 
@@ -21,7 +23,7 @@ Tensors = Mapping[str, Tensor]
 class Policy(nn.Module, ABC):
     """Sequences are [rows, steps, ...]. `starts` marks the steps at which an episode begins."""
 
-    reads: ClassVar[tuple[str, ...]]
+    reads: tuple[str, ...]
     """The only observations that it is ever given."""
     cloud: ClassVar[str]
     """The one of them that holds its points."""
@@ -58,6 +60,12 @@ class Policy(nn.Module, ABC):
 
     def freeze_encoder(self) -> None:
         self.encoder.requires_grad_(False)
+
+    @torch.no_grad()
+    def forget(self) -> None:
+        """Cut the GRU's links to its last state. Training leaves them cut."""
+        self.gru.weight_hh.zero_().requires_grad_(False)
+        self.gru.bias_hh[MEMORY : 2 * MEMORY] = _SHUT
 
     def recall(self, inputs: Tensor, memory: Tensor, starts: Tensor) -> Tensor:
         """The GRU's state after each step, from its state before the first."""

@@ -9,7 +9,6 @@ from .points import FEATURES
 from .policy import (
     FLIGHT_ARM,
     MEMORY,
-    PRIVILEGED,
     PROPRIOCEPTION,
     QUALITY,
     TEACHER_CLOSES_BELOW,
@@ -23,15 +22,15 @@ _LOGITS_PER_ACTION = 5.0
 
 
 class Student(Policy):
-    """With `feeds_estimate`, its own guess at the errors fills the teacher's privileged columns."""
+    """Its own guesses at that many errors, its `estimates`, fill the teacher's privileged columns."""
 
     reads = ("proprioception", "quality", "points", "valid")
     cloud = "points"
 
-    def __init__(self, feeds_estimate: bool) -> None:
-        super().__init__(_SHARED_INPUTS + QUALITY + PRIVILEGED * feeds_estimate)
+    def __init__(self, estimates: int) -> None:
+        super().__init__(_SHARED_INPUTS + QUALITY + estimates)
         self.scale_quality = Normaliser(QUALITY)
-        self.estimator = ErrorEstimator(QUALITY) if feeds_estimate else None
+        self.estimator = ErrorEstimator(QUALITY, estimates) if estimates else None
         self.flight_head = nn.Linear(MEMORY, FLIGHT_ARM)
         self.gripper_head = nn.Linear(MEMORY, 1)
         self.error_head = nn.Linear(MEMORY, 3)
@@ -39,11 +38,11 @@ class Student(Policy):
     @classmethod
     @torch.no_grad()
     def from_teacher(cls, teacher: Teacher, feeds_estimate: bool) -> "Student":
-        student = cls(feeds_estimate)
+        student = cls(teacher.error_count * feeds_estimate)
         for name in ("scale_proprioception", "scale_points", "encoder", "scale_features", "gru"):
             student.get_submodule(name).load_state_dict(teacher.get_submodule(name).state_dict())
         fusion = teacher.fusion.state_dict()
-        shared, privileged = fusion["0.weight"].split([_SHARED_INPUTS, PRIVILEGED], dim=1)
+        shared, privileged = fusion["0.weight"].split([_SHARED_INPUTS, teacher.error_count], dim=1)
         columns = [shared, torch.zeros(len(shared), QUALITY), *([privileged] if feeds_estimate else [])]
         student.fusion.load_state_dict({**fusion, "0.weight": torch.cat(columns, dim=1)})
 

@@ -6,27 +6,24 @@ import os
 import sys
 from ctypes.util import find_library
 from importlib.util import find_spec
-from pathlib import Path
 
+from aerograsp.pipeline.errors import require
+from aerograsp.pipeline.experiment.source import ROOT
 from aerograsp.pipeline.folders import writable_folder
-from aerograsp.pipeline.settings.checks import require
 from aerograsp.pipeline.settings.schema import Settings
 
-_CHECKOUT = Path(__file__).parents[2]
 _PEERS = ("rsl_rl", "sb3_contrib")
 
 
 def bench(settings: Settings) -> None:
-    require(
-        (_CHECKOUT / "benchmarks").is_dir(), "bench needs a checkout of aerograsp: run `make bench` in one"
-    )
+    require((ROOT / "benchmarks").is_dir(), "bench needs a checkout of aerograsp: run `make bench` in one")
     require(all(map(find_spec, _PEERS)), "bench needs its peers: run `make bench`, which installs them")
     require(
         "MUJOCO_GL" in os.environ or bool(find_library("OSMesa")),
         "bench needs OpenGL: set MUJOCO_GL, or on Debian or Ubuntu apt install libosmesa6",
     )
     path = writable_folder("out", settings.out or ".") / "bench.json"
-    sys.path.insert(0, str(_CHECKOUT))
+    sys.path.insert(0, str(ROOT))
     rows = {}
     for name, row in importlib.import_module("benchmarks.suite").rows():
         rows[name] = row

@@ -2,12 +2,13 @@
 
 from dataclasses import asdict
 
+from aerograsp.pipeline.errors import require
 from aerograsp.pipeline.evaluation.scoring import stored_figures
 from aerograsp.pipeline.evaluation.table import markdown, table_three
 from aerograsp.pipeline.experiment.agenda import Need
 from aerograsp.pipeline.experiment.experiment import Experiment, open_experiment
 from aerograsp.pipeline.experiment.stage import POLICY_FILE, Result
-from aerograsp.pipeline.settings.checks import flatten, require
+from aerograsp.pipeline.settings.checks import flatten
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.schema import TEACHER_STAGES, Settings
 

@@ -9,7 +9,7 @@ from joblib import Parallel, cpu_count, delayed
 from aerograsp.envs.config import EnvConfig
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.settings.worlds import scored_world
-from aerograsp.pipeline.training.scoring import score_episodes, score_like_the_paper
+from aerograsp.pipeline.training.scoring import blocks_of, score_episodes, score_like_the_paper
 from aerograsp.policies.policy import Policy
 
 _BLOCK_EPISODES = 500
@@ -30,11 +30,8 @@ class Cell:
 
     def blocks(self) -> list[tuple[int, range]]:
         """A seed and some of its episodes, for one core. They are the same on any number of cores."""
-        episodes = range(self.episodes)
         size = self.episodes if self.protocol == "paper" else _BLOCK_EPISODES
-        return [
-            (seed, episodes[first : first + size]) for seed in self.eval_seeds for first in episodes[::size]
-        ]
+        return [(seed, block) for seed in self.eval_seeds for block in blocks_of(self.episodes, size)]
 
     def score_block(self, policy: Policy, seed: int, episodes: range) -> pd.DataFrame:
         torch.set_num_threads(1)  # the same sums, and so the same episodes, wherever this runs

@@ -7,7 +7,7 @@ from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
-_ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[2]
 _SHARED = ("envs", "policies", "pipeline/training")
 
 
@@ -16,16 +16,16 @@ def source_digest(package: str) -> str:
     """Of the source and model files that a stage run by `pipeline/<package>` depends on."""
     digest = hashlib.sha256()
     for folder in (*_SHARED, f"pipeline/{package}"):
-        for path in sorted(path for path in (_ROOT / folder).rglob("*") if path.suffix in (".py", ".xml")):
-            digest.update(path.relative_to(_ROOT).as_posix().encode() + b"\0" + path.read_bytes())
+        for path in sorted(path for path in (ROOT / folder).rglob("*") if path.suffix in (".py", ".xml")):
+            digest.update(path.relative_to(ROOT).as_posix().encode() + b"\0" + path.read_bytes())
     return digest.hexdigest()
 
 
 @cache
 def commit() -> str:
     """The checkout's commit, marked if it has changes; else the one that pip installed, if it knows."""
-    if (_ROOT / ".git").exists():
-        describe = ["git", "-C", str(_ROOT), "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    if (ROOT / ".git").exists():
+        describe = ["git", "-C", str(ROOT), "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
         return subprocess.run(describe, capture_output=True, text=True).stdout.strip() or "unknown"
     origin = json.loads(distribution("aerograsp").read_text("direct_url.json") or "{}")
     return origin.get("vcs_info", {}).get("commit_id", "unknown")

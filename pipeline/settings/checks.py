@@ -1,37 +1,37 @@
 """Values that have the right type but cannot work, each refused in one line before any long work."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from aerograsp.envs.config import CAMERA_NAMES, Cylinder
-from aerograsp.envs.flight import ACTIONS, ASSUMED_THRUST_TO_WEIGHT
+from aerograsp.envs.config import CAMERA_NAMES
+from aerograsp.envs.criteria import CRITERIA
+from aerograsp.envs.flight import ACTIONS
 from aerograsp.envs.grasp import GRASP_MODELS
-from aerograsp.envs.robot import Robot
-from aerograsp.envs.scene import build_scene
 from aerograsp.envs.starts import START_KINDS
 from aerograsp.envs.terms import POTENTIALS, TERMS
-from aerograsp.pipeline.errors import BadInput
+from aerograsp.pipeline.errors import require, require_choice
 from aerograsp.policies.imitation import LOOK_AHEAD_STEPS
 
+from .object_checks import check_objects
 from .schema import TEACHER_STAGES, Settings
 
-_LOWEST_GRASP_M = 0.03
 _LARGEST = 2**32
 
 # By the last part of a key. Every other number, reward weights aside, may be anything from 0 up.
 _POSITIVE = """
-    batch_frames batch_sequences clip env_steps episodes epochs frames gate_distance_m gate_speed_m_s height
-    initial_std kl_target learner_cpus learners learning_rate mass minibatches port radius rate_alpha
-    ready_within_m reward_scale rollout_steps sequence_steps thrust_alpha thrust_to_weight time_limit_steps
-    updates updates_per_checkpoint worlds
+    batch_frames batch_sequences checkpoints_per_validation clip count env_steps episodes epochs frames
+    gate_distance_m gate_speed_m_s height initial_std kl_target learner_cpus learners learning_rate mass
+    minibatches port radius rate_alpha ready_within_m reward_scale rollout_steps sequence_steps thrust_alpha
+    thrust_to_weight time_limit_steps updates updates_per_checkpoint worlds
 """.split()  # noqa: SIM905
 _SHARES = """
     bridge_reach consolidation_teacher_share dagger_teacher_shares focal_error frames_lost gae_lambda gamma
     hold_share points_lost rate_alpha thrust_alpha
 """.split()  # noqa: SIM905
 _CEILINGS = dict.fromkeys(_SHARES, 1) | {
+    "count": 2000,
     "delay_steps": 50,
     "episodes": 1_000_000,
     "height": 1,
@@ -50,22 +50,13 @@ def flatten(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]
             yield f"{prefix}{name}", value
 
 
-def require(holds: bool, message: str) -> None:
-    if not holds:
-        raise BadInput(message)
-
-
-def require_choice(key: str, value: Any, choices: Collection[str]) -> None:
-    require(value in choices, f"unknown {key} {value!r}; choose from: {', '.join(choices)}")
-
-
 def check(settings: Settings) -> None:
     for key, value in flatten(asdict(settings)):
         for number in value if isinstance(value, list | tuple) else [value]:
             if isinstance(number, int | float):
                 _check_number(key, number)
     _check_choices(settings)
-    _check_object(settings.object)
+    check_objects(settings)
     _check_training(settings)
 
 
@@ -74,7 +65,7 @@ def _check_number(key: str, number: float) -> None:
     require(
         abs(number) < _LARGEST and math.isfinite(number), f"{key} must be a number below 2^32, not {number}"
     )
-    if ".reward." not in key:
+    if ".reward." not in key and name != "yaws_deg":
         require(number > 0 or name not in _POSITIVE, f"{key} must be above 0, not {number}")
         require(number >= 0, f"{key} must be 0 or more, not {number}")
         ceiling = _CEILINGS.get(name, math.inf)
@@ -83,7 +74,7 @@ def _check_number(key: str, number: float) -> None:
 
 def _check_choices(settings: Settings) -> None:
     require_choice("stage", settings.stage, TEACHER_STAGES)
-    require_choice("task", settings.task, ["lift"])
+    require_choice("task", settings.task, CRITERIA)
     require_choice("condition", settings.condition, settings.conditions)
     require_choice("grasp", settings.grasp, GRASP_MODELS)
     require_choice("protocol", settings.protocol, ["episodes", "paper"])
@@ -98,30 +89,13 @@ def _check_choices(settings: Settings) -> None:
             require(value[0] <= value[1], f"{key} must be [lowest, highest], not {list(value)}")
 
 
-def _check_object(cylinder: Cylinder) -> None:
-    robot = Robot(build_scene(Cylinder()).compile())
-    widest, heaviest = robot.open_width_m / 2, (ASSUMED_THRUST_TO_WEIGHT - 1) * robot.mass_kg
-    require(
-        0.001 <= cylinder.radius < widest,
-        f"object.radius must be from 0.001 to under {widest:g} m, to fit the fingers, not {cylinder.radius}",
-    )
-    require(
-        0.001 <= cylinder.mass < heaviest,
-        f"object.mass must be from 0.001 to under {heaviest:.2f} kg, which it can lift, not {cylinder.mass}",
-    )
-    require(
-        _LOWEST_GRASP_M <= cylinder.grasp_height <= cylinder.height,
-        f"object.grasp_height must be from {_LOWEST_GRASP_M} m to object.height ({cylinder.height}),"
-        f" not {cylinder.grasp_height}",
-    )
-
-
 def _check_training(settings: Settings) -> None:
     ppo, student = settings.teacher.ppo, settings.student
     imitation = student.imitation
     stages = {f"teacher.stages.{name}": getattr(settings.teacher.stages, name) for name in TEACHER_STAGES}
     for key, stage in stages.items():
         require(any(getattr(stage.starts, kind) for kind in START_KINDS), f"{key}.starts needs odds above 0")
+        require_choice(f"{key}.grasp", stage.grasp or settings.grasp, GRASP_MODELS)
         for name in settings.teacher.reward | stage.reward:
             require_choice("reward term", name, [*TERMS, *POTENTIALS])
     stages |= {f"student.{name}": getattr(student, name) for name in ("bc", "dagger", "consolidation")}

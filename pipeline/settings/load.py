@@ -12,15 +12,15 @@ from omegaconf import MISSING, DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from aerograsp import conf
-from aerograsp.pipeline.errors import BadInput
+from aerograsp.pipeline.errors import BadInput, require_choice
 from aerograsp.pipeline.folders import user_path
 
-from .checks import check, require_choice
+from .checks import check
 from .schema import Settings
 from .yaml_text import MAX_BYTES, read_yaml
 
 _CONF = Path(conf.__file__).parent
-_DEFAULTS = ("defaults", "conditions", "teacher", "student")
+_DEFAULTS = ("defaults", "conditions", "objects", "teacher", "student")
 _PATH_KEYS = ("policy", "out", "home")
 
 

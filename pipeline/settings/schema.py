@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from aerograsp.envs.config import Condition, Cylinder, Rules, StartMix
+from aerograsp.envs.config import Condition, Rules, StartMix
+from aerograsp.envs.solids import Solid
 from aerograsp.policies.imitation import ImitationWeights
 
 TEACHER_STAGES = ("approach", "closure", "bridge", "full")
@@ -60,6 +61,8 @@ class TeacherStage:
     rules: Rules
     reward: dict[str, float]
     kl_target: tuple[float, float]
+    grasp: str | None = None
+    """In place of the run's."""
 
 
 @dataclass
@@ -74,6 +77,8 @@ class TeacherStages:
 class TeacherSettings:
     resources: Resources
     perception: PerceptionFit
+    direction: bool
+    checkpoints_per_validation: int
     ppo: Ppo
     reward: dict[str, float]
     stages: TeacherStages
@@ -82,6 +87,9 @@ class TeacherSettings:
 @dataclass
 class Imitation:
     feed_estimate: bool
+    start_from_teacher: bool
+    memory: bool
+    look_ahead: bool
     worlds: int
     rollout_steps: int
     sequence_steps: int
@@ -123,6 +131,29 @@ class Validation:
 
 
 @dataclass
+class RandomShapes:
+    count: int
+    seed: int
+    width: tuple[float, float]
+    height: tuple[float, float]
+    mass: tuple[float, float]
+
+
+@dataclass
+class ObjectSettings:
+    shape: str
+    """`cylinder`, `random`, or a name under `shapes`."""
+    mass: float | None
+    """None leaves the shape its own."""
+    yaws_deg: list[float]
+    radius: float
+    height: float
+    grasp_height: float
+    """These three are the cylinder's."""
+    random: RandomShapes
+
+
+@dataclass
 class Settings:
     profile: str
     seeds: list[int]
@@ -136,11 +167,12 @@ class Settings:
     grasp: str
     protocol: str
     cameras: list[str]
-    object: Cylinder
+    object: ObjectSettings
     out: str | None
     home: str
     port: int
     validation: Validation
     conditions: dict[str, Condition]
+    shapes: dict[str, Solid]
     teacher: TeacherSettings
     student: StudentSettings

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import Any
 
 from aerograsp.pipeline.training import team
 from aerograsp.pipeline.training.algorithm import Piece, StageAlgorithm
@@ -14,18 +15,23 @@ from aerograsp.policies.teacher import Teacher
 from .dataset import epoch, write_shard
 from .learner import StudentLearner, StudentModule
 from .recipe import StudentRecipe
-from .recorders import record_demonstrations, record_frames
+from .recorders import STEPS_PER_FRAME, record_demonstrations, record_frames
 
 
 class StudentAlgorithm(StageAlgorithm):
     module_class, learner_class = StudentModule, StudentLearner
     recipe: StudentRecipe
 
+    def setup(self, config: Any) -> None:
+        super().setup(config)
+        if not self.recipe.imitation.memory:
+            self.learner.policy.forget()
+
     def begin(self) -> None:
-        if previous := self.stage.parents.get("previous"):
-            self.load(previous.folder)
-            return
-        student = Student.from_teacher(self._teacher, self.recipe.imitation.feed_estimate)
+        imitation = self.recipe.imitation
+        student = Student.from_teacher(self._teacher, imitation.feed_estimate)
+        if not imitation.start_from_teacher:  # its input scales alone stay
+            student.load_state_dict(dict(Student(self.recipe.estimates).named_parameters()), strict=False)
         scale_student(student)
         self.learner.policy.load_state_dict(student.state_dict())
 
@@ -36,31 +42,24 @@ class StudentAlgorithm(StageAlgorithm):
         imitation, schedule = self.recipe.imitation, self.recipe.schedule
         count = math.ceil(schedule.frames / (imitation.worlds * imitation.rollout_steps))
         self._new_shards = [self.stage.file(f"shard-{i:04}.safetensors") for i in range(count)]
-        fitting = self.recipe.perception.enabled and "previous" not in self.stage.parents
-        return [
-            *[self._fit_perception] * fitting,
-            self._collect,
-            *(partial(self._train, number) for number in range(schedule.epochs)),
-        ]
+        return [self._collect, *(partial(self._train, number) for number in range(schedule.epochs))]
 
     def shards(self) -> list[str]:
         previous = self.stage.parents.get("previous")
         return (previous.shards if previous else []) + self._new_shards
 
-    def _fit_perception(self) -> None:
+    def fit_perception(self) -> None:
         for key in team.mine(self._new_shards):
             self.storage.discard(key)  # any that an earlier try left holds another encoder's features
         fit, imitation = self.recipe.perception, self.recipe.imitation
         worlds, wanted = team.part(imitation.worlds), team.part(fit.frames)
-        count = math.ceil(wanted / (worlds * (imitation.rollout_steps // 2)))
+        count = math.ceil(wanted / (worlds * (imitation.rollout_steps // STEPS_PER_FRAME)))
         recorder = partial(
             record_frames, teacher=self._teacher, frames_per_world=math.ceil(wanted / (count * worlds))
         )
         frames = joined(self.sample(recorder, {f"frames {team.rank()} {i}": worlds for i in range(count)}))
-        loss = fit_perception(
-            self.learner.policy, frames, self._teacher.scale_privileged(frames["privileged"]), fit
-        )
-        self.env_steps += 2 * len(frames["privileged"]) * team.size()
+        loss = fit_perception(self.learner.policy, frames, frames["errors"], fit)
+        self.env_steps += STEPS_PER_FRAME * len(frames["errors"]) * team.size()
         self.history.append((self.env_steps, {"loss/perception": loss}))
 
     def _collect(self) -> None:

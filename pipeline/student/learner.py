@@ -14,7 +14,7 @@ from aerograsp.policies.student import Student
 
 class StudentModule(PolicyModule):
     def setup(self) -> None:
-        self.policy = Student(self.model_config["job"].stage.recipe.imitation.feed_estimate)
+        self.policy = Student(self.model_config["job"].stage.recipe.estimates)
 
 
 class StudentLearner(PolicyLearner):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from aerograsp.envs.config import EnvConfig, StartMix
 from aerograsp.pipeline.settings.schema import Imitation, PerceptionFit, Settings, StudentStage, Validation
 from aerograsp.pipeline.settings.worlds import scored_world, training_world
+from aerograsp.policies.policy import PRIVILEGED
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class StudentRecipe:
     teacher_share: float
     """The chance, at each step of collection, that the teacher's action is the one flown."""
     imitation: Imitation
+    estimates: int
     perception: PerceptionFit
     validation: Validation
     validation_world: EnvConfig
@@ -36,6 +38,7 @@ def student_recipes(settings: Settings) -> dict[str, StudentRecipe]:
             schedule=schedule,
             teacher_share=share,
             imitation=student.imitation,
+            estimates=(PRIVILEGED + settings.teacher.direction) * student.imitation.feed_estimate,
             perception=student.perception,
             validation=settings.validation,
             validation_world=scored_world(settings, "dr_camera", with_cameras=True),

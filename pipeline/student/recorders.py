@@ -10,12 +10,13 @@ from aerograsp.envs.arrays import Array
 from aerograsp.envs.observations import Observation
 from aerograsp.pipeline.training.rollout import Pilot, Rollout, readings, sequences
 from aerograsp.policies.imitation import closure_labels
-from aerograsp.policies.policy import FLIGHT_ARM, PRIVILEGED, Policy
+from aerograsp.policies.policy import FLIGHT_ARM, Policy
+from aerograsp.policies.teacher import Teacher
 
 from .recipe import StudentRecipe
 
 _TARGET_ERROR = slice(3, 6)  # of the privileged values
-_STEPS_PER_FRAME = 2
+STEPS_PER_FRAME = 2
 _FRAME_NOISE = 0.3
 
 
@@ -26,25 +27,25 @@ def _jittered(action: Tensor, spread: float, noise: torch.Generator) -> Tensor:
 
 
 def record_frames(
-    rollout: Rollout, student: Policy, noise: torch.Generator, *, teacher: Policy, frames_per_world: int
+    rollout: Rollout, student: Policy, noise: torch.Generator, *, teacher: Teacher, frames_per_world: int
 ) -> Iterator[dict[str, Tensor]]:
     """Single frames from a teacher that is shaken about, so that they cover more than its own path."""
     pilot = Pilot(teacher, rollout.env.num_envs)
     flight = rollout.run(
-        lambda *seen: _jittered(pilot.act(*seen), _FRAME_NOISE, noise), frames_per_world * _STEPS_PER_FRAME
+        lambda *seen: _jittered(pilot.act(*seen), _FRAME_NOISE, noise), frames_per_world * STEPS_PER_FRAME
     )
     frames = sequences(
         [
             readings(student, each.observation)
-            | {"privileged": torch.from_numpy(each.observation["privileged"])}
-            for each in islice(flight, 0, None, _STEPS_PER_FRAME)
+            | {"errors": teacher.errors(readings(teacher, each.observation))}
+            for each in islice(flight, 0, None, STEPS_PER_FRAME)
         ]
     )
     yield {name: values.flatten(0, 1) for name, values in frames.items()}
 
 
 def record_demonstrations(
-    rollout: Rollout, student: Policy, noise: torch.Generator, *, teacher: Policy, recipe: StudentRecipe
+    rollout: Rollout, student: Policy, noise: torch.Generator, *, teacher: Teacher, recipe: StudentRecipe
 ) -> Iterator[dict[str, Tensor]]:
     """Flights shared between student and teacher, labelled by the teacher and by hindsight."""
     task, worlds = rollout.env.task, rollout.env.num_envs
@@ -63,8 +64,9 @@ def record_demonstrations(
                 "starts": torch.tensor(starts),
                 "age": torch.tensor(task.dice.step),
                 "acquired": torch.tensor(task.grasp.acquired),
+                "committed": torch.tensor(task.grasp.committed),
                 "reference": reference[:, :FLIGHT_ARM],
-                "scaled_errors": expert.inputs[:, -PRIVILEGED:],
+                "scaled_errors": expert.inputs[:, -teacher.error_count :],
                 "target_error": torch.tensor(observation["privileged"][:, _TARGET_ERROR]),
             }
         )
@@ -78,5 +80,11 @@ def record_demonstrations(
             "done": torch.tensor(transition.step.done),
         }
     batch = sequences(steps)
-    close, known = closure_labels(batch["acquired"], batch.pop("ready"), batch.pop("done"), batch.pop("age"))
+    close, known = closure_labels(
+        batch.pop("committed"),
+        batch.pop("ready"),
+        batch.pop("done"),
+        batch.pop("age"),
+        recipe.imitation.look_ahead,
+    )
     yield batch | {"close": close, "labelled": known}

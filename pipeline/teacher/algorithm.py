@@ -35,11 +35,8 @@ class TeacherAlgorithm(StageAlgorithm):
     recipe: TeacherRecipe
 
     def begin(self) -> None:
-        if previous := self.stage.parents.get("previous"):
-            self.load(previous.folder)
-            return
-        teacher = Teacher()
-        scale_teacher(teacher, Robot(build_scene(self.recipe.world.object).compile()))
+        teacher = Teacher(self.recipe.direction)
+        scale_teacher(teacher, Robot(build_scene().compile()))
         start_near_hover(teacher, self.recipe.ppo)
         self.learner.policy.load_state_dict(teacher.state_dict())
         self.learner.learning_rate = self.recipe.ppo.learning_rate
@@ -48,15 +45,14 @@ class TeacherAlgorithm(StageAlgorithm):
         ppo = self.recipe.ppo
         self._updates = max(self.recipe.env_steps // (ppo.worlds * ppo.rollout_steps), 1)
         self._resumed_at: int | None = None
-        fitting = self.recipe.perception.enabled and "previous" not in self.stage.parents
         firsts = range(0, self._updates, ppo.updates_per_checkpoint)
-        return [self._fit_perception] * fitting + [partial(self._train, first) for first in firsts]
+        return [partial(self._train, first) for first in firsts]
 
-    def _fit_perception(self) -> None:
+    def fit_perception(self) -> None:
         fit, worlds, teacher = self.recipe.perception, team.part(self.recipe.ppo.worlds), self.learner.policy
         steps = math.ceil(team.part(fit.frames) / worlds)
         (sample,) = self.sample(partial(record_frames, steps=steps), {f"frames {team.rank()}": worlds})
-        target = teacher.scale_privileged(sample.batch["privileged"].to(self.learner.device))
+        target = teacher.errors({name: sample.batch[name].to(self.learner.device) for name in teacher.reads})
         self.env_steps += steps * worlds * team.size()
         self.history.append(
             (self.env_steps, {"loss/perception": fit_perception(teacher, sample.batch, target, fit)})
@@ -83,3 +79,6 @@ class TeacherAlgorithm(StageAlgorithm):
             self.env_steps += worlds * team.size() * ppo.rollout_steps
             episodes += [sample.episodes for sample in samples]
         self.log_episodes(episodes, "train", self.learner.take_notes())
+        checkpoints, every = first // ppo.updates_per_checkpoint + 1, self.recipe.checkpoints_per_validation
+        if checkpoints % every == 0 and update + 1 < self._updates:  # the stage's end has its own
+            self.validate()

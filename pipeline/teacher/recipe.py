@@ -14,6 +14,8 @@ class TeacherRecipe:
     kl_target: tuple[float, float]
     ppo: Ppo
     perception: PerceptionFit
+    direction: bool
+    checkpoints_per_validation: int
     validation: Validation
     validation_world: EnvConfig
 
@@ -23,11 +25,13 @@ def teacher_recipe(settings: Settings, name: str) -> TeacherRecipe:
     stage = getattr(teacher.stages, name)
     world = training_world(settings, stage.conditions, stage.starts, stage.rules, with_cameras=False)
     return TeacherRecipe(
-        world=replace(world, reward=teacher.reward | stage.reward),
+        world=replace(world, reward=teacher.reward | stage.reward, grasp=stage.grasp or world.grasp),
         env_steps=stage.env_steps,
         kl_target=stage.kl_target,
         ppo=teacher.ppo,
         perception=teacher.perception,
+        direction=teacher.direction,
+        checkpoints_per_validation=teacher.checkpoints_per_validation,
         validation=settings.validation,
         validation_world=scored_world(settings, "dr", with_cameras=False),
     )

@@ -22,7 +22,7 @@ from . import team
 from .curves import episode_metrics
 from .learner import PolicyLearner, PolicyModule
 from .runner import Order, Recorder, Runner, Sample, fill_orders
-from .scoring import score_episodes
+from .scoring import blocks_of, score_episodes
 
 CHECKPOINT_FORMAT = ("aerograsp.checkpoint", 1)
 
@@ -68,11 +68,15 @@ class StageAlgorithm(Algorithm):
 
     @abstractmethod
     def begin(self) -> None:
-        """Set the learner's first state, when there is no checkpoint."""
+        """Set the learner's first state, in the first stage."""
+
+    @abstractmethod
+    def fit_perception(self) -> None:
+        """The first stage's first piece, where the encoder is to be frozen."""
 
     @abstractmethod
     def plan(self) -> list[Piece]:
-        """The stage's work. It is the same list whenever the stage is started."""
+        """The rest of the stage's work. It is the same list whenever the stage is started."""
 
     def shards(self) -> list[str]:
         return []
@@ -86,10 +90,13 @@ class StageAlgorithm(Algorithm):
         self.env_steps = previous.env_steps if previous else 0
         self.history: History = []
         self.piece = 0
-        self._pieces = self.plan()
-        if self._can_resume():
-            facts = self.load(self.stage.folder)
+        self._pieces = [self.fit_perception] * (self.recipe.perception.enabled and not previous) + self.plan()
+        if checkpoint := self._resumable_checkpoint():
+            snapshot, facts = checkpoint
+            self.learner.restore(snapshot)
             self.piece, self.env_steps, self.history = facts["piece"], facts["env_steps"], facts["history"]
+        elif previous:
+            self.learner.restore(self._read_checkpoint(previous.folder)[0])
         else:
             self._seed_draws("begin")
             self.begin()
@@ -119,11 +126,15 @@ class StageAlgorithm(Algorithm):
         episodes = pd.concat([pd.DataFrame(), *team.gather(tables)])
         self.history.append((self.env_steps, episode_metrics(episodes, prefix) | others))
 
-    def load(self, folder: str) -> dict[str, Any]:
-        """Give the learner the state in a stage's checkpoint, and return the facts stored with it."""
-        snapshot, facts = self._read_checkpoint(folder)
-        self.learner.restore(snapshot)
-        return facts
+    def validate(self) -> Policy:
+        """Add the closed-loop score of the weights as they are to the history, and return that policy."""
+        policy = build_policy(self.learner.policy.state_dict())
+        world, check = self.recipe.validation_world, self.recipe.validation
+        blocks = blocks_of(check.episodes, math.ceil(check.episodes / team.size()))
+        self.log_episodes(
+            [score_episodes(policy, world, check.seed, each) for each in team.mine(blocks)], "validation", {}
+        )
+        return policy
 
     def sample(self, recorder: Recorder, rollouts: dict[str, int]) -> list[Sample]:
         """The next batch of each rollout, flown with the learner's weights.
@@ -160,11 +171,12 @@ class StageAlgorithm(Algorithm):
             self.stage.file(CHECKPOINT_FILE), pack(self.learner.snapshot(), CHECKPOINT_FORMAT, facts)
         )
 
-    def _can_resume(self) -> bool:
-        """Not once a shard has been deleted, since only the weights of that time would collect it again."""
+    def _resumable_checkpoint(self) -> tuple[Tensors, dict[str, Any]] | None:
+        """None once a shard has been deleted, since only the weights of that time would collect it again."""
         if not self.storage.exists(self.stage.file(CHECKPOINT_FILE)):
-            return False
-        return all(map(self.storage.exists, self._read_checkpoint(self.stage.folder)[1]["shards"]))
+            return None
+        snapshot, facts = self._read_checkpoint(self.stage.folder)
+        return (snapshot, facts) if all(map(self.storage.exists, facts["shards"])) else None
 
     def _read_checkpoint(self, folder: str) -> tuple[Tensors, dict[str, Any]]:
         key = f"{folder}/{CHECKPOINT_FILE}"
@@ -181,13 +193,7 @@ class StageAlgorithm(Algorithm):
         np.random.seed(seed % 2**32)  # RLlib shuffles with NumPy's global generator
 
     def _finish(self) -> None:
-        policy: Policy = build_policy(self.learner.policy.state_dict())
-        world, check = self.recipe.validation_world, self.recipe.validation
-        size = math.ceil(check.episodes / team.size())
-        blocks = [range(first, min(first + size, check.episodes)) for first in range(0, check.episodes, size)]
-        self.log_episodes(
-            [score_episodes(policy, world, check.seed, each) for each in team.mine(blocks)], "validation", {}
-        )
+        policy = self.validate()
         if not team.leads():
             return
         provenance = {**self.job.provenance, "env_steps": self.env_steps}

@@ -25,7 +25,7 @@ def fit_perception(policy: Policy, frames: Tensors, target: Tensor, fit: Percept
     device = policy.gru.weight_hh.device
     frames, target = {name: frames[name].to(device) for name in policy.reads}, target.to(device)
     estimator = policy.estimator if isinstance(policy, Student) else None
-    head = estimator or ErrorEstimator(extra=0).to(device)
+    head = estimator or ErrorEstimator(extra=0, errors=target.shape[1]).to(device)
     policy.scale_features.load_state_dict(Normaliser(FEATURES).state_dict())
 
     parameters = [

@@ -62,7 +62,7 @@ class Runner(EnvRunner, Checkpointable):
 
     def get_spaces(self) -> dict[str, tuple[spaces.Space, spaces.Space]]:
         pair = (
-            observation_space(self.config.job.stage.recipe.world.cameras is not None),
+            observation_space(self.config.job.stage.recipe.world),
             spaces.Box(-1, 1, (ACTIONS,)),
         )
         return {INPUT_ENV_SPACES: pair, DEFAULT_MODULE_ID: pair}

@@ -44,10 +44,15 @@ def scale_teacher(teacher: Teacher, robot: Robot) -> None:
         "integrated_error": Scale(0.2),
         "error": Scale(0.02, gain=0.6, compress=True),
         "height_to_go": Scale(0.02, gain=0.5, compress=True),
+        "direction": Scale(0.3),
         "points": Scale(0.1, centre=robot.tool, compress=True),
     }
     _fill(teacher.scale_proprioception, LAYOUT["proprioception"], scales)
-    _fill(teacher.scale_privileged, LAYOUT["privileged"], scales)
+    _fill(
+        teacher.scale_privileged,
+        LAYOUT["privileged"] | {"direction": int("direction" in teacher.reads)},
+        scales,
+    )
     _fill(teacher.scale_points, {"points": 3}, scales)
 
 

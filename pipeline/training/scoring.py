@@ -11,6 +11,10 @@ _WORLDS = 100
 _PAPER_WORLDS, _PAPER_STEPS = 64, 2000
 
 
+def blocks_of(episodes: int, size: int) -> list[range]:
+    return [range(first, min(first + size, episodes)) for first in range(0, episodes, size)]
+
+
 def score_episodes(policy: Policy, world: EnvConfig, seed: int, episodes: range) -> pd.DataFrame:
     """These episodes of a seed, each run to its end."""
     rollout = Rollout(world, min(len(episodes), _WORLDS), seed, episodes.start)

@@ -1,0 +1,43 @@
+"""One scene compiled for each solid, so that a world can change its object between episodes."""
+
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+from mujoco.batch import MODEL_FIELDS, Batch
+
+from .arrays import Array
+from .scene import shape_object
+from .solids import Solid
+
+
+@dataclass(frozen=True)
+class Variants:
+    model: mujoco.MjModel
+    """With the first solid."""
+    fields: dict[str, Array]
+    """The model's fields that depend on the solid, with a row for each."""
+
+    def every(self, name: str) -> Array:
+        """A field with a row for each solid, whether or not it depends on it."""
+        count = max(map(len, self.fields.values()), default=1)
+        return self.fields.get(name, np.array([getattr(self.model, name)] * count))
+
+    def apply(self, batch: Batch, worlds: Array, solids: Array) -> None:
+        for name, rows in self.fields.items():
+            batch.expand(name)[worlds] = rows[solids]
+
+
+def compile_variants(scene: mujoco.MjSpec, solids: list[Solid]) -> Variants:
+    """The compiler works out each one's inertia, bounds and solver weights."""
+    models = []
+    for solid in solids:
+        shape_object(scene, solid)
+        models.append(model := scene.compile())
+        # The order of the tree's leaves varies and cannot be set for a world, so all get the root's box.
+        body = model.body("object").id
+        boxes = model.bvh_aabb[model.body_bvhadr[body] :][: model.body_bvhnum[body]]
+        boxes[:] = boxes[0]
+    names = sorted(name for name in MODEL_FIELDS if not name.startswith("opt."))
+    fields = {name: np.array([getattr(model, name) for model in models]) for name in names}
+    return Variants(models[0], {name: rows for name, rows in fields.items() if (rows != rows[0]).any()})
