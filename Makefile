@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-COMMANDS := pipeline teacher student evaluate play ui
+COMMANDS := pipeline teacher student evaluate play reproduce report ui
 
 comma := ,
 space := $() $()

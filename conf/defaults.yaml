@@ -15,6 +15,9 @@ cameras: [body, wrist]
 out: null
 home: runs
 port: 5000
+export: null
+
+reproduce: {studies: [], seeds: 5}
 
 # Every stage ends with this closed-loop score. Its seed is none of eval_seeds.
 validation: {seed: 1, episodes: 64}

@@ -18,6 +18,7 @@ COMMANDS = {
     "student": ("train", "train the student, and first its teacher if that is missing"),
     "evaluate": ("inspect", "score policy= under condition="),
     "play": ("inspect", "save one episode's trace, plot and video"),
+    "reproduce": ("reproduce", "run all of the paper's experiments, then write the report"),
     "ui": ("ui", "open the MLflow UI on the runs in home="),
     "bench": ("bench", "measure our speed beside that of peers, and write bench.json"),
 }

@@ -1,5 +1,6 @@
 # Every stage, far too briefly to learn anything: this proves the wiring.
 episodes: 4
+reproduce: {seeds: 1}
 validation: {episodes: 4}
 
 teacher:

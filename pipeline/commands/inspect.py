@@ -5,8 +5,6 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-import mujoco
-import numpy as np
 import pandas as pd
 import torch
 
@@ -49,9 +47,7 @@ def play(settings: Settings) -> None:
     policy, cell, out = _prepare(settings, f"play-{seed}-{settings.episode}")
     torch.set_num_threads(1)
     recording = record_episode(policy, cell.world, seed, settings.episode)
-    recording.trace.to_csv(out / "trace.csv", index=False)
-    mujoco.mj_saveModel(recording.model, str(out / "scene.mjb"))
-    np.save(out / "qpos.npy", recording.qpos)
+    recording.save(out)
     seconds = recording.trace["t"].iloc[-1]
     title = f"Seed {seed}, episode {settings.episode}: {recording.end} after {seconds:.2f} s"
     plot_trace(recording.trace, title, out / "trace.png")

@@ -1,20 +1,29 @@
 """`teacher`, `student` and `pipeline`: each carries out its plan for every training seed."""
 
-from dataclasses import asdict
+import re
 
 from aerograsp.pipeline.errors import require
 from aerograsp.pipeline.evaluation.scoring import stored_figures
 from aerograsp.pipeline.evaluation.table import markdown, table_three
 from aerograsp.pipeline.experiment.agenda import Need
 from aerograsp.pipeline.experiment.experiment import Experiment, open_experiment
+from aerograsp.pipeline.experiment.plans import Results, all_policies, table_cells, teacher_policy
 from aerograsp.pipeline.experiment.stage import POLICY_FILE, Result
-from aerograsp.pipeline.settings.checks import flatten
+from aerograsp.pipeline.settings.changes import changes_from
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.schema import TEACHER_STAGES, Settings
 
-from .plans import Results, all_policies, table_cells, teacher_policy
-
-_SCORING = ("cameras", "conditions", "episodes", "eval_seeds", "grasp", "object", "protocol")
+_SCORING = (
+    "cameras",
+    "conditions",
+    "episodes",
+    "eval_seeds",
+    "grasp",
+    "object",
+    "protocol",
+    "shapes",
+    "task",
+)
 
 
 def teacher(settings: Settings) -> None:
@@ -26,7 +35,7 @@ def teacher(settings: Settings) -> None:
 
 
 def student(settings: Settings) -> None:
-    _require_whole_teacher(settings)
+    require_whole_teacher(settings)
     with open_experiment(settings) as experiment:
         policies = experiment.complete(
             lambda need: {seed: all_policies(need, settings, seed) for seed in settings.seeds}
@@ -43,7 +52,7 @@ def pipeline(settings: Settings) -> None:
             for cell, result in table_cells(need, settings, seed, policies[seed]).items()
         }
 
-    _require_whole_teacher(settings)
+    require_whole_teacher(settings)
     with open_experiment(settings) as experiment:
         policies, cells = experiment.complete(plan)
         figures = {cell: stored_figures(experiment.storage, result) for cell, result in cells.items()}
@@ -62,7 +71,7 @@ def pipeline(settings: Settings) -> None:
         (experiment.out / "table3.csv").write_text(csv)
 
 
-def _require_whole_teacher(settings: Settings) -> None:
+def require_whole_teacher(settings: Settings) -> None:
     require(
         settings.stage == TEACHER_STAGES[-1],
         f"stage={settings.stage} is for the teacher command; a student always learns from stage=full",
@@ -71,11 +80,8 @@ def _require_whole_teacher(settings: Settings) -> None:
 
 def _changes_to_scoring(settings: Settings) -> str:
     """So that a table of another task cannot pass for the standard one."""
-    usual = dict(flatten(asdict(load_settings())))
     changes = [
-        f"{key}={value}"
-        for key, value in flatten(asdict(settings))
-        if key.partition(".")[0] in _SCORING and value != usual.get(key, value)
+        each for each in changes_from(load_settings(), settings) if re.split("[.=]", each)[0] in _SCORING
     ]
     return f"\nNot the standard scoring: {', '.join(changes)}\n" if changes else ""
 

@@ -36,8 +36,11 @@ class Cell:
     def score_block(self, policy: Policy, seed: int, episodes: range) -> pd.DataFrame:
         torch.set_num_threads(1)  # the same sums, and so the same episodes, wherever this runs
         if self.protocol == "paper":
-            return score_like_the_paper(policy, self.world, seed)
-        return score_episodes(policy, self.world, seed, episodes)
+            table = score_like_the_paper(policy, self.world, seed)
+        else:
+            table = score_episodes(policy, self.world, seed, episodes)
+        # The main task can end before Table IV's lift has had its half second.
+        return table if self.world.task == "hold" else table.drop(columns="lifted")
 
     def score(self, policy: Policy) -> pd.DataFrame:
         blocks, short = self.blocks(), self.protocol == "episodes" and self.episodes < _WORTH_A_PROCESS

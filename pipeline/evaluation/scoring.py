@@ -1,10 +1,13 @@
-"""A cell as a stage, which the members of a crew score between them."""
+"""A cell or a probe as a stage."""
 
 import io
+import tempfile
+from pathlib import Path
 
 import pandas as pd
+import torch
 
-from aerograsp.pipeline.experiment.stage import EPISODES_FILE, Job, Report, Result
+from aerograsp.pipeline.experiment.stage import EPISODES_FILE, History, Job, Report, Result
 from aerograsp.pipeline.experiment.storage import Storage
 from aerograsp.pipeline.settings.schema import Resources
 from aerograsp.pipeline.training import team
@@ -13,15 +16,17 @@ from .cell import Cell
 from .summary import summarise
 
 
+def start(job: Job, resources: Resources) -> "CellScoring | Probing":
+    return CellScoring(job) if isinstance(job.stage.recipe, Cell) else Probing(job)
+
+
 class CellScoring:
+    """The members of a crew score it between them."""
+
     def __init__(self, job: Job[Cell]) -> None:
         self._stage, self._storage, self._scored = job.stage, job.storage, job.stage.parents["policy"]
         self._policy, self._blocks = self._scored.policy(job.storage), job.stage.recipe.blocks()
         self._tables: list[pd.DataFrame] = []
-
-    @classmethod
-    def start(cls, job: Job[Cell], resources: Resources) -> "CellScoring":
-        return cls(job)
 
     def advance(self) -> Report:
         """By one block for each member."""
@@ -32,12 +37,35 @@ class CellScoring:
         if len(self._tables) < len(self._blocks):
             return Report(len(self._tables) / len(self._blocks), [])
         episodes = pd.concat(self._tables, ignore_index=True)
-        figures = {f"test/{name}": value for name, value in summarise(episodes).items()}
-        history = [(self._scored.env_steps, figures)]
+        history = _history(self._scored, summarise(episodes))
         if team.leads():
             self._storage.write(stage.file(EPISODES_FILE), episodes.to_csv(index=False).encode())
             stage.finish(self._storage, Result(stage.folder, history, [EPISODES_FILE]))
         return Report(1, history)
+
+
+class Probing:
+    """The crew's leader does it alone."""
+
+    def __init__(self, job: Job) -> None:
+        self._stage, self._storage = job.stage, job.storage
+
+    def advance(self) -> Report:
+        stage, scored = self._stage, self._stage.parents["policy"]
+        if not team.leads():
+            return Report(1, [])
+        torch.set_num_threads(1)
+        with tempfile.TemporaryDirectory() as folder:
+            history = _history(scored, stage.recipe.run(scored.policy(self._storage), Path(folder)))
+            files = sorted(Path(folder).iterdir())
+            for path in files:
+                self._storage.write(stage.file(path.name), path.read_bytes())
+        stage.finish(self._storage, Result(stage.folder, history, [path.name for path in files]))
+        return Report(1, history)
+
+
+def _history(scored: Result, figures: dict[str, float]) -> History:
+    return [(scored.env_steps, {f"test/{name}": value for name, value in figures.items()})]
 
 
 def stored_figures(storage: Storage, result: Result) -> dict[str, float]:

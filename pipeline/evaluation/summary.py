@@ -11,17 +11,26 @@ def summarise(episodes: pd.DataFrame) -> dict[str, float]:
     """A figure that no episode bears on, such as alignment with no acquisition, is left out."""
     count, successes = len(episodes), int(episodes["success"].sum())
     interval = binomtest(successes, count).proportion_ci(0.95, method="wilson")
+    by_seed_pct = 100 * episodes.groupby("seed")["success"].mean()
+    acquired, crashed = episodes["acquired"] == 1, episodes["end"].isin(["crash", "table"])
     figures = {
         "episodes": count,
         "successes": successes,
         "success_pct": 100 * successes / count,
         "success_low_pct": 100 * interval.low,
         "success_high_pct": 100 * interval.high,
-        "acquired_pct": 100 * episodes["acquired"].mean(),
+        "worst_seed_pct": by_seed_pct.min(),
+        "best_seed_pct": by_seed_pct.max(),
+        "acquired_pct": 100 * acquired.mean(),
+        "crash_before_pct": 100 * (crashed & ~acquired).mean(),
+        "crash_after_pct": 100 * (crashed & acquired).mean(),
         **{f"end/{ending}": (episodes["end"] == ending).sum() for ending in ENDINGS},
         **episodes[["close_time_s", "aperture_time_s", "acquire_time_s"]].median(),
         "success_time_s": CONTROL_PERIOD_S * episodes.loc[episodes["success"] == 1, "steps"].median(),
     }
+    if "lifted" in episodes:
+        lifted = (episodes["lifted"] == 1) & ~crashed & (episodes["end"] != "numerical")
+        figures |= {"lifted": lifted.sum(), "unsteady": (lifted & (episodes["end"] == "timeout")).sum()}
     # As in the paper: each seed's 90th percentile, averaged with its number of acquisitions as the weight.
     by_seed = episodes.dropna(subset="acquire_error_m").groupby("seed")[
         ["acquire_error_m", "acquire_speed_m_s"]

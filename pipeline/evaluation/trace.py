@@ -1,6 +1,7 @@
 """Recording one episode, step by step."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import mujoco
 import numpy as np
@@ -23,6 +24,11 @@ class Recording:
     qpos: Array
     end: str
 
+    def save(self, folder: Path) -> None:
+        self.trace.to_csv(folder / "trace.csv", index=False)
+        mujoco.mj_saveModel(self.model, str(folder / "scene.mjb"))
+        np.save(folder / "qpos.npy", self.qpos)
+
 
 def record_episode(policy: Policy, world: EnvConfig, seed: int, episode: int) -> Recording:
     env, pilot = GraspEnv(world), Pilot(policy, 1)
@@ -33,7 +39,7 @@ def record_episode(policy: Policy, world: EnvConfig, seed: int, episode: int) ->
         observation, *_, info = env.step(action[0].numpy())
         rows.append(_row(env.task))
         qpos.append(env.task.world.qpos[0].copy())
-    return Recording(env.task.world.model, pd.DataFrame(rows), np.array(qpos), info["end"])
+    return Recording(env.task.world.batch.get_model(0), pd.DataFrame(rows), np.array(qpos), info["end"])
 
 
 def _row(task: Task) -> dict[str, float]:

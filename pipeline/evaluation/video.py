@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import imageio
@@ -12,20 +13,28 @@ import numpy as np
 from aerograsp.envs.config import CONTROL_PERIOD_S
 
 _WIDTH, _HEIGHT, _STEPS_PER_FRAME = 640, 480, 2
+_TRIAL = "import mujoco; mujoco.Renderer(mujoco.MjModel.from_xml_string('<mujoco/>'), 8, 8).close()"
+
+
+@cache
+def opengl_backend() -> str | None:
+    """The first that works."""
+    usual = ["egl", "osmesa", "glfw"] if sys.platform == "linux" else [""]
+    backends = [os.environ["MUJOCO_GL"]] if "MUJOCO_GL" in os.environ else usual
+    return next((each for each in backends if not _run(each, "-c", _TRIAL).returncode), None)
 
 
 def save_video(folder: Path) -> bool:
     """Draw `scene.mjb` and `qpos.npy` into `video.mp4`. False if no OpenGL back end works."""
     (folder / "video.mp4").unlink(missing_ok=True)  # it would show another episode
-    usual = ["egl", "osmesa", "glfw"] if sys.platform == "linux" else [""]
-    return any(
-        not subprocess.run(
-            [sys.executable, "-P", "-m", __name__, str(folder)],
-            env={**os.environ, "MUJOCO_GL": backend},
-            capture_output=True,
-        ).returncode
-        for backend in ([os.environ["MUJOCO_GL"]] if "MUJOCO_GL" in os.environ else usual)
-    )
+    if (backend := opengl_backend()) is not None:
+        _run(backend, "-m", __name__, str(folder)).check_returncode()
+    return backend is not None
+
+
+def _run(backend: str, *words: str) -> subprocess.CompletedProcess[bytes]:
+    environment = {**os.environ, "MUJOCO_GL": backend}
+    return subprocess.run([sys.executable, "-P", *words], env=environment, capture_output=True)
 
 
 def _draw(folder: Path) -> None:

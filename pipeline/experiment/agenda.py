@@ -20,15 +20,21 @@ class Agenda(Generic[Outcome]):
         self._plan, self.storage = plan, storage
         self._results: dict[str, Result | None] = {}
         self.reused: list[tuple[Stage, Result]] = []
-        self.ready: list[Stage] = []
+        self._ready: dict[str, Stage] = {}
         self.under_way: dict[str, Stage] = {}
-        self.failures: list[str] = []
+        self.failures: dict[str, str] = {}
+        """By the stage's key."""
         self.outcome = plan(self._need)
+
+    @property
+    def ready(self) -> list[Stage]:
+        """In the plan's order, so that what it asks for first is finished first."""
+        return list(self._ready.values())
 
     def take(self) -> Stage | None:
         if not self.ready:
             return None
-        stage = self.ready.pop(0)
+        stage = self._ready.pop(self.ready[0].key)
         self.under_way[stage.key] = stage
         return stage
 
@@ -38,12 +44,13 @@ class Agenda(Generic[Outcome]):
             return None
         del self.under_way[stage.key]
         self._results[stage.key] = result
+        self._ready = {}
         self.outcome = self._plan(self._need)
         return result
 
     def fail(self, stage: Stage, cause: str) -> None:
         self.under_way.pop(stage.key, None)
-        self.failures.append(f"{stage.title} failed: {cause}")
+        self.failures[stage.key] = f"{stage.title} failed: {cause}"
 
     def _need(self, stage: Stage) -> Result | None:
         if stage.key not in self._results:
@@ -52,8 +59,8 @@ class Agenda(Generic[Outcome]):
                 if result := stage.result(self.storage):
                     self._results[stage.key] = result
                     self.reused.append((stage, result))
-                else:
-                    self.ready.append(stage)
             except RunFailed as error:
                 self.fail(stage, str(error))
+        if not (self._results[stage.key] or stage.key in self.under_way or stage.key in self.failures):
+            self._ready.setdefault(stage.key, stage)
         return self._results[stage.key]

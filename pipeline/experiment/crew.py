@@ -18,7 +18,7 @@ from .stage import Job, Report
 _WORK = {
     "teacher": "aerograsp.pipeline.teacher.algorithm:TeacherAlgorithm",
     "student": "aerograsp.pipeline.student.algorithm:StudentAlgorithm",
-    "evaluation": "aerograsp.pipeline.evaluation.scoring:CellScoring",
+    "evaluation": "aerograsp.pipeline.evaluation.scoring",
 }
 
 

@@ -59,10 +59,12 @@ class Stage(Generic[Recipe]):
     seed: int
     recipe: Recipe
     parents: dict[str, Result]
+    label: str = ""
+    """Tells it from others of its name. It is no part of the identity."""
 
     @property
     def title(self) -> str:
-        return f"{self.package}/{self.name} seed {self.seed}"
+        return f"{self.label} {self.package}/{self.name} seed {self.seed}".lstrip()
 
     @cached_property
     def identity(self) -> dict[str, Any]:

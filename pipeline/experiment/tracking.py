@@ -17,7 +17,7 @@ from aerograsp.pipeline.settings.schema import Settings
 
 from .interrupts import uninterrupted
 from .source import commit
-from .stage import EPISODES_FILE, POLICY_FILE, History, Result, Stage, digest_of
+from .stage import CHECKPOINT_FILE, History, Result, Stage, digest_of
 from .storage import Storage
 
 EXPERIMENT = "aerograsp"
@@ -34,6 +34,21 @@ def existing_store_uri(home: Path) -> str:
     if not os.path.isfile(home / "mlflow.db"):  # noqa: PTH113 (Path's raises at an overlong name)
         raise BadInput(f"there are no runs in {home}; train first, or choose another home=")
     return store_uri(home)
+
+
+def open_store(home: Path) -> MlflowClient:
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    return MlflowClient(store_uri(home), store_uri(home))
+
+
+def experiment_id(client: MlflowClient, home: Path, name: str) -> str:
+    """It is made, or restored, if need be."""
+    experiment = client.get_experiment_by_name(name)
+    if experiment is None:
+        return client.create_experiment(name, (home / "artifacts").as_uri())
+    if experiment.lifecycle_stage == "deleted":
+        client.restore_experiment(experiment.experiment_id)
+    return experiment.experiment_id
 
 
 @dataclass(frozen=True)
@@ -57,15 +72,8 @@ class Tracker:
 
     @uninterrupted()
     def __init__(self, home: Path, settings: Settings, name: str) -> None:
-        logging.getLogger("mlflow").setLevel(logging.ERROR)
-        self._client = client = MlflowClient(store_uri(home), store_uri(home))
-        experiment = client.get_experiment_by_name(EXPERIMENT)
-        if experiment is None:
-            self._experiment = client.create_experiment(EXPERIMENT, (home / "artifacts").as_uri())
-        else:
-            self._experiment = experiment.experiment_id
-            if experiment.lifecycle_stage == "deleted":
-                client.restore_experiment(self._experiment)
+        self._client = open_store(home)
+        self._experiment = experiment_id(self._client, home, EXPERIMENT)
         self._runs: dict[str, str] = {}
         self._status_before: dict[str, str] = {}
         self._sent: dict[str, int] = {}
@@ -92,17 +100,21 @@ class Tracker:
     def finish(self, stage: Stage, result: Result, storage: Storage) -> None:
         """Also for a stage that was reused, whose run a kill may have left incomplete."""
         if stage.key not in self._runs:
-            run = self._find(stage.key)
-            if run and run.info.status == "FINISHED":
-                self._client.set_tag(self.run_id, f"run.{stage.title}", run.info.run_id)
+            if earlier := self.finished_run(stage):
+                self._client.set_tag(self.run_id, f"run.{stage.title}", earlier)
                 return
             self.start(stage)
         self.log(stage, result.history)
         run_id = self._runs[stage.key]
-        for name in {POLICY_FILE, EPISODES_FILE}.intersection(result.files):
-            self._client.log_artifact(run_id, storage.location(stage.file(name)))
+        for name in result.files:
+            if name != CHECKPOINT_FILE and stage.file(name) not in result.shards:
+                self._client.log_artifact(run_id, storage.location(stage.file(name)))
         self._client.set_tag(self.run_id, f"run.{stage.title}", run_id)
         self._client.set_terminated(run_id)
+
+    def finished_run(self, stage: Stage) -> str | None:
+        run = self._find(stage.key)
+        return run.info.run_id if run and run.info.status == "FINISHED" else None
 
     @uninterrupted()
     def fail(self, stage: Stage, details: str) -> None:

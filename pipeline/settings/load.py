@@ -21,27 +21,30 @@ from .yaml_text import MAX_BYTES, read_yaml
 
 _CONF = Path(conf.__file__).parent
 _DEFAULTS = ("defaults", "conditions", "objects", "teacher", "student")
-_PATH_KEYS = ("policy", "out", "home")
+_PATH_KEYS = ("policy", "out", "home", "export")
 
 
 def load_settings(words: Sequence[str] = (), files: Sequence[Path] = ()) -> Settings:
     chosen = [*map(_read_user_file, files), *map(_read_word, words)]
     for layer in chosen:
         _check_shape(layer, Settings, "")
-    defaults = [_read_conf(name) for name in _DEFAULTS]
+    defaults = [read_conf(name) for name in _DEFAULTS]
     profile = [layer["profile"] for layer in defaults + chosen if "profile" in layer][-1]
     require_choice("profile", profile, sorted(path.stem for path in (_CONF / "profiles").glob("*.yaml")))
-    layers = [*defaults, _read_conf(f"profiles/{profile}"), *chosen]
+    return merged([*defaults, read_conf(f"profiles/{profile}"), *chosen])
+
+
+def merged(layers: list[dict[str, Any]]) -> Settings:
     try:
-        merged = cast(DictConfig, OmegaConf.merge(Settings, *map(_without_interpolation, layers)))
-        settings = cast(Settings, OmegaConf.to_object(merged))
+        tree = cast(DictConfig, OmegaConf.merge(Settings, *map(_without_interpolation, layers)))
+        settings = cast(Settings, OmegaConf.to_object(tree))
     except OmegaConfBaseException as error:
         raise BadInput(f"{error.full_key}: {str(error).splitlines()[0]}") from error
     check(settings)
     return settings
 
 
-def _read_conf(name: str) -> dict[str, Any]:
+def read_conf(name: str) -> dict[str, Any]:
     return read_yaml((_CONF / f"{name}.yaml").read_bytes(), name) or {}
 
 

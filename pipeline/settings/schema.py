@@ -7,6 +7,8 @@ from aerograsp.envs.solids import Solid
 from aerograsp.policies.imitation import ImitationWeights
 
 TEACHER_STAGES = ("approach", "closure", "bridge", "full")
+# These choose what a command does with an experiment, not which experiment it is.
+NOT_IDENTITY = ("stage", "policy", "episode", "condition", "out", "home", "port", "reproduce", "export")
 
 
 @dataclass
@@ -154,6 +156,13 @@ class ObjectSettings:
 
 
 @dataclass
+class Reproduction:
+    studies: list[str]
+    seeds: int
+    """How many training seeds the largest study gets."""
+
+
+@dataclass
 class Settings:
     profile: str
     seeds: list[int]
@@ -171,6 +180,8 @@ class Settings:
     out: str | None
     home: str
     port: int
+    export: str | None
+    reproduce: Reproduction
     validation: Validation
     conditions: dict[str, Condition]
     shapes: dict[str, Solid]

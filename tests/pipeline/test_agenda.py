@@ -1,5 +1,5 @@
-from aerograsp.pipeline.commands.plans import all_policies, table_cells
 from aerograsp.pipeline.experiment.agenda import Agenda
+from aerograsp.pipeline.experiment.plans import all_policies, table_cells
 from aerograsp.pipeline.experiment.stage import Result
 from aerograsp.pipeline.experiment.storage import Storage
 from aerograsp.pipeline.settings.load import load_settings

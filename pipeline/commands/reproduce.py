@@ -1,0 +1,40 @@
+"""`reproduce`: the studies as one sweep, then their report."""
+
+from functools import cache
+
+from aerograsp.pipeline.experiment.agenda import Need
+from aerograsp.pipeline.experiment.experiment import open_experiment
+from aerograsp.pipeline.settings.changes import changes_from, with_variant
+from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.studies.catalogue import STUDIES, entries, training_seeds
+from aerograsp.pipeline.studies.findings import Setup
+from aerograsp.pipeline.studies.ledger import Ledger
+from aerograsp.pipeline.studies.progress import Progress
+
+from .train import require_whole_teacher
+
+
+def reproduce(settings: Settings) -> None:
+    require_whole_teacher(settings)
+    seeds = training_seeds(settings)
+    setup = Setup(
+        settings.profile, changes_from(load_settings([f"profile={settings.profile}"]), settings), seeds
+    )
+    training = cache(lambda variant: with_variant(settings, variant) if variant else settings)
+    work = [
+        Progress(entry, training(STUDIES[entry.study].variants[entry.variant]), settings)
+        for entry in entries(seeds, settings.reproduce.studies)
+    ]
+
+    def plan(need: Need) -> None:
+        for each in work:
+            each.advance(need)
+
+    with open_experiment(settings) as experiment:
+        try:
+            experiment.complete(plan)
+        finally:  # also after Ctrl-C, so that `report` shows what there is
+            ledger = Ledger(experiment.storage.root)
+            for finding in filter(None, (each.finding(experiment) for each in work)):
+                ledger.record(setup, finding)

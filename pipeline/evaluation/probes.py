@@ -1,0 +1,104 @@
+"""Looks at a policy that are not scores: where its fingers are at the latch, and a film of an episode."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import mujoco
+import numpy as np
+import pandas as pd
+
+from aerograsp.envs.arrays import Array
+from aerograsp.envs.config import EnvConfig
+from aerograsp.envs.endings import ENDINGS
+from aerograsp.envs.scene import FINGERS
+from aerograsp.envs.world import World
+from aerograsp.pipeline.experiment.stage import EPISODES_FILE
+from aerograsp.pipeline.training.rollout import Pilot, Rollout
+from aerograsp.policies.policy import Policy
+
+from .cell import Cell
+from .trace import record_episode
+from .video import opengl_backend, save_video
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """The paper's diagnostic of section V-D. The latch lets the fingers pass through the object."""
+
+    world: EnvConfig
+    seed: int
+    worlds: int
+    steps: int
+
+    @classmethod
+    def of(cls, cell: Cell) -> "Overlap":
+        return cls(cell.world, cell.eval_seeds[0], min(cell.episodes, 16), min(100 * cell.episodes, 1000))
+
+    def run(self, policy: Policy, folder: Path) -> dict[str, float]:
+        rollout = Rollout(self.world, self.worlds, self.seed)
+        task, steps = rollout.env.task, []
+        for _ in rollout.run(Pilot(policy, self.worlds).act, self.steps):
+            depths = finger_depths(task.world)
+            facts = {"fingers": (depths > 0).sum(axis=1), "depth_m": depths.max(axis=1)}
+            steps.append(pd.DataFrame({"episode": task.dice.episode, "held": task.grasp.acquired, **facts}))
+        table = pd.concat(steps)
+        before, after = (table[table["held"] == held].groupby("episode") for held in (False, True))
+        episodes = rollout.episodes().set_index("episode")
+        episodes = episodes.assign(
+            fingers_before=before["fingers"].max(),
+            fingers_at_latch=after["fingers"].first(),
+            fingers_after=after["fingers"].max(),
+            deepest_m=after["depth_m"].max(),
+        )
+        episodes.to_csv(folder / EPISODES_FILE)
+        figures = {
+            "episodes": len(episodes),
+            "acquired": episodes["acquired"].sum(),
+            "both_before": (episodes["fingers_before"] == 2).sum(),
+            "both_at_latch": (episodes["fingers_at_latch"] == 2).sum(),
+            "any_at_latch": (episodes["fingers_at_latch"] > 0).sum(),
+            "any_after": (episodes["fingers_after"] > 0).sum(),
+            "deepest_mm": 1000 * episodes["deepest_m"].max(),
+        }
+        return {name: float(value) for name, value in figures.items() if pd.notna(value)}
+
+
+def finger_depths(world: World) -> Array:
+    """How far each finger of each world is inside the object, in metres. Negative if it is clear."""
+    model, data = world.model, mujoco.MjData(world.model)
+    depths = np.empty((world.batch.nsim, len(FINGERS)))
+    for row, qpos in zip(depths, world.qpos, strict=True):
+        data.qpos = qpos
+        mujoco.mj_kinematics(model, data)
+        row[:] = [
+            -min(
+                mujoco.mj_geomDistance(model, data, model.geom(name).id, part, 0.01, None)
+                for part in world.object_geoms
+            )
+            for name in FINGERS
+        ]
+    return depths
+
+
+@dataclass(frozen=True)
+class Film:
+    """Of the first episode. Without OpenGL there is only its trace, until it is asked for with OpenGL."""
+
+    world: EnvConfig
+    seed: int
+    drawn: bool
+
+    @classmethod
+    def of(cls, cell: Cell) -> "Film":
+        return cls(cell.world, cell.eval_seeds[0], opengl_backend() is not None)
+
+    def run(self, policy: Policy, folder: Path) -> dict[str, float]:
+        recording = record_episode(policy, self.world, self.seed, 0)
+        recording.save(folder)
+        if self.drawn:
+            save_video(folder)
+        ends = {f"end/{ending}": float(ending == recording.end) for ending in ENDINGS}
+        return {"seed": self.seed, "episode": 0, "seconds": recording.trace["t"].iloc[-1], **ends}
+
+
+PROBES: dict[str, type[Overlap | Film]] = {"overlap": Overlap, "film": Film}

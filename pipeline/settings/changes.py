@@ -1,0 +1,37 @@
+"""One set of settings beside another: a variant of it, and what differs."""
+
+from dataclasses import asdict
+from typing import Any
+
+from .checks import flatten
+from .load import merged, read_conf
+from .schema import NOT_IDENTITY, Settings
+
+
+def with_variant(settings: Settings, name: str) -> Settings:
+    """A file of conf/variants on top. It leaves the sizes of the `smoke` profile as they are."""
+    if name == "paper_student":
+        layer = {"student": read_conf("profiles/paper")["student"]}
+    else:
+        layer = read_conf(f"variants/{name}")
+    if settings.profile == "smoke":
+        layer = _without(layer, read_conf("profiles/smoke"))
+    return merged([asdict(settings), layer])
+
+
+def changes_from(usual: Settings, settings: Settings) -> list[str]:
+    """As `key=value`, for the settings that can change a result."""
+    before = dict(flatten(asdict(usual)))
+    return [
+        f"{key}={value}"
+        for key, value in flatten(asdict(settings))
+        if value != before.get(key) and key.partition(".")[0] not in NOT_IDENTITY and ".resources." not in key
+    ]
+
+
+def _without(layer: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _without(value, other.get(key, {})) if isinstance(value, dict) else value
+        for key, value in layer.items()
+        if isinstance(value, dict) or key not in other
+    }

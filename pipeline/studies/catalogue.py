@@ -1,0 +1,148 @@
+"""Every study: its variants, its training seeds and its tests."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from aerograsp.pipeline.errors import require_choice
+from aerograsp.pipeline.evaluation.table import PAPER
+from aerograsp.pipeline.settings.schema import Settings
+
+PAYLOADS_G = (25, 50, 100, 150, 200, 300, 400, 500)
+OBJECTS = {"sugar_box": "latch", "can": "latch", "screwdriver": "contact"}
+_YAWS_DEG = [-60.0, -30.0, 0.0, 30.0, 60.0]
+_TRIALS, _MORE_TRIALS_A_SEED = 30, 100
+
+
+@dataclass(frozen=True)
+class Test:
+    """What differs from the command's own scoring settings."""
+
+    __test__ = False
+
+    policy: str
+    condition: str = "nominal"
+    kind: str = "cell"
+    """Or one of the probes."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    object: dict[str, Any] = field(default_factory=dict)
+    eval_seeds: int | None = None
+    """How many of them, at most."""
+    episodes: int | None = None
+    """At most."""
+
+    def applied_to(self, usual: Settings) -> Settings:
+        return replace(
+            usual,
+            object=replace(usual.object, **self.object),
+            eval_seeds=usual.eval_seeds[: self.eval_seeds],
+            episodes=min(usual.episodes, self.episodes or usual.episodes),
+            **self.settings,
+        )
+
+
+@dataclass(frozen=True)
+class Study:
+    seeds: int
+    variants: dict[str, str | None]
+    """For each, the file in conf/variants that changes its training, if any does."""
+    tests: Callable[[str], dict[str, Test]]
+    """Of a variant, by name."""
+
+
+def _under(policy: str, *conditions: str, **changes: Any) -> dict[str, Test]:
+    return {condition: Test(policy, condition, settings=changes) for condition in conditions}
+
+
+def _table_three(protocol: str) -> dict[str, Test]:
+    return {f"{policy}/{cond}": Test(policy, cond, settings={"protocol": protocol}) for policy, cond in PAPER}
+
+
+def _table_four(_: str) -> dict[str, Test]:
+    tests = {}
+    for shape, grasp in OBJECTS.items():
+        trials = Test(
+            "student",
+            settings={"task": "hold", "grasp": grasp, "protocol": "episodes"},
+            object={"shape": shape, "yaws_deg": _YAWS_DEG},
+        )
+        tests[shape] = replace(trials, eval_seeds=1, episodes=_TRIALS)
+        tests[f"{shape}/more"] = replace(trials, episodes=_MORE_TRIALS_A_SEED)
+        # The first trial, which has the widest yaw, however it ends.
+        tests[f"{shape}/film"] = replace(trials, kind="film")
+    return tests
+
+
+def _each(*names: str) -> dict[str, str | None]:
+    return {name: name for name in names}
+
+
+STUDIES = {
+    "table2": Study(
+        5, {"full": None, **_each("direct", "two_stage")}, lambda _: _under("teacher", "nominal", "dr")
+    ),
+    "table3": Study(
+        3,
+        {"ours": None, "paper_protocol": None},
+        lambda variant: _table_three("episodes" if variant == "ours" else "paper"),
+    ),
+    "acquisition": Study(
+        1,
+        {"student": None},
+        lambda _: {kind: Test("student", kind=kind) for kind in ("overlap", "film")},
+    ),
+    "cameras": Study(
+        1,
+        {"both": None, "body": None, "wrist": None},
+        lambda view: _under(
+            "student", "nominal", "dr_camera", cameras=["body", "wrist"] if view == "both" else [view]
+        ),
+    ),
+    "payload": Study(
+        1,
+        {"student": None},
+        lambda _: {f"{grams}g": Test("student", object={"mass": grams / 1000}) for grams in PAYLOADS_G},
+    ),
+    "table4": Study(1, {"cylinder": None, **_each("shapes")}, _table_four),
+    "student_ablations": Study(
+        3,
+        {"full": None, **_each("no_memory", "no_look_ahead", "no_teacher_init")},
+        lambda _: _under("student", "nominal", "dr_camera"),
+    ),
+    "reset_ablations": Study(
+        3,
+        {"full": None, **_each("no_near", "no_bridge", "no_lifting")},
+        lambda _: _under("teacher", "nominal", "dr"),
+    ),
+    "student_profiles": Study(
+        1,
+        {"fast": None, "paper": "paper_student"},
+        lambda _: {name: test for name, test in _table_three("episodes").items() if test.policy != "teacher"},
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One training seed of one variant of a study."""
+
+    study: str
+    variant: str
+    seed: int
+
+
+def training_seeds(settings: Settings) -> list[int]:
+    """`seeds`, then the numbers that follow them until there are enough."""
+    first = max(settings.seeds) + 1
+    return [*settings.seeds, *range(first, first + settings.reproduce.seeds - len(settings.seeds))]
+
+
+def entries(seeds: list[int], wanted: list[str]) -> Iterator[Entry]:
+    """Those of the studies, or the `study/variant`s, that are wanted and in that order. By default, all."""
+    variants = [(name, variant) for name, study in STUDIES.items() for variant in study.variants]
+    choices = {name: [each for each in variants if each[0] == name] for name in STUDIES}
+    choices |= {"/".join(each): [each] for each in variants}
+    for word in wanted:
+        require_choice("study", word, choices)
+    for name, variant in dict.fromkeys(each for word in wanted or STUDIES for each in choices[word]):
+        yield from (Entry(name, variant, seed) for seed in seeds[: STUDIES[name].seeds])
