@@ -7,13 +7,16 @@ space := $() $()
 SETTINGS = $(if $(PROFILE),profile=$(PROFILE)) $(if $(STAGE),stage=$(STAGE)) \
 	$(if $(SEEDS),'seeds=[$(subst $(space),$(comma),$(strip $(subst $(comma),$(space),$(SEEDS))))]') $(ARGS)
 
-.PHONY: $(COMMANDS) demo bench test lint
+.PHONY: $(COMMANDS) demo results bench test lint
 
 $(COMMANDS): .venv/installed
 	@$(BIN)/aerograsp $@ $(SETTINGS)
 
 demo: .venv/installed
 	@$(BIN)/aerograsp play policy=student $(SETTINGS)
+
+results: .venv/installed
+	@$(BIN)/aerograsp report export=docs/results.json $(SETTINGS)
 
 bench: .venv/peers
 	@$(BIN)/aerograsp bench $(SETTINGS)

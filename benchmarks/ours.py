@@ -56,9 +56,8 @@ def teacher(times_the_worlds: int = 1) -> Iterator[Trainer]:
     """Env steps, with learning."""
     worlds = RECIPE.ppo.worlds * times_the_worlds
     updates = math.ceil(RECIPE.ppo.updates_per_checkpoint / times_the_worlds)
-    settings = load_settings(
-        [f"teacher.ppo.worlds={worlds}", f"teacher.ppo.updates_per_checkpoint={updates}"]
-    )
+    sizes = [f"teacher.ppo.worlds={worlds}", f"teacher.ppo.updates_per_checkpoint={updates}"]
+    settings = load_settings([*sizes, "teacher.checkpoints_per_validation=999"])  # nor do the peers validate
     with local_ray() as scratch:
         crew, storage = Crew(resources_for(settings, "teacher"), scratch), Storage(scratch)
         storage.write(f"untrained/{CHECKPOINT_FILE}", _untrained_checkpoint())

@@ -10,6 +10,7 @@ task: lift
 condition: nominal
 grasp: latch
 protocol: episodes
+paper_protocol: {worlds: 64, steps: 2000}
 cameras: [body, wrist]
 
 out: null

@@ -66,6 +66,8 @@ class Rules:
     hold_steps: int = 0
     """Steps that an episode runs on after `success`, in a share `hold_share` of the episodes."""
     hold_share: float = 1.0
+    gated_contact: bool = False
+    """Fingers that press acquire the object only if the latch would have taken it as they closed."""
     approach_only: bool = False
     """Being ready to close counts as `success`."""
 

@@ -15,6 +15,8 @@ from .world import State, World
 
 FINGER_SPEED_M_S = 0.11
 DWELL_STEPS = 3
+# The lever of friction against twisting: two thirds of the radius of a pad's patch of 7.5 mm.
+PAD_TWIST_M = 0.0025
 
 
 class Grasp(ABC):
@@ -25,7 +27,7 @@ class Grasp(ABC):
         count = world.batch.nsim
         self.gate = Gate(count, rules)
         self.closing, self.acquired, self.just_acquired, self.missed = np.zeros((4, count), bool)
-        self.dwell = np.zeros(count, int)
+        self.dwell, self.acquisitions = np.zeros((2, count), int)
         self.object_anchor, self.base_anchor = np.zeros((2, count, 3))
         """Where the object and the base were at the latest acquisition."""
         self._finger_target = np.zeros(count)
@@ -46,12 +48,12 @@ class Grasp(ABC):
 
     @property
     def committed(self) -> Array:
-        """Whether the fingers should stay shut, whatever the gate says next."""
+        """Whether the closure has passed the latch's gate, or got the object anyway."""
         return self.acquired
 
     def reset(self, worlds: Array, starts: Starts, state: State) -> None:
         self.gate.reset(worlds)
-        self.closing[worlds] = self.acquired[worlds] = starts.holding
+        self.closing[worlds] = self.acquired[worlds] = self.acquisitions[worlds] = starts.holding
         self.just_acquired[worlds] = self.missed[worlds] = False
         self.dwell[worlds] = DWELL_STEPS * starts.holding
         self._finger_stop[worlds] = self._world.robot.finger_stroke_m
@@ -69,11 +71,12 @@ class Grasp(ABC):
 
     def update(self, state: State, in_view: Array) -> None:
         self.gate.update(state, in_view, self._object_width(state))
-        self.dwell = (self.dwell + 1) * (self.closing & self._gripping())
+        self.dwell = (self.dwell + 1) * ((self.closing | self.acquired) & self._gripping())
         held = self.dwell >= DWELL_STEPS
         self.just_acquired, self.acquired = held & ~self.acquired, held
         worlds = np.flatnonzero(self.just_acquired)
         if len(worlds):
+            self.acquisitions[worlds] += 1
             self.object_anchor[worlds], self.base_anchor[worlds] = state.object[worlds], state.base[worlds]
             self._attach(worlds, state)
 
@@ -136,6 +139,7 @@ class Contact(Grasp):
     def __init__(self, world: World, objects: Objects, rules: Rules) -> None:
         super().__init__(world, objects, rules)
         self._presses = [world.batch.sensor(f"{finger}_press").data for finger in FINGERS]
+        self._in_gate = np.zeros(world.batch.nsim, int)
 
     @staticmethod
     def prepare(spec: mujoco.MjSpec) -> None:
@@ -144,6 +148,7 @@ class Contact(Grasp):
         for part in spec.body("object").geoms:
             part.conaffinity |= FINGER
             part.solref[0] = 0.01
+            part.condim = 4  # a pad touches in a patch; between two points a cylinder would turn freely
         for finger in FINGERS:
             spec.add_sensor(
                 name=f"{finger}_press",
@@ -157,12 +162,18 @@ class Contact(Grasp):
 
     @property
     def committed(self) -> Array:
-        """Also on their long way to the object, which their first touch sets moving."""
-        closed_some = self._finger_target > DWELL_STEPS * FINGER_SPEED_M_S * CONTROL_PERIOD_S
-        return self.acquired | (self.closing & closed_some & self.gate.aligned)
+        return self.acquired | (self._in_gate >= DWELL_STEPS)
+
+    def reset(self, worlds: Array, starts: Starts, state: State) -> None:
+        super().reset(worlds, starts, state)
+        self._in_gate[worlds] = self.dwell[worlds]
 
     def _gripping(self) -> Array:
-        return np.minimum(*(force[:, 0] for force in self._presses)) > self._PRESS_N
+        # The fingers are long on their way, so a closure that has passed counts until they are open again.
+        passed = self.committed & (self._finger_target > 0)
+        self._in_gate = (self._in_gate + 1) * (passed | (self.closing & self.gate.passed.all(axis=0)))
+        pressing = np.minimum(*(force[:, 0] for force in self._presses)) > self._PRESS_N
+        return pressing & self.committed if self._rules.gated_contact else pressing
 
     def _attach(self, worlds: Array, state: State) -> None:
         """Friction needs no help."""

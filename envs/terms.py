@@ -126,21 +126,16 @@ def dwell(now: Moment) -> Array:
 
 
 @term
-def timely_closure(now: Moment) -> Array:
-    """1 while the fingers close round the target. By contact they take a third of a second to reach it."""
-    return now.grasp.closing & now.grasp.gate.aligned & ~now.grasp.acquired
-
-
-@term
 def premature_closure(now: Moment) -> Array:
     """1 while the fingers close with the target out of reach."""
-    return now.grasp.closing & ~now.grasp.gate.aligned & ~now.grasp.acquired
+    return now.grasp.closing & ~now.grasp.gate.aligned & ~now.grasp.committed
 
 
 @term
 def acquisition(now: Moment) -> Array:
-    """At acquisition, from 1 for a loose one to 2 for a perfectly centred one."""
-    return now.grasp.just_acquired * (1 + np.exp(-((now.state.distance / 0.006) ** 2)))
+    """From 1 for a loose one to 2 for a perfectly centred one. Only the first pays, or letting go would."""
+    first = now.grasp.just_acquired & (now.grasp.acquisitions == 1)
+    return first * (1 + np.exp(-((now.state.distance / 0.006) ** 2)))
 
 
 @term
@@ -229,6 +224,13 @@ def approach_progress(now: Moment) -> Array:
 def alignment_progress(now: Moment) -> Array:
     """-1 to 0 over the last few centimetres."""
     return ~now.grasp.acquired * -np.tanh(now.guidance.distance / 0.05)
+
+
+@potential
+def closure_progress(now: Moment) -> Array:
+    """A half for a closure that passes the gate, and the rest as the fingers travel on to the object."""
+    closed = ((now.robot.open_width_m - now.state.finger_gap) / 0.07).clip(0, 1)
+    return np.maximum(now.grasp.acquired, now.grasp.committed * (1 + closed) / 2)
 
 
 @potential

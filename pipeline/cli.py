@@ -19,6 +19,7 @@ COMMANDS = {
     "evaluate": ("inspect", "score policy= under condition="),
     "play": ("inspect", "save one episode's trace, plot and video"),
     "reproduce": ("reproduce", "run all of the paper's experiments, then write the report"),
+    "report": ("report", "write the report again, from MLflow alone"),
     "ui": ("ui", "open the MLflow UI on the runs in home="),
     "bench": ("bench", "measure our speed beside that of peers, and write bench.json"),
 }

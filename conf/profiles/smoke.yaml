@@ -1,5 +1,6 @@
 # Every stage, far too briefly to learn anything: this proves the wiring.
 episodes: 4
+paper_protocol: {worlds: 2, steps: 600}
 reproduce: {seeds: 1}
 validation: {episodes: 4}
 

@@ -1,4 +1,5 @@
-# A teacher and a student for random boxes and cylinders at any yaw, held by friction.
+# A teacher and a student for random boxes and cylinders at any yaw, held by friction and held still.
+task: hold
 grasp: contact
 object:
   shape: random
@@ -6,7 +7,23 @@ object:
 
 teacher:
   direction: true
-  reward: {timely_closure: 0.4, turn_progress: 10, wrong_side: -0.5, visibility: -0.6}
+  checkpoints_per_validation: 12
+  reward: {closure_progress: 25, turn_progress: 10, wrong_side: -0.5, visibility: -0.6}
   stages:
-    approach: {rules: {time_limit_steps: 100}}
-    closure: {rules: {time_limit_steps: 120}}
+    # Without the gate it would snatch at objects on the fly, and the latch would refuse that.
+    approach: {task: lift, rules: {gated_contact: true, time_limit_steps: 100}}
+    closure: {task: lift, env_steps: 500_000, rules: {gated_contact: true, time_limit_steps: 120}}
+    bridge: {task: lift, rules: {gated_contact: true, gate_distance_m: 0.013, gate_speed_m_s: 0.15}}
+    full:
+      env_steps: 1_500_000
+      conditions: {nominal: 0.3, dr: 0.7, sluggish: 0, weak: 0, strong: 0}
+      rules: {gated_contact: true, gate_distance_m: 0.011, gate_speed_m_s: 0.12, time_limit_steps: 270, hold_share: 0}
+      reward: {lift_height: 1.0, failure: -40, premature_closure: -0.8}
+
+student:
+  perception: {frames: 143_360, updates: 9000, activity_weight: 0.01}
+  rules: {hold_share: 0}
+  imitation: {rollout_steps: 256}
+  bc: {frames: 114_688, epochs: 5, conditions: &conditions {nominal: 0.4, dr: 0.3, dr_camera: 0.3}}
+  dagger: {frames: 114_688, conditions: *conditions}
+  consolidation: {frames: 229_376, epochs: 4, conditions: *conditions}

@@ -50,7 +50,7 @@ def play(settings: Settings) -> None:
     recording.save(out)
     seconds = recording.trace["t"].iloc[-1]
     title = f"Seed {seed}, episode {settings.episode}: {recording.end} after {seconds:.2f} s"
-    plot_trace(recording.trace, title, out / "trace.png")
+    plot_trace(recording.trace, title).savefig(out / "trace.png", dpi=120)
     print(title)
     if not save_video(out):
         print(

@@ -12,6 +12,7 @@ from aerograsp.pipeline.studies.findings import Setup
 from aerograsp.pipeline.studies.ledger import Ledger
 from aerograsp.pipeline.studies.progress import Progress
 
+from .report import read_export, write_report
 from .train import require_whole_teacher
 
 
@@ -21,6 +22,8 @@ def reproduce(settings: Settings) -> None:
     setup = Setup(
         settings.profile, changes_from(load_settings([f"profile={settings.profile}"]), settings), seeds
     )
+    if settings.export:
+        read_export(settings.export, setup)
     training = cache(lambda variant: with_variant(settings, variant) if variant else settings)
     work = [
         Progress(entry, training(STUDIES[entry.study].variants[entry.variant]), settings)
@@ -38,3 +41,4 @@ def reproduce(settings: Settings) -> None:
             ledger = Ledger(experiment.storage.root)
             for finding in filter(None, (each.finding(experiment) for each in work)):
                 ledger.record(setup, finding)
+        write_report(settings, ledger, ledger.findings(setup))

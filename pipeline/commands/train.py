@@ -21,6 +21,7 @@ _SCORING = (
     "grasp",
     "object",
     "protocol",
+    "paper_protocol",
     "shapes",
     "task",
 )

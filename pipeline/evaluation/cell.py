@@ -1,13 +1,13 @@
 """One cell of a table: a policy under a condition, over the evaluation seeds."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import pandas as pd
 import torch
 from joblib import Parallel, cpu_count, delayed
 
 from aerograsp.envs.config import EnvConfig
-from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.settings.schema import PaperProtocol, Settings
 from aerograsp.pipeline.settings.worlds import scored_world
 from aerograsp.pipeline.training.scoring import blocks_of, score_episodes, score_like_the_paper
 from aerograsp.policies.policy import Policy
@@ -22,11 +22,12 @@ class Cell:
     eval_seeds: list[int]
     episodes: int
     protocol: str
+    paper_protocol: PaperProtocol
 
     @classmethod
     def of(cls, settings: Settings, condition: str, with_cameras: bool) -> "Cell":
         world = scored_world(settings, condition, with_cameras)
-        return cls(world, settings.eval_seeds, settings.episodes, settings.protocol)
+        return cls(world, settings.eval_seeds, settings.episodes, settings.protocol, settings.paper_protocol)
 
     def blocks(self) -> list[tuple[int, range]]:
         """A seed and some of its episodes, for one core. They are the same on any number of cores."""
@@ -36,7 +37,7 @@ class Cell:
     def score_block(self, policy: Policy, seed: int, episodes: range) -> pd.DataFrame:
         torch.set_num_threads(1)  # the same sums, and so the same episodes, wherever this runs
         if self.protocol == "paper":
-            table = score_like_the_paper(policy, self.world, seed)
+            table = score_like_the_paper(policy, self.world, seed, **asdict(self.paper_protocol))
         else:
             table = score_episodes(policy, self.world, seed, episodes)
         # The main task can end before Table IV's lift has had its half second.

@@ -1,12 +1,10 @@
 """An episode's trace as a picture."""
 
-from pathlib import Path
-
 import pandas as pd
 from matplotlib.figure import Figure
 
 
-def plot_trace(trace: pd.DataFrame, title: str, path: Path) -> None:
+def plot_trace(trace: pd.DataFrame, title: str) -> Figure:
     panels = {
         "Error, mm": 1000 * trace["error_m"],
         "Rel. speed, m/s": trace["relative_speed_m_s"],
@@ -26,4 +24,4 @@ def plot_trace(trace: pd.DataFrame, title: str, path: Path) -> None:
     axes[0].set_yscale("log")
     axes[-1].set_xlabel("Time, s (shaded while the object is held)")
     figure.suptitle(title, parse_math=False)
-    figure.savefig(path, dpi=120)
+    return figure

@@ -40,10 +40,10 @@ PAPER: dict[tuple[str, str], dict[str, float]] = {
     },
 }
 
-_STATISTICS = {
+STATISTICS = {
     "acquired_pct": ("Acquired %", 2),
     "alignment_p90_mm": ("Error p90 mm", 2),
-    "alignment_worst_p90_mm": ("Worst seed", 2),
+    "alignment_worst_p90_mm": ("Worst seed's mm", 2),
     "speed_p90_m_s": ("Speed p90 m/s", 3),
     "close_time_s": ("Close s", 2),
     "aperture_time_s": ("Fingers s", 2),
@@ -76,7 +76,7 @@ def markdown(table: pd.DataFrame) -> str:
             names = {label.capitalize(): row[label] for label in labels}
             success.append(names | _success(row))
             statistics.append(
-                names | {title: _figure(row, key, digits) for key, (title, digits) in _STATISTICS.items()}
+                names | {title: _figure(row, key, digits) for key, (title, digits) in STATISTICS.items()}
             )
         if len(cell) > 1:
             mean = cell.reindex(columns=["success_pct", "paper_success_pct"]).mean(skipna=False)

@@ -13,6 +13,7 @@ import numpy as np
 from aerograsp.envs.config import CONTROL_PERIOD_S
 
 _WIDTH, _HEIGHT, _STEPS_PER_FRAME = 640, 480, 2
+FRAME_PERIOD_S = _STEPS_PER_FRAME * CONTROL_PERIOD_S
 _TRIAL = "import mujoco; mujoco.Renderer(mujoco.MjModel.from_xml_string('<mujoco/>'), 8, 8).close()"
 
 
@@ -44,7 +45,7 @@ def _draw(folder: Path) -> None:
     camera.azimuth, camera.elevation = 115, -15
     with (
         mujoco.Renderer(model, _HEIGHT, _WIDTH) as renderer,
-        imageio.get_writer(folder / "video.mp4", fps=1 / (_STEPS_PER_FRAME * CONTROL_PERIOD_S)) as video,
+        imageio.get_writer(folder / "video.mp4", fps=1 / FRAME_PERIOD_S) as video,
     ):
         for qpos in np.load(folder / "qpos.npy")[::_STEPS_PER_FRAME]:
             data.qpos = qpos

@@ -51,6 +51,11 @@ def experiment_id(client: MlflowClient, home: Path, name: str) -> str:
     return experiment.experiment_id
 
 
+def find_run(client: MlflowClient, experiment: str, key: str) -> Run | None:
+    runs = client.search_runs([experiment], f"tags.`{_KEY}` = '{key}'")
+    return runs[0] if runs else None
+
+
 @dataclass(frozen=True)
 class _Rows:
     """The rows of a stage's history that were last sent to its run."""
@@ -113,7 +118,7 @@ class Tracker:
         self._client.set_terminated(run_id)
 
     def finished_run(self, stage: Stage) -> str | None:
-        run = self._find(stage.key)
+        run = find_run(self._client, self._experiment, stage.key)
         return run.info.run_id if run and run.info.status == "FINISHED" else None
 
     @uninterrupted()
@@ -160,13 +165,11 @@ class Tracker:
         self._client.delete_tag(old, _KEY)
         self.start(stage)
 
-    def _find(self, key: str) -> Run | None:
-        runs = self._client.search_runs([self._experiment], f"tags.`{_KEY}` = '{key}'")
-        return runs[0] if runs else None
-
     def _open(self, key: str, name: str, facts: dict[str, Any], tags: dict[str, str]) -> str:
         tags = {**tags, _KEY: key, "mlflow.source.git.commit": commit()}
-        run = self._find(key) or self._client.create_run(self._experiment, tags=tags, run_name=name)
+        run = find_run(self._client, self._experiment, key) or self._client.create_run(
+            self._experiment, tags=tags, run_name=name
+        )
         run_id = run.info.run_id
         self._status_before.setdefault(run_id, run.info.status)
         self._client.update_run(run_id, status="RUNNING")

@@ -1,5 +1,6 @@
 """One set of settings beside another: a variant of it, and what differs."""
 
+import json
 from dataclasses import asdict
 from typing import Any
 
@@ -23,7 +24,7 @@ def changes_from(usual: Settings, settings: Settings) -> list[str]:
     """As `key=value`, for the settings that can change a result."""
     before = dict(flatten(asdict(usual)))
     return [
-        f"{key}={value}"
+        f"{key}={value if isinstance(value, str) else json.dumps(value)}"
         for key, value in flatten(asdict(settings))
         if value != before.get(key) and key.partition(".")[0] not in NOT_IDENTITY and ".resources." not in key
     ]

@@ -78,6 +78,14 @@ def _check_choices(settings: Settings) -> None:
     require_choice("condition", settings.condition, settings.conditions)
     require_choice("grasp", settings.grasp, GRASP_MODELS)
     require_choice("protocol", settings.protocol, ["episodes", "paper"])
+    require(
+        1 <= settings.reproduce.seeds <= 5, f"reproduce.seeds must be 1 to 5, not {settings.reproduce.seeds}"
+    )
+    longest = CRITERIA[settings.task].time_limit_steps
+    require(
+        settings.paper_protocol.steps >= longest,
+        f"paper_protocol.steps must be at least {longest}, so that each world finishes an episode",
+    )
     for camera in settings.cameras:
         require_choice("camera", camera, CAMERA_NAMES)
     for key, seeds in (("seeds", settings.seeds), ("eval_seeds", settings.eval_seeds)):
@@ -95,7 +103,7 @@ def _check_training(settings: Settings) -> None:
     stages = {f"teacher.stages.{name}": getattr(settings.teacher.stages, name) for name in TEACHER_STAGES}
     for key, stage in stages.items():
         require(any(getattr(stage.starts, kind) for kind in START_KINDS), f"{key}.starts needs odds above 0")
-        require_choice(f"{key}.grasp", stage.grasp or settings.grasp, GRASP_MODELS)
+        require_choice(f"{key}.task", stage.task or settings.task, CRITERIA)
         for name in settings.teacher.reward | stage.reward:
             require_choice("reward term", name, [*TERMS, *POTENTIALS])
     stages |= {f"student.{name}": getattr(student, name) for name in ("bc", "dagger", "consolidation")}

@@ -63,7 +63,7 @@ class TeacherStage:
     rules: Rules
     reward: dict[str, float]
     kl_target: tuple[float, float]
-    grasp: str | None = None
+    task: str | None = None
     """In place of the run's."""
 
 
@@ -156,6 +156,12 @@ class ObjectSettings:
 
 
 @dataclass
+class PaperProtocol:
+    worlds: int
+    steps: int
+
+
+@dataclass
 class Reproduction:
     studies: list[str]
     seeds: int
@@ -175,6 +181,7 @@ class Settings:
     condition: str
     grasp: str
     protocol: str
+    paper_protocol: PaperProtocol
     cameras: list[str]
     object: ObjectSettings
     out: str | None

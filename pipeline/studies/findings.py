@@ -4,7 +4,9 @@ import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 
-from .catalogue import Entry
+from aerograsp.pipeline.experiment.stage import digest_of
+
+from .catalogue import STUDIES, Entry
 
 FINDINGS_FORMAT_VERSION = 1
 
@@ -17,6 +19,13 @@ class Setup:
     changes: list[str]
     """The settings that were not the profile's, as `key=value`."""
     seeds: list[int]
+
+    @property
+    def name(self) -> str:
+        return f"{self.profile}-{digest_of(asdict(self))}"
+
+    def __str__(self) -> str:
+        return " ".join([f"profile={self.profile}", f"seeds={self.seeds}", *self.changes])
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,14 @@ class Findings:
     def of(cls, setup: Setup, findings: Iterable[Finding]) -> "Findings":
         return cls(setup, {finding.entry: finding for finding in findings})
 
+    def updated(self, newer: "Findings") -> "Findings":
+        """A finding that is merely unfinished does not replace one that has more tests."""
+        by_entry = dict(self.by_entry)
+        for entry, finding in newer.by_entry.items():
+            if entry not in by_entry or finding.failure or len(finding.tests) >= len(by_entry[entry].tests):
+                by_entry[entry] = finding
+        return Findings(self.setup, by_entry)
+
     def dump(self) -> str:
         """JSON with a line for each finding, which keeps a diff short."""
         lines = ",\n".join(sorted(json.dumps(asdict(finding)) for finding in self.by_entry.values()))
@@ -74,4 +91,7 @@ def _finding(facts: dict) -> Finding:
         "tests": {name: Measurement(**each) for name, each in facts["tests"].items()},
         "curve": [tuple(point) for point in facts["curve"]],
     }
-    return Finding(**facts | parts)
+    finding = Finding(**facts | parts)
+    if finding.entry.variant not in STUDIES[finding.entry.study].variants:
+        raise KeyError(finding.entry.variant)
+    return finding

@@ -2,16 +2,24 @@
 
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run
+from mlflow.exceptions import MlflowException
 
-from aerograsp.pipeline.errors import BadInput
+from aerograsp.pipeline.errors import BadInput, RunFailed
 from aerograsp.pipeline.experiment.interrupts import uninterrupted
 from aerograsp.pipeline.experiment.stage import digest_of
-from aerograsp.pipeline.experiment.tracking import experiment_id, open_store
+from aerograsp.pipeline.experiment.tracking import (
+    EXPERIMENT,
+    existing_store_uri,
+    experiment_id,
+    find_run,
+    open_store,
+)
 
 from .catalogue import STUDIES
 from .findings import Finding, Findings, Setup
@@ -27,6 +35,11 @@ class Ledger:
     def __init__(self, home: Path) -> None:
         self._home = home
         self._client: MlflowClient = open_store(home)
+
+    @classmethod
+    def existing(cls, home: Path) -> "Ledger":
+        existing_store_uri(home)
+        return cls(home)
 
     @uninterrupted()
     def record(self, setup: Setup, finding: Finding) -> None:
@@ -48,34 +61,57 @@ class Ledger:
                 status = other.info.status.replace("RUNNING", "KILLED")
                 client.update_run(other.info.run_id, status, f"{name} (superseded)")
         client.update_run(run.info.run_id, name=name)
-        client.set_terminated(run.info.run_id, "FAILED" if finding.failure else "FINISHED")
+        whole = finding.tests.keys() == STUDIES[entry.study].tests(entry.variant).keys()
+        client.set_terminated(
+            run.info.run_id, "FINISHED" if whole else "FAILED" if finding.failure else "KILLED"
+        )
         client.set_tag(run.info.run_id, _RECORDED, time.time_ns())
 
-    def read(self, profile: str | None) -> Findings:
-        """Of the latest reproduction: the latest with this profile, if there is one."""
-        found = map(self._client.get_experiment_by_name, STUDIES)
-        experiments = [each.experiment_id for each in found if each and each.lifecycle_stage == "active"]
-        runs = self._client.search_runs(experiments, f"tags.`{_RECORDED}` != ''", max_results=50_000)
+    def latest(self, profile: str) -> Findings:
+        """The latest reproduction: the latest with this profile, if there is one."""
+        runs = self._recorded()
         if not runs:
             raise BadInput(
                 f"{self._home} holds no reproduction; run `reproduce` first, or choose another home="
             )
-        runs.sort(key=lambda run: (run.data.params["profile"] == profile, int(run.data.tags[_RECORDED])))
-        setup = runs[-1].data.tags[_SETUP]
-        latest = {run.data.tags[_SLOT]: run for run in runs if run.data.tags[_SETUP] == setup}
-        parts = [Findings.parse(self.artifact(run.info.run_id, _FILE) or b"") for run in latest.values()]
-        return Findings.of(parts[0].setup, (finding for part in parts for finding in part.by_entry.values()))
+        last = [run for run in runs if run.data.params["profile"] == profile][-1:] or runs[-1:]
+        return self.findings(self._read(last[0]).setup)
+
+    def findings(self, setup: Setup) -> Findings:
+        findings = Findings(setup, {})
+        for run in self._recorded():
+            if run.data.tags[_SETUP] == digest_of(asdict(setup)):
+                findings = findings.updated(self._read(run))
+        return findings
 
     def artifact(self, run_id: str, name: str) -> bytes | None:
-        if not self._client.search_runs(self._all_experiments(), f"attributes.run_id = '{run_id}'"):
-            return None
-        if name not in (each.path for each in self._client.list_artifacts(run_id)):
-            return None
-        with tempfile.TemporaryDirectory() as folder:
+        """None if the run or the file is not in this store."""
+        with tempfile.TemporaryDirectory() as folder, suppress(MlflowException, OSError):
             return Path(self._client.download_artifacts(run_id, name, folder)).read_bytes()
+        return None
 
-    def _all_experiments(self) -> list[str]:
-        return [each.experiment_id for each in self._client.search_experiments()]
+    def policy_run(self, cell_run_id: str) -> str:
+        """The run of the stage whose policy a cell scored."""
+        folder = self._client.get_run(cell_run_id).data.tags["input.policy"]
+        stages = experiment_id(self._client, self._home, EXPERIMENT)
+        if not (run := find_run(self._client, stages, folder.rpartition("-")[2])):
+            raise BadInput(f"the run of {folder} is no longer in {self._home}")
+        return run.info.run_id
+
+    def _recorded(self) -> list[Run]:
+        """Oldest first."""
+        found = map(self._client.get_experiment_by_name, STUDIES)
+        experiments = [each.experiment_id for each in found if each and each.lifecycle_stage == "active"]
+        runs = self._client.search_runs(experiments, f"tags.`{_RECORDED}` != ''", max_results=50_000)
+        return sorted(runs, key=lambda run: int(run.data.tags[_RECORDED]))
+
+    def _read(self, run: Run) -> Findings:
+        try:
+            return Findings.parse(self.artifact(run.info.run_id, _FILE) or b"")
+        except ValueError as error:
+            raise RunFailed(
+                f"cannot read {run.info.artifact_uri}/{_FILE} ({error}); delete that run and reproduce it"
+            ) from error
 
     def _fill(self, run: Run, setup: Setup, finding: Finding) -> None:
         """Few parameters and metrics, so that MLflow's comparison of the runs shows what matters."""

@@ -25,7 +25,7 @@ def teacher_recipe(settings: Settings, name: str) -> TeacherRecipe:
     stage = getattr(teacher.stages, name)
     world = training_world(settings, stage.conditions, stage.starts, stage.rules, with_cameras=False)
     return TeacherRecipe(
-        world=replace(world, reward=teacher.reward | stage.reward, grasp=stage.grasp or world.grasp),
+        world=replace(world, reward=teacher.reward | stage.reward, task=stage.task or world.task),
         env_steps=stage.env_steps,
         kl_target=stage.kl_target,
         ppo=teacher.ppo,

@@ -8,7 +8,6 @@ from aerograsp.policies.policy import Policy
 from .rollout import Pilot, Rollout
 
 _WORLDS = 100
-_PAPER_WORLDS, _PAPER_STEPS = 64, 2000
 
 
 def blocks_of(episodes: int, size: int) -> list[range]:
@@ -25,9 +24,11 @@ def score_episodes(policy: Policy, world: EnvConfig, seed: int, episodes: range)
     return table[table["episode"] < episodes.stop].sort_values("episode", ignore_index=True)
 
 
-def score_like_the_paper(policy: Policy, world: EnvConfig, seed: int) -> pd.DataFrame:
+def score_like_the_paper(
+    policy: Policy, world: EnvConfig, seed: int, worlds: int, steps: int
+) -> pd.DataFrame:
     """The episodes that finish within a fixed number of steps."""
-    rollout = Rollout(world, _PAPER_WORLDS, seed)
-    for _ in rollout.run(Pilot(policy, _PAPER_WORLDS).act, _PAPER_STEPS):
+    rollout = Rollout(world, worlds, seed)
+    for _ in rollout.run(Pilot(policy, worlds).act, steps):
         pass
     return rollout.episodes().sort_values("episode", ignore_index=True)

@@ -4,6 +4,7 @@ import pytest
 from aerograsp.envs.config import EnvConfig
 from aerograsp.envs.flight import FULL_RATE_RAD_S, HOVER_ACTION
 from aerograsp.envs.task import Task
+from aerograsp.pipeline.settings.load import load_settings
 
 ONLY = np.array([0])
 
@@ -52,6 +53,9 @@ def rig():
 
 @pytest.fixture(scope="session")
 def conditions():
-    from aerograsp.pipeline.settings.load import load_settings
-
     return load_settings().conditions
+
+
+@pytest.fixture(scope="session")
+def shapes():
+    return load_settings().shapes

@@ -33,7 +33,7 @@ def rendered(world, name):
         renderer.enable_depth_rendering()
         depth = renderer.render()
         renderer.enable_segmentation_rendering()
-        return depth, (renderer.render()[..., 0] == model.geom("object").id) & (depth >= BLIND_M[name])
+        return depth, np.isin(renderer.render()[..., 0], world.object_geoms) & (depth >= BLIND_M[name])
 
 
 def projected(task, name, points):
@@ -55,10 +55,13 @@ POSES = {
 }
 
 
-@pytest.mark.parametrize("pose", POSES)
+@pytest.mark.parametrize(
+    ("shape", "pose"),
+    [*((None, pose) for pose in POSES), ("sugar_box", "approaching"), ("screwdriver", "approaching")],
+)
 @pytest.mark.parametrize("name", BOTH)
-def test_points_are_a_uniform_sample_of_the_pixels_that_mujoco_renders(rig, name, pose):
-    flight = rig(cameras=BOTH)
+def test_points_are_a_uniform_sample_of_the_pixels_that_mujoco_renders(rig, shapes, name, shape, pose):
+    flight = rig(cameras=BOTH, **({"object": shapes[shape], "yaws_deg": [60]} if shape else {}))
     offset, fingers = POSES[pose]
     flight.world.qpos[0, flight.world.robot.finger_qpos] = fingers
     flight.place_tool(offset)

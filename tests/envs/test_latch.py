@@ -8,7 +8,6 @@ from scipy.spatial.transform import Rotation
 from aerograsp.envs.config import Cylinder, Rules, StartMix
 from aerograsp.envs.endings import ENDINGS, RUNNING
 from aerograsp.envs.gate import GATE_CONDITIONS, Gate
-from aerograsp.envs.objects import width_along
 from aerograsp.envs.scene import build_scene
 
 YES, WIDTH = np.array([True]), np.array([0.04])
@@ -65,9 +64,11 @@ def test_calm_and_sight_count_for_eight_steps_but_readiness_for_one(poised):
     assert blocked(gate) == ["motion", "visibility"]
 
 
-def test_width_is_measured_along_the_closing_axis():
+def test_width_is_measured_along_the_closing_axis(rig):
     directions = np.array([[0, 1, 0], [0, 0, 1], [0.6, 0, 0.8]])
-    assert width_along(Cylinder(), directions) == pytest.approx([0.04, 0.095, 0.6 * 0.04 + 0.8 * 0.095])
+    assert rig().task.objects.width_along(directions, slice(None)) == pytest.approx(
+        [0.04, 0.095, 0.6 * 0.04 + 0.8 * 0.095]
+    )
 
 
 def test_acquisition_takes_three_steps_of_a_close_command_in_effect(poised):
@@ -101,7 +102,7 @@ def test_the_object_keeps_its_pose_in_the_gripper_through_a_lift_to_success(rig)
 def test_latched_payload_flies_like_a_model_compiled_with_that_mass(rig):
     cylinder = Cylinder(mass=0.3)
     flight = rig(seed=1, object=cylinder, starts=StartMix(normal=0, lifting=1))
-    state, spec = flight.state, build_scene(cylinder)
+    state, spec = flight.state, build_scene(cylinder.solids())
     spec.delete(spec.body("object"))
     yaw = Rotation.from_matrix(state.tool_frame[0].T).as_quat(scalar_first=True)
     load = spec.body("gripper").add_body(pos=spec.site("tool").pos + state.error_in_gripper[0], quat=yaw)
@@ -143,3 +144,25 @@ def test_by_contact_the_object_is_acquired_by_pressing_and_falls_when_let_go(rig
     while flight.steer(start + np.array([0, 0, 0.1]), close=False) == RUNNING:
         pass
     assert ENDINGS[flight.ending] == "drop"
+
+
+def test_letting_go_and_pressing_again_earns_no_second_bonus(rig):
+    flight = rig(grasp="contact", reward={"acquisition": 1.0})
+    flight.place_tool()
+    start, paid = flight.state.base[0].copy(), []
+    for step in range(70):  # one step of opening, which leaves the fingers pressing, and then sixteen
+        flight.steer(start, close=step != 25 and not 30 <= step < 46)
+        if flight.grasp.just_acquired[0]:
+            paid.append(flight.reward)
+    assert len(paid) == 2 and paid[0] > 1 and paid[1] == 0
+
+
+@pytest.mark.parametrize(("above_m", "gated", "acquired"), [(0, True, 1), (0.02, True, 0), (0.02, False, 1)])
+def test_training_can_hold_a_grasp_by_contact_to_the_latchs_gate(rig, above_m, gated, acquired):
+    flight = rig(grasp="contact", rules=Rules(gated_contact=gated))
+    flight.place_tool((0, 0, above_m))
+    start = flight.state.base[0].copy()
+    for _ in range(25):
+        flight.steer(start, close=True)
+    assert flight.state.finger_gap[0] == pytest.approx(0.04, abs=0.002)
+    assert flight.grasp.acquired[0] == acquired

@@ -15,7 +15,14 @@ def moment(flight, offset, velocity):
     world.batch.forward()
     state, no, idle = world.state(), np.array([False]), np.zeros((1, 8))
     return Moment(
-        state, flight.grasp, guide(state, flight.grasp, world.robot), world.robot, idle, idle, no, no
+        state,
+        flight.grasp,
+        guide(state, flight.grasp, world.robot, np.zeros(1)),
+        world.robot,
+        no,
+        idle,
+        no,
+        no,
     )
 
 
@@ -100,7 +107,9 @@ def test_in_a_hold_the_error_leads_the_base_back_and_no_move_of_the_object_chang
     world.base_qpos[0] = [*(anchor + np.array([0.03, -0.01, 0.1])), 1, 0, 0, 0]
     world.object_qpos[0, :2] += 0.05
     world.batch.forward()
-    assert guide(world.state(), flight.grasp, world.robot).error[0] == pytest.approx([-0.03, 0.01, 0.075])
+    assert guide(world.state(), flight.grasp, world.robot, np.zeros(1)).error[0] == pytest.approx(
+        [-0.03, 0.01, 0.075]
+    )
 
 
 @pytest.mark.parametrize(("shift", "kept"), [(0.2, False), (-0.2, True)])

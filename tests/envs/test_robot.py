@@ -10,7 +10,7 @@ from aerograsp.envs.flight import HOVER_ACTION, mix_throttles
 from aerograsp.envs.robot import Robot
 from aerograsp.envs.scene import build_scene
 
-MODEL = build_scene(Cylinder()).compile()
+MODEL = build_scene().compile()
 ROBOT = Robot(MODEL)
 HIGH_START = 1
 LIFTING = StartMix(normal=0, lifting=1)

@@ -28,7 +28,11 @@ def test_a_failure_holds_back_only_what_builds_on_it_and_a_second_try_runs_only_
     assert [stage.title for stage in first.ready] == ["teacher/approach seed 0", "teacher/approach seed 1"]
     started = work_through(first, failing="student/dagger1 seed 1")
     assert len(started) == len(set(started)) == 14 + 10
-    assert first.failures == ["student/dagger1 seed 1 failed: out of memory"] and not first.under_way
+    assert all(title.endswith("seed 0") for title in started[:14])
+    assert (
+        list(first.failures.values()) == ["student/dagger1 seed 1 failed: out of memory"]
+        and not first.under_way
+    )
     assert [len(cells) for cells in first.outcome.values()] == [7, 4]
 
     second = Agenda(plan, Storage(tmp_path))
@@ -48,6 +52,6 @@ def test_a_damaged_result_that_is_reached_midway_fails_its_own_stage_alone(tmp_p
     deleted.unlink(), damaged.write_text("{")
     agenda = Agenda(plan, Storage(tmp_path))
     assert work_through(agenda, failing=None) == ["student/bc seed 1"]
-    (failure,) = agenda.failures
+    (failure,) = agenda.failures.values()
     assert failure.startswith(f"student/dagger1 seed 1 failed: cannot read {damaged}")
     assert [len(cells) for cells in agenda.outcome.values()] == [7, 4]

@@ -105,6 +105,35 @@ def test_the_encoder_keeps_learning_only_where_it_is_not_fitted_first(tmp_path, 
         assert torch.equal(before.encoder.output.weight, after.encoder.output.weight) != learns
 
 
+def test_a_student_without_memory_stays_so_through_its_stages(tmp_path):
+    teacher, words = finish(start(teacher_stage(), tmp_path)), ["student.imitation.memory=false"]
+    cloned = finish(start(student_stage("bc", words, teacher=teacher), tmp_path))
+    later = finish(start(student_stage("dagger1", words, teacher=teacher, previous=cloned), tmp_path))
+    before, after = (result.policy(Storage(tmp_path)) for result in (cloned, later))
+    inputs, starts = torch.randn(1, 5, 164).expand(2, -1, -1), torch.zeros(2, 5, dtype=torch.bool)
+    one, other = after.recall(inputs, torch.randn(2, 128), starts)
+    assert torch.equal(one, other) and not torch.equal(before.gru.weight_ih, after.gru.weight_ih)
+
+
+@pytest.mark.parametrize("copied", [True, False])
+def test_a_student_starts_from_its_teachers_weights_unless_told_not_to(tmp_path, copied):
+    result = finish(start(teacher_stage(), tmp_path))
+    stage = student_stage("bc", [f"student.imitation.start_from_teacher={copied}"], teacher=result)
+    student, teacher = start(stage, tmp_path).learner.policy, result.policy(Storage(tmp_path))
+    for name in ("gru.weight_hh", "encoder.output.weight", "fusion.2.weight"):
+        assert torch.equal(student.get_parameter(name), teacher.get_parameter(name)) == copied
+    assert torch.equal(student.scale_proprioception.scale, teacher.scale_proprioception.scale)
+
+
+def test_validation_along_the_way_adds_points_and_changes_no_weight(tmp_path):
+    seldom, often = (
+        finish(start(teacher_stage(words=[f"teacher.checkpoints_per_validation={every}"]), tmp_path))
+        for every in (9, 1)
+    )
+    steps = [[step for step, row in each.history if "validation/success" in row] for each in (seldom, often)]
+    assert steps == [[1280], [768, 1280]] and seldom.weights == often.weights
+
+
 def test_training_goes_on_after_a_world_diverges(tmp_path):
     algorithm = start(teacher_stage(), tmp_path)
     algorithm.advance(), algorithm.advance()

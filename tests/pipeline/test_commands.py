@@ -78,7 +78,7 @@ def test_the_pipeline_continues_after_a_kill_and_prints_table_three(finished):
     assert early and early.items() <= modified(home).items()
     assert re.search(r"\| student +\| dr_camera +\| 0 +\| [\d.]+ \(95.84\) .*/12 ", resumed.stdout)
     assert all(re.match("(teacher|student|evaluation)/", line) for line in resumed.stderr.splitlines())
-    assert "Not the standard scoring: episodes=4\n" in resumed.stdout
+    assert "Not the standard scoring: episodes=4, paper_protocol.worlds=2, " in resumed.stdout
     (out,) = home.glob("results/*")
     assert list(pd.read_csv(out / "table3.csv")["episodes"]) == [12] * 7
     assert {path.stem for path in out.glob("*.safetensors")} == {"teacher-seed0", "bc-seed0", "student-seed0"}

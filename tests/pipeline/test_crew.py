@@ -96,7 +96,7 @@ def test_in_an_epoch_each_flight_goes_to_one_learner(crew, storage):
 
     def numbers(_):
         torch.manual_seed(0)
-        batches = epoch(storage, keys, Student(feeds_estimate=True), SETTINGS.student.imitation)
+        batches = epoch(storage, keys, Student(estimates=7), SETTINGS.student.imitation)
         return torch.cat([batch["number"] for batch in batches]).flatten()
 
     assert torch.equal(torch.cat(ask(crew, numbers)).sort().values, torch.arange(3 * 512))

@@ -48,6 +48,23 @@ from aerograsp.pipeline.student.recipe import student_recipes
         ("evaluate policy=studnet", ["studnet", "student, teacher"]),
         ("evaluate policy=runs:/abc/policy.safetensors", ["no runs"]),
         (f"evaluate policy={__file__}", ["test_settings.py", "not an aerograsp.policy"]),
+        ("evaluate object.shape=cup", ["cup", "cylinder, random, sugar_box"]),
+        ("evaluate object.shape=can object.radius=0.03", ["object.radius", "no effect"]),
+        ("evaluate object.yaws_deg=[]", ["object.yaws_deg"]),
+        ("evaluate object.random.width=[0.05,0.2]", ["object.random.width", "fit the fingers"]),
+        ("evaluate object.random.height=[0.2,0.1]", ["object.random.height", "lowest"]),
+        ("evaluate shapes.can.parts=[]", ["shapes.can.parts", "1 to 8"]),
+        ("evaluate shapes.can.parts=[{kind:\tcone,width:\t0.04,height:\t0.1}]", ["cone", "cylinder, box"]),
+        ("evaluate shapes.can.parts=[{kind:\tbox,width:\t0.04,height:\t0.1}]", ["shapes.can.parts depth"]),
+        ("evaluate shapes.can.parts=[{kind:\tbox,width:\t0.04}]", ["height", "missing"]),
+        ("evaluate shapes.can.grasp_height=0.2", ["shapes.can.grasp_height", "0.115"]),
+        ("evaluate shapes.cup.mass=0.1", ["shapes.cup.parts", "missing"]),
+        ("evaluate task=juggle", ["juggle", "lift, hold"]),
+        ("teacher teacher.stages.full.task=juggle", ["teacher.stages.full.task", "juggle"]),
+        ("reproduce reproduce.studies=[table9]", ["table9", "table2", "table2/direct"]),
+        ("reproduce reproduce.seeds=0", ["reproduce.seeds", "1 to 5"]),
+        ("reproduce export=results.csv", ["export", ".json"]),
+        ("report", ["no runs"]),
         ("ui", ["no runs"]),
         (f"ui home={'x' * 300}", ["no runs"]),
         (f"evaluate policy={'x' * 300}", ["no policy file"]),
@@ -59,7 +76,7 @@ from aerograsp.pipeline.student.recipe import student_recipes
 )
 def test_bad_input_gets_one_line_and_status_two(words, named, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert main(words.split()) == 2
+    assert main([word.replace("\t", " ") for word in words.split(" ")]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert all(text in line for text in named), line
     assert list(tmp_path.iterdir()) == []

@@ -88,7 +88,7 @@ def test_closure_labels_turn_on_shortly_before_acquisition(flights):
 
 
 def test_the_teachers_share_decides_who_flies():
-    idle, teacher = Student(feeds_estimate=False), shipped("teacher")
+    idle, teacher = Student(estimates=0), shipped("teacher")
     for share, succeeds in ((1, True), (0, False)):
         recipe = student_recipes(SETTINGS)["bc"]
         recipe = replace(recipe, teacher_share=share, imitation=replace(recipe.imitation, rollout_steps=350))

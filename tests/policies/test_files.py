@@ -14,7 +14,7 @@ from aerograsp.policies.student import Student
 from aerograsp.policies.teacher import Teacher
 
 
-@pytest.mark.parametrize("policy", [Teacher(), Student(True), Student(False)])
+@pytest.mark.parametrize("policy", [Teacher(), Teacher(direction=True), Student(0), Student(7), Student(8)])
 def test_a_policy_comes_back_with_its_normaliser_and_provenance(policy):
     policy.scale_points.centre[:] = 0.25
     loaded, provenance = parse_policy(dump_policy(policy, {"seed": 3}))

@@ -45,8 +45,15 @@ def test_closure_labels_look_ahead(acquired, ready_next, done, first_age, expect
     assert torch.equal(close[:, :6], flags(expected))
 
 
+def test_with_no_look_ahead_the_label_is_the_readiness_of_the_present_state():
+    close, _ = closure_labels(
+        flags("00000001"), flags("01011000"), flags("00010000"), 9 + torch.arange(8)[None], look_ahead=False
+    )
+    assert torch.equal(close, flags("00100101"))  # the step after the episode's end is another episode's
+
+
 def test_the_four_losses_match_values_worked_by_hand():
-    student = Student(feeds_estimate=False)
+    student = Student(estimates=0)
     for parameter in student.parameters():
         parameter.data.zero_()
     reference = torch.zeros(1, 4, 7)

@@ -97,7 +97,7 @@ def test_the_hand_written_gru_gradient_is_autograds(seed, steps):
 
 
 def test_the_networks_have_the_papers_sizes():
-    shapes = {name: tuple(value.shape) for name, value in Student(feeds_estimate=False).named_parameters()}
+    shapes = {name: tuple(value.shape) for name, value in Student(estimates=0).named_parameters()}
     assert [shapes[f"encoder.{layer}.weight"] for layer in ("hidden.0", "hidden.2", "output")] == [
         (64, 3),
         (128, 64),
@@ -135,6 +135,6 @@ def test_a_new_student_acts_as_its_teacher_would_without_privileged_values(feeds
 
 def test_the_estimate_ignores_velocities_and_previous_flight_actions():
     torch.manual_seed(0)
-    estimator, inputs = Student(feeds_estimate=True).estimator, torch.randn(164, requires_grad=True)
+    estimator, inputs = Student(estimates=7).estimator, torch.randn(164, requires_grad=True)
     estimator(inputs).sum().backward()
     assert (inputs.grad == 0).nonzero()[:, 0].tolist() == [*range(6), *range(18, 25)]

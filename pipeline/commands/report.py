@@ -1,0 +1,61 @@
+"""`report`: the latest reproduction, from MLflow alone."""
+
+from pathlib import Path
+
+from aerograsp.pipeline.errors import BadInput, require
+from aerograsp.pipeline.experiment.storage import Storage
+from aerograsp.pipeline.folders import user_path, writable_folder
+from aerograsp.pipeline.report.claims import claims
+from aerograsp.pipeline.report.lookup import Lookup
+from aerograsp.pipeline.report.pages import markdown_page, report_files
+from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.studies.findings import Findings, Setup
+from aerograsp.pipeline.studies.ledger import Ledger
+
+_MAX_BYTES = 10_000_000
+
+
+def report(settings: Settings) -> None:
+    ledger = Ledger.existing(user_path(settings.home))
+    write_report(settings, ledger, ledger.latest(settings.profile))
+
+
+def write_report(settings: Settings, ledger: Ledger, findings: Findings) -> None:
+    if settings.export:
+        findings = read_export(settings.export, findings.setup).updated(findings)
+        export = user_path(settings.export)
+        page = markdown_page(findings, picture=f"{export.stem}.png")
+        files = {export.name: findings.dump().encode(), f"{export.stem}.md": page.pop(""), **page}
+        _write(export.parent, files)
+    default = Path(settings.home, "results", f"report-{findings.setup.name}")
+    out = writable_folder("out" if settings.out else "home", settings.out or str(default))
+    _write(out, report_files(findings, ledger, settings.port))
+    print(f"{claims(Lookup(findings)).markdown()}\n\nOpen {out / 'report.html'}")
+
+
+def read_export(name: str, setup: Setup) -> Findings:
+    """What the file already holds, which stays where MLflow has nothing to put in its place."""
+    path = user_path(name)
+    require(path.suffix == ".json", f"export must name a .json file, not {name!r}")
+    writable_folder("export's folder", str(path.parent))
+    try:
+        if not path.exists():
+            others = [each for each in map(path.with_suffix, (".md", ".png")) if each.exists()]
+            require(
+                not others, f"a new export would overwrite {', '.join(map(str, others))}; choose another name"
+            )
+            return Findings(setup, {})
+        require(path.stat().st_size <= _MAX_BYTES, f"{path} is larger than the limit of {_MAX_BYTES} bytes")
+        earlier = Findings.parse(path.read_bytes())
+    except (ValueError, OSError) as error:
+        raise BadInput(f"cannot add to the export {path}: {error}") from error
+    require(
+        earlier.setup == setup,
+        f"{path} holds the findings of {earlier.setup}, which cannot be mixed with those of {setup}",
+    )
+    return earlier
+
+
+def _write(folder: Path, files: dict[str, bytes]) -> None:
+    for name, data in files.items():
+        Storage(folder).write(name, data)

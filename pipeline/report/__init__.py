@@ -1,0 +1,1 @@
+"""The findings as a report: HTML, Markdown, and tables in CSV and LaTeX."""

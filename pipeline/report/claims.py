@@ -1,0 +1,113 @@
+"""The paper's claims, each judged by a stated rule on our figures."""
+
+from collections.abc import Callable
+
+from aerograsp.pipeline.evaluation.table import PAPER
+from aerograsp.pipeline.studies.catalogue import OBJECTS
+
+from . import paper
+from .comparisons import largest_payload, out_of
+from .lookup import Lookup, combined
+from .tables import MISSING, Row, Table, Value, number
+
+
+def claims(found: Lookup) -> Table:
+    conditions = [condition for policy, condition in PAPER if policy == "student"]
+    students = [found.mean("table3/ours", f"student/{condition}") for condition in conditions]
+    errors = [found.figure("table3/ours", f"student/{each}", "alignment_p90_mm") for each in conditions]
+    published = [PAPER["student", condition]["alignment_p90_mm"] for condition in conditions]
+    full = found.mean("table2/full", "dr")
+    rows = [
+        _claim(
+            "The full curriculum learns the task",
+            "Worst seed, nominal: 99% or more",
+            combined(found.each_seed("table2/full", "nominal"), min),
+            "100.00, one chosen policy",
+            lambda worst: worst >= 99,
+        ),
+        *(
+            _claim(
+                f"{name} training does far worse",
+                "Mean under dr: 10 points or more behind",
+                _lead(full, found.mean(f"table2/{variant}", "dr")),
+                f"{paper.SCHEDULES['full']['dr'] - paper.SCHEDULES[variant]['dr']:.2f}",
+                lambda lead: lead >= 10,
+            )
+            for name, variant in (("Direct", "direct"), ("Two-stage", "two_stage"))
+        ),
+        _claim(
+            "The student keeps nearly all of it",
+            "Mean in the worst condition: over 95%",
+            combined(students, min),
+            f"{PAPER['student', 'dr_camera']['success_pct']:.2f}",
+            lambda worst: worst > 95,
+        ),
+        *(
+            _claim(
+                f"Behaviour cloning alone fails ({profile} profile)",
+                "Nominal: under 10%",
+                found.success(f"student_profiles/{profile}", "bc/nominal"),
+                f"{PAPER['bc', 'nominal']['success_pct']:.2f}",
+                lambda success: success < 10,
+            )
+            for profile in ("fast", "paper")
+        ),
+        *(
+            _claim(
+                f"The {view} camera alone is not enough",
+                "Nominal: under 50%",
+                found.success(f"cameras/{view}", "nominal"),
+                f"{paper.CAMERAS[view]['nominal']:.2f}",
+                lambda success: success < 50,
+            )
+            for view in ("body", "wrist")
+        ),
+        _claim(
+            "Alignment changes little with the condition",
+            "Spread of the error's p90: under 1 mm",
+            _lead(combined(errors, max), combined(errors, min)),
+            f"{max(published) - min(published):.2f}",
+            lambda spread: spread < 1,
+        ),
+        _claim(
+            f"The student carries {paper.LARGEST_PAYLOAD_G} g",
+            "Largest passing mass: as much or more",
+            largest_payload(found),
+            f"{paper.LARGEST_PAYLOAD_G} g",
+            lambda grams: grams >= paper.LARGEST_PAYLOAD_G,
+        ),
+        *(
+            _claim(
+                f"It takes three new objects (trained on {training})",
+                "Full task: as many trials or more",
+                out_of(found, f"table4/{variant}", OBJECTS, "successes"),
+                f"{_paper_completions()}/90",
+                lambda count: count >= _paper_completions(),
+            )
+            for training, variant in (("the cylinder", "cylinder"), ("random shapes", "shapes"))
+        ),
+    ]
+    return Table("claims", "What reproduces", rows)
+
+
+def _claim(text: str, rule: str, ours: Value, published: str, holds: Callable[[float], bool]) -> Row:
+    verdict = ours.text if ours.absent else MISSING
+    if ours.number is not None:
+        verdict = "yes" if holds(ours.number) else "no"
+    return {
+        "Claim": text,
+        "Rule": rule,
+        "Ours": ours,
+        "Paper": Value(published),
+        "Holds here": Value(verdict),
+    }
+
+
+def _lead(ahead: Value, behind: Value) -> Value:
+    if ahead.number is None or behind.number is None:
+        return Value(MISSING)
+    return number(ahead.number - behind.number, 2, *dict.fromkeys(ahead.run_ids + behind.run_ids))
+
+
+def _paper_completions() -> int:
+    return sum(completed for _, completed, _ in paper.OBJECTS.values())

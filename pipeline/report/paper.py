@@ -1,0 +1,27 @@
+"""The figures of Jin et al., arXiv:2610.00404, beyond those of Table III. Rates are in percent."""
+
+SCHEDULES = {
+    "full": {"nominal": 100.0, "dr": 99.90},
+    "direct": {"nominal": 33.33, "dr": 32.59},
+    "two_stage": {"nominal": 0.0, "dr": 0.0},
+}
+CAMERAS = {
+    "both": {"nominal": 99.97, "dr_camera": 95.84},
+    "body": {"nominal": 0.0, "dr_camera": 0.0},
+    "wrist": {"nominal": 12.40, "dr_camera": 9.86},
+}
+# By grams. From 25 to 200 g it gives only a range, and 500 g has one seed.
+PAYLOAD = {100: 99.97, 300: 90.50, 400: 51.75, 500: 17.09}
+LIGHT_PAYLOADS = "99.80 to 100"
+LARGEST_PAYLOAD_G, POOLED_PASS, SEED_PASS = 300, 90.0, 85.0
+ROBUSTNESS = {
+    "dr": {"worst_seed_pct": 97.09, "crash_before_pct": 2.40, "crash_after_pct": 0.43},
+    "dr_camera": {"worst_seed_pct": 94.52, "crash_before_pct": 3.51, "crash_after_pct": 0.51},
+}
+OVERLAP = {"episodes": 121, "acquired": 121, "both_before": 63, "both_at_latch": 121}
+# Of 30 trials: lifted, completed, and the failures.
+OBJECTS = {
+    "sugar_box": (29, 25, "1 contact, 4 hold"),
+    "can": (28, 28, "2 contact"),
+    "screwdriver": (30, 30, "none"),
+}

@@ -1,0 +1,73 @@
+"""Tables whose values know which MLflow runs they come from, and their plain-text forms."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+from tabulate import tabulate
+
+MISSING, FAILED = "missing", "failed"
+_COUNTS = ("successes", "episodes", "success_low_pct", "success_high_pct")
+
+
+@dataclass(frozen=True)
+class Value:
+    text: str
+    number: float | None = None
+    detail: str = ""
+    run_ids: tuple[str, ...] = ()
+    figures: dict[str, float] = field(default_factory=dict)
+    """Of the cell, if this is its success rate."""
+
+    @property
+    def absent(self) -> bool:
+        return self.text in (MISSING, FAILED)
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.detail})" if self.detail else self.text
+
+
+def number(value: float | None, digits: int = 2, *run_ids: str) -> Value:
+    """A dash where there is no such figure."""
+    return Value("-" if value is None else f"{value:.{digits}f}", value, run_ids=run_ids)
+
+
+Row = dict[str, str | Value]
+"""By heading. Strings label the row."""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    caption: str
+    rows: list[Row]
+
+    @property
+    def headings(self) -> list[str]:
+        return list(self.rows[0])
+
+    def markdown(self) -> str:
+        return self._grid("github")
+
+    def latex(self) -> str:
+        return f"% {self.caption}\n{self._grid('latex_booktabs')}\n"
+
+    def csv(self) -> str:
+        """A line for each value. One that is missing or failed has no number."""
+        lines = [
+            {
+                **{heading: label for heading, label in row.items() if isinstance(label, str)},
+                "column": heading,
+                "value": value.number,
+                "text": "" if value.text == "-" else value.text,
+                **{name: value.figures.get(name) for name in _COUNTS},
+                "run_ids": " ".join(value.run_ids),
+            }
+            for row in self.rows
+            for heading, value in row.items()
+            if isinstance(value, Value)
+        ]
+        return pd.DataFrame(lines).to_csv(index=False, float_format="%.10g")
+
+    def _grid(self, style: str) -> str:
+        rows = [list(map(str, row.values())) for row in self.rows]
+        return tabulate(rows, self.headings, style, disable_numparse=True)

@@ -1,0 +1,60 @@
+"""A reproduction's runs as tables, for notebooks."""
+
+import io
+import json
+from dataclasses import asdict
+
+import pandas as pd
+
+from aerograsp.pipeline.errors import BadInput
+from aerograsp.pipeline.experiment.stage import EPISODES_FILE, POLICY_FILE
+from aerograsp.pipeline.folders import user_path
+
+from .catalogue import STUDIES, Entry
+from .ledger import Ledger
+
+
+class Analysis:
+    """Of the latest reproduction in a home. A cell is named by the ID of its run."""
+
+    def __init__(self, home: str, profile: str = "fast") -> None:
+        self._home = user_path(home)
+        self._ledger = Ledger.existing(self._home)
+        self.findings = self._ledger.latest(profile)
+
+    def cells(self) -> pd.DataFrame:
+        """A row for each score, with all of its figures."""
+        rows = [
+            {**asdict(finding.entry), "test": test, "run_id": measured.run_id, **measured.figures}
+            for finding in self.findings.by_entry.values()
+            for test, measured in finding.tests.items()
+            if "success_pct" in measured.figures
+        ]
+        return pd.DataFrame(rows).sort_values(["study", "variant", "test", "seed"], ignore_index=True)
+
+    def episodes(self, run_id: str) -> pd.DataFrame:
+        self._place(run_id)
+        return pd.read_csv(io.BytesIO(self._ledger.artifact(run_id, EPISODES_FILE) or b""))
+
+    def replay_words(self, run_id: str, seed: int, episode: int) -> list[str]:
+        """The arguments with which `aerograsp play` flies one of a cell's episodes again."""
+        entry, name = self._place(run_id)
+        test, setup = STUDIES[entry.study].tests(entry.variant)[name], self.findings.setup
+        changes = test.settings | {f"object.{key}": value for key, value in test.object.items()}
+        return [
+            f"profile={setup.profile}",
+            *setup.changes,
+            *(f"{key}={json.dumps(value)}" for key, value in changes.items()),
+            f"condition={test.condition}",
+            f"home={self._home}",
+            f"policy=runs:/{self._ledger.policy_run(run_id)}/{POLICY_FILE}",
+            f"eval_seeds=[{seed}]",
+            f"episode={episode}",
+        ]
+
+    def _place(self, run_id: str) -> tuple[Entry, str]:
+        for finding in self.findings.by_entry.values():
+            for test, measured in finding.tests.items():
+                if measured.run_id == run_id:
+                    return finding.entry, test
+        raise BadInput(f"{run_id!r} is no cell of this reproduction")
