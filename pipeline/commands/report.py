@@ -22,7 +22,7 @@ def report(settings: Settings) -> None:
 
 def write_report(settings: Settings, ledger: Ledger, findings: Findings) -> None:
     if settings.export:
-        findings = read_export(settings.export, findings.setup).updated(findings)
+        findings = read_export(settings.export, findings.setup).merged(findings)
         export = user_path(settings.export)
         page = markdown_page(findings, picture=f"{export.stem}.png")
         files = {export.name: findings.dump().encode(), f"{export.stem}.md": page.pop(""), **page}
@@ -47,8 +47,11 @@ def read_export(name: str, setup: Setup) -> Findings:
             return Findings(setup, {})
         require(path.stat().st_size <= _MAX_BYTES, f"{path} is larger than the limit of {_MAX_BYTES} bytes")
         earlier = Findings.parse(path.read_bytes())
+        markdown_page(earlier, "")  # so that a figure which it lacks is found before a sweep, and not after
     except (ValueError, OSError) as error:
         raise BadInput(f"cannot add to the export {path}: {error}") from error
+    except (LookupError, TypeError, AttributeError) as error:
+        raise BadInput(f"cannot add to the export {path}: its findings are damaged ({error!r})") from error
     require(
         earlier.setup == setup,
         f"{path} holds the findings of {earlier.setup}, which cannot be mixed with those of {setup}",

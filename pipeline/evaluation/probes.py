@@ -43,13 +43,13 @@ class Overlap:
             steps.append(pd.DataFrame({"episode": task.dice.episode, "held": task.grasp.acquired, **facts}))
         table = pd.concat(steps)
         before, after = (table[table["held"] == held].groupby("episode") for held in (False, True))
-        episodes = rollout.episodes().set_index("episode")
-        episodes = episodes.assign(
-            fingers_before=before["fingers"].max(),
-            fingers_at_latch=after["fingers"].first(),
-            fingers_after=after["fingers"].max(),
-            deepest_m=after["depth_m"].max(),
-        )
+        overlaps = {
+            "fingers_before": before["fingers"].max(),
+            "fingers_at_latch": after["fingers"].first(),
+            "fingers_after": after["fingers"].max(),
+            "deepest_m": after["depth_m"].max(),
+        }
+        episodes = rollout.episodes().set_index("episode").join(pd.DataFrame(overlaps))
         episodes.to_csv(folder / EPISODES_FILE)
         figures = {
             "episodes": len(episodes),

@@ -11,6 +11,7 @@ import mujoco
 import numpy as np
 
 from aerograsp.envs.config import CONTROL_PERIOD_S
+from aerograsp.pipeline.errors import RunFailed
 
 _WIDTH, _HEIGHT, _STEPS_PER_FRAME = 640, 480, 2
 FRAME_PERIOD_S = _STEPS_PER_FRAME * CONTROL_PERIOD_S
@@ -28,14 +29,17 @@ def opengl_backend() -> str | None:
 def save_video(folder: Path) -> bool:
     """Draw `scene.mjb` and `qpos.npy` into `video.mp4`. False if no OpenGL back end works."""
     (folder / "video.mp4").unlink(missing_ok=True)  # it would show another episode
-    if (backend := opengl_backend()) is not None:
-        _run(backend, "-m", __name__, str(folder)).check_returncode()
-    return backend is not None
+    if (backend := opengl_backend()) is None:
+        return False
+    if (drawn := _run(backend, "-m", __name__, str(folder))).returncode:
+        cause = drawn.stderr.strip().rpartition("\n")[2] or f"status {drawn.returncode}"
+        raise RunFailed(f"the video in {folder} could not be drawn: {cause}")
+    return True
 
 
-def _run(backend: str, *words: str) -> subprocess.CompletedProcess[bytes]:
+def _run(backend: str, *words: str) -> subprocess.CompletedProcess[str]:
     environment = {**os.environ, "MUJOCO_GL": backend}
-    return subprocess.run([sys.executable, "-P", *words], env=environment, capture_output=True)
+    return subprocess.run([sys.executable, "-P", *words], env=environment, capture_output=True, text=True)
 
 
 def _draw(folder: Path) -> None:

@@ -8,7 +8,7 @@ from aerograsp.pipeline.studies.catalogue import OBJECTS
 from . import paper
 from .comparisons import largest_payload, out_of
 from .lookup import Lookup, combined
-from .tables import MISSING, Row, Table, Value, number
+from .tables import Row, Table, Value
 
 
 def claims(found: Lookup) -> Table:
@@ -20,7 +20,7 @@ def claims(found: Lookup) -> Table:
     rows = [
         _claim(
             "The full curriculum learns the task",
-            "Worst seed, nominal: 99% or more",
+            f"Worst seed of {len(found.seeds('table2'))}, nominal: 99% or more",
             combined(found.each_seed("table2/full", "nominal"), min),
             "100.00, one chosen policy",
             lambda worst: worst >= 99,
@@ -91,7 +91,7 @@ def claims(found: Lookup) -> Table:
 
 
 def _claim(text: str, rule: str, ours: Value, published: str, holds: Callable[[float], bool]) -> Row:
-    verdict = ours.text if ours.absent else MISSING
+    verdict = ours.text
     if ours.number is not None:
         verdict = "yes" if holds(ours.number) else "no"
     return {
@@ -104,9 +104,7 @@ def _claim(text: str, rule: str, ours: Value, published: str, holds: Callable[[f
 
 
 def _lead(ahead: Value, behind: Value) -> Value:
-    if ahead.number is None or behind.number is None:
-        return Value(MISSING)
-    return number(ahead.number - behind.number, 2, *dict.fromkeys(ahead.run_ids + behind.run_ids))
+    return combined([ahead, behind], lambda pair: pair[0] - pair[1])
 
 
 def _paper_completions() -> int:

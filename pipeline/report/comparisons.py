@@ -7,7 +7,7 @@ from aerograsp.pipeline.studies.catalogue import OBJECTS, PAYLOADS_G, STUDIES
 
 from . import paper
 from .lookup import Lookup, combined
-from .tables import MISSING, Row, Table, Value, number
+from .tables import Row, Table, Value, number
 
 _CONDITIONS = ("nominal", "dr", "dr_camera")
 _OVERLAP = {
@@ -134,7 +134,7 @@ def largest_payload(found: Lookup) -> Value:
     for grams in reversed(PAYLOADS_G):
         passes = payload_passes(found, grams)
         if passes.absent:
-            return Value(MISSING)
+            return passes
         if passes.number:
             return Value(f"{grams} g", grams, run_ids=passes.run_ids)
     return Value("none", 0)

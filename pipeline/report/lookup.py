@@ -1,6 +1,6 @@
 """Findings as the values of tables. What was not measured says so, and never reads as zero."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from statistics import fmean
 
 from aerograsp.envs.endings import ENDINGS
@@ -47,12 +47,13 @@ class Lookup:
         return combined(self.each_seed(place, test), fmean)
 
 
-def combined(values: list[Value], reduce: Callable[[Iterable[float]], float], digits: int = 2) -> Value:
+def combined(values: list[Value], reduce: Callable[[list[float]], float], digits: int = 2) -> Value:
     """Only of all of them, since leaving out those that failed would flatter the rest."""
     numbers = [value.number for value in values if value.number is not None]
-    if len(numbers) < len(values):
-        return Value(MISSING)
-    return number(reduce(numbers), digits, *(run_id for value in values for run_id in value.run_ids))
+    if gaps := [value for value in values if value.number is None]:
+        return min(gaps, key=lambda gap: (gap.text != FAILED, gap.text != MISSING))
+    run_ids = dict.fromkeys(run_id for value in values for run_id in value.run_ids)
+    return number(reduce(numbers), digits, *run_ids)
 
 
 def _success(measured: Measurement) -> Value:

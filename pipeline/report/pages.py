@@ -1,7 +1,9 @@
 """The report's files. One template holds its text, as HTML and as Markdown."""
 
 from base64 import b64encode
+from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import astuple
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -11,8 +13,8 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from aerograsp.pipeline.studies.catalogue import OBJECTS, STUDIES
-from aerograsp.pipeline.studies.findings import Findings
+from aerograsp.pipeline.studies.catalogue import OBJECTS, STUDIES, Entry
+from aerograsp.pipeline.studies.findings import Finding, Findings
 from aerograsp.pipeline.studies.ledger import Ledger
 
 from . import figures
@@ -94,8 +96,19 @@ def _tables(found: Lookup) -> dict[str, Table]:
     return {"claims": claims(found), **tables(found)}
 
 
-def _order(entry: Any) -> tuple[int, str, int]:
+def _order(entry: Entry) -> tuple[int, str, int]:
     return list(STUDIES).index(entry.study), entry.variant, entry.seed
+
+
+def _differently_trained(findings: Findings) -> list[str]:
+    """The studies whose policies should be one and the same, but were trained by different code."""
+    groups: dict[tuple[str | None, int, bool], list[Finding]] = defaultdict(list)
+    for finding in findings.by_entry.values():
+        study, variant, seed = astuple(finding.entry)
+        if finding.whole:
+            groups[STUDIES[study].variants[variant], seed, bool(finding.curve)].append(finding)
+    mixed = (group for group in groups.values() if len({each.weights for each in group}) > 1)
+    return sorted({each.entry.study for group in mixed for each in group})
 
 
 def _text(found: Lookup, **inserts: Callable[..., str]) -> str:
@@ -106,6 +119,7 @@ def _text(found: Lookup, **inserts: Callable[..., str]) -> str:
         changes=[" ".join(change.replace("`", "'").split()) for change in found.findings.setup.changes],
         commits=sorted({finding.commit for finding in every}),
         budgets=sorted({each.env_steps for each in every if each.entry.study == "table2" and each.tests}),
+        mixed=_differently_trained(found.findings),
         largest_payload=largest_payload(found),
         objects=OBJECTS,
         **inserts,

@@ -4,6 +4,8 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+from aerograsp.pipeline.errors import BadInput
+
 from .checks import flatten
 from .load import merged, read_conf
 from .schema import NOT_IDENTITY, Settings
@@ -13,11 +15,17 @@ def with_variant(settings: Settings, name: str) -> Settings:
     """A file of conf/variants on top. It leaves the sizes of the `smoke` profile as they are."""
     if name == "paper_student":
         layer = {"student": read_conf("profiles/paper")["student"]}
+    elif name == "fast_student":
+        layer = _without(read_conf("student"), {"student": {"resources": asdict(settings.student.resources)}})
+        layer = layer if settings.profile == "paper" else {}
     else:
         layer = read_conf(f"variants/{name}")
     if settings.profile == "smoke":
         layer = _without(layer, read_conf("profiles/smoke"))
-    return merged([asdict(settings), layer])
+    try:
+        return merged([asdict(settings), layer])
+    except BadInput as error:
+        raise BadInput(f"your settings do not suit the variant {name}: {error}") from error
 
 
 def changes_from(usual: Settings, settings: Settings) -> list[str]:

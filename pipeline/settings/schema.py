@@ -165,7 +165,7 @@ class PaperProtocol:
 class Reproduction:
     studies: list[str]
     seeds: int
-    """How many training seeds the largest study gets."""
+    """`seeds` is topped up to this many."""
 
 
 @dataclass

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from aerograsp.envs.arrays import Array
+from aerograsp.envs.flight import ACTIONS, JOINTS, RATES
 from aerograsp.envs.observations import Observation
 from aerograsp.pipeline.training.rollout import Pilot, Rollout, readings, sequences
 from aerograsp.policies.imitation import closure_labels
@@ -18,6 +19,7 @@ from .recipe import StudentRecipe
 _TARGET_ERROR = slice(3, 6)  # of the privileged values
 STEPS_PER_FRAME = 2
 _FRAME_NOISE = 0.3
+_YAW_RATE, _ARM_YAW = RATES.stop - 1, JOINTS.start
 
 
 def _jittered(action: Tensor, spread: float, noise: torch.Generator) -> Tensor:
@@ -31,8 +33,14 @@ def record_frames(
 ) -> Iterator[dict[str, Tensor]]:
     """Single frames from a teacher that is shaken about, so that they cover more than its own path."""
     pilot = Pilot(teacher, rollout.env.num_envs)
+    gains = torch.ones(rollout.env.num_envs, ACTIONS)
+    if "direction" in teacher.reads:
+        # Left to itself it turns at once, and its pose would then tell how a box stands.
+        held_back = gains[: len(gains) * 2 // 3]
+        held_back[:, _YAW_RATE], held_back[:, _ARM_YAW] = torch.rand(len(held_back), generator=noise) ** 2, 0
     flight = rollout.run(
-        lambda *seen: _jittered(pilot.act(*seen), _FRAME_NOISE, noise), frames_per_world * STEPS_PER_FRAME
+        lambda *seen: _jittered(gains * pilot.act(*seen), _FRAME_NOISE, noise),
+        frames_per_world * STEPS_PER_FRAME,
     )
     frames = sequences(
         [

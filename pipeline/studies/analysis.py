@@ -34,7 +34,9 @@ class Analysis:
 
     def episodes(self, run_id: str) -> pd.DataFrame:
         self._place(run_id)
-        return pd.read_csv(io.BytesIO(self._ledger.artifact(run_id, EPISODES_FILE) or b""))
+        if not (table := self._ledger.artifact(run_id, EPISODES_FILE)):
+            raise BadInput(f"the run {run_id} has no {EPISODES_FILE} in {self._home}")
+        return pd.read_csv(io.BytesIO(table))
 
     def replay_words(self, run_id: str, seed: int, episode: int) -> list[str]:
         """The arguments with which `aerograsp play` flies one of a cell's episodes again."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from aerograsp.pipeline.errors import require_choice
+from aerograsp.pipeline.errors import require, require_choice
 from aerograsp.pipeline.evaluation.table import PAPER
 from aerograsp.pipeline.settings.schema import Settings
 
@@ -116,7 +116,7 @@ STUDIES = {
     ),
     "student_profiles": Study(
         1,
-        {"fast": None, "paper": "paper_student"},
+        {"fast": "fast_student", "paper": "paper_student"},
         lambda _: {name: test for name, test in _table_three("episodes").items() if test.policy != "teacher"},
     ),
 }
@@ -133,6 +133,9 @@ class Entry:
 
 def training_seeds(settings: Settings) -> list[int]:
     """`seeds`, then the numbers that follow them until there are enough."""
+    require(
+        len(settings.seeds) <= 5, f"no study takes more than five seeds, and seeds has {len(settings.seeds)}"
+    )
     first = max(settings.seeds) + 1
     return [*settings.seeds, *range(first, first + settings.reproduce.seeds - len(settings.seeds))]
 

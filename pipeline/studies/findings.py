@@ -48,6 +48,15 @@ class Finding:
     curve: list[tuple[int, float]] = field(default_factory=list)
     """A teacher's validation success against env steps."""
     run_id: str = ""
+    recorded_ms: int = 0
+
+    @property
+    def whole(self) -> bool:
+        return self.tests.keys() == STUDIES[self.entry.study].tests(self.entry.variant).keys()
+
+    def replaces(self, older: "Finding") -> bool:
+        """Not if it was merely stopped sooner."""
+        return bool(self.failure) or len(self.tests) >= len(older.tests)
 
 
 @dataclass(frozen=True)
@@ -59,13 +68,10 @@ class Findings:
     def of(cls, setup: Setup, findings: Iterable[Finding]) -> "Findings":
         return cls(setup, {finding.entry: finding for finding in findings})
 
-    def updated(self, newer: "Findings") -> "Findings":
-        """A finding that is merely unfinished does not replace one that has more tests."""
-        by_entry = dict(self.by_entry)
-        for entry, finding in newer.by_entry.items():
-            if entry not in by_entry or finding.failure or len(finding.tests) >= len(by_entry[entry].tests):
-                by_entry[entry] = finding
-        return Findings(self.setup, by_entry)
+    def merged(self, other: "Findings") -> "Findings":
+        """Of two findings for one entry, the one with more tests stays, or else the later."""
+        both = [*self.by_entry.values(), *other.by_entry.values()]
+        return Findings.of(self.setup, sorted(both, key=lambda each: (len(each.tests), each.recorded_ms)))
 
     def dump(self) -> str:
         """JSON with a line for each finding, which keeps a diff short."""

@@ -31,6 +31,10 @@ _SETUP, _SLOT, _CONTENT, _RECORDED = (
 _HEADLINES = ("success_pct", "alignment_p90_mm")
 
 
+def _time_ms(run: Run) -> int:
+    return int(run.data.tags[_RECORDED]) // 1_000_000
+
+
 class Ledger:
     def __init__(self, home: Path) -> None:
         self._home = home
@@ -49,22 +53,22 @@ class Ledger:
         slot = digest_of([asdict(setup), asdict(entry)])
         content = digest_of(asdict(replace(finding, commit="")))
         runs = client.search_runs([experiment], f"tags.`{_SLOT}` = '{slot}'")
-        name = f"{entry.variant} seed {entry.seed}"
+        run = next((run for run in runs if run.data.tags[_CONTENT] == content), None)
+        current = max((each for each in runs if _RECORDED in each.data.tags), key=_time_ms, default=None)
+        if current and (current is run or not finding.replaces(self._read(current)[1])):
+            return
         tags = {_SETUP: digest_of(asdict(setup)), _SLOT: slot, _CONTENT: content}
-        run = next((run for run in runs if run.data.tags[_CONTENT] == content), None) or client.create_run(
-            experiment, tags=tags | {"mlflow.source.git.commit": finding.commit}
-        )
+        run = run or client.create_run(experiment, tags=tags | {"mlflow.source.git.commit": finding.commit})
         if _RECORDED not in run.data.tags:
             self._fill(run, setup, replace(finding, run_id=run.info.run_id))
+        name = f"{entry.variant} seed {entry.seed}"
         for other in runs:
             if other is not run:
                 status = other.info.status.replace("RUNNING", "KILLED")
                 client.update_run(other.info.run_id, status, f"{name} (superseded)")
         client.update_run(run.info.run_id, name=name)
-        whole = finding.tests.keys() == STUDIES[entry.study].tests(entry.variant).keys()
-        client.set_terminated(
-            run.info.run_id, "FINISHED" if whole else "FAILED" if finding.failure else "KILLED"
-        )
+        status = "FINISHED" if finding.whole else "FAILED" if finding.failure else "KILLED"
+        client.set_terminated(run.info.run_id, status)
         client.set_tag(run.info.run_id, _RECORDED, time.time_ns())
 
     def latest(self, profile: str) -> Findings:
@@ -75,14 +79,12 @@ class Ledger:
                 f"{self._home} holds no reproduction; run `reproduce` first, or choose another home="
             )
         last = [run for run in runs if run.data.params["profile"] == profile][-1:] or runs[-1:]
-        return self.findings(self._read(last[0]).setup)
+        return self.findings(self._read(last[0])[0])
 
     def findings(self, setup: Setup) -> Findings:
-        findings = Findings(setup, {})
-        for run in self._recorded():
-            if run.data.tags[_SETUP] == digest_of(asdict(setup)):
-                findings = findings.updated(self._read(run))
-        return findings
+        runs = (run for run in self._recorded() if run.data.tags[_SETUP] == digest_of(asdict(setup)))
+        latest = {run.data.tags[_SLOT]: run for run in runs}
+        return Findings.of(setup, (self._read(run)[1] for run in latest.values()))
 
     def artifact(self, run_id: str, name: str) -> bytes | None:
         """None if the run or the file is not in this store."""
@@ -103,11 +105,13 @@ class Ledger:
         found = map(self._client.get_experiment_by_name, STUDIES)
         experiments = [each.experiment_id for each in found if each and each.lifecycle_stage == "active"]
         runs = self._client.search_runs(experiments, f"tags.`{_RECORDED}` != ''", max_results=50_000)
-        return sorted(runs, key=lambda run: int(run.data.tags[_RECORDED]))
+        return sorted(runs, key=_time_ms)
 
-    def _read(self, run: Run) -> Findings:
+    def _read(self, run: Run) -> tuple[Setup, Finding]:
         try:
-            return Findings.parse(self.artifact(run.info.run_id, _FILE) or b"")
+            findings = Findings.parse(self.artifact(run.info.run_id, _FILE) or b"")
+            (finding,) = findings.by_entry.values()
+            return findings.setup, replace(finding, recorded_ms=_time_ms(run))
         except ValueError as error:
             raise RunFailed(
                 f"cannot read {run.info.artifact_uri}/{_FILE} ({error}); delete that run and reproduce it"

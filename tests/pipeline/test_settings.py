@@ -64,6 +64,8 @@ from aerograsp.pipeline.student.recipe import student_recipes
         ("reproduce reproduce.studies=[table9]", ["table9", "table2", "table2/direct"]),
         ("reproduce reproduce.seeds=0", ["reproduce.seeds", "1 to 5"]),
         ("reproduce export=results.csv", ["export", ".json"]),
+        ("reproduce seeds=[1,2,3,4,5,6]", ["five seeds", "6"]),
+        ("reproduce object.radius=0.025", ["variant shapes", "object.radius"]),
         ("report", ["no runs"]),
         ("ui", ["no runs"]),
         (f"ui home={'x' * 300}", ["no runs"]),
