@@ -21,7 +21,7 @@ teacher:
       reward: {lift_height: 1.0, failure: -40, premature_closure: -0.8}
 
 student:
-  perception: {frames: 100_352, updates: 10_000, activity_weight: 0.01}
+  perception: {frames: 114_688, updates: 13_000, activity_weight: 0.01}
   rules: {hold_share: 0, time_limit_steps: 256}
   imitation: {rollout_steps: 256, ready_within_m: 0.012, loss: {gripper: 1.5}}
   bc: {frames: 57_344, epochs: 6, conditions: &conditions {nominal: 0.6, dr: 0.2, dr_camera: 0.2}}

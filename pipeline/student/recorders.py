@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from itertools import islice
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from aerograsp.envs.arrays import Array
-from aerograsp.envs.flight import ACTIONS, JOINTS, RATES
+from aerograsp.envs.guidance import guide
 from aerograsp.envs.observations import Observation
+from aerograsp.envs.task import Task
 from aerograsp.pipeline.training.rollout import Pilot, Rollout, readings, sequences
 from aerograsp.policies.imitation import closure_labels
 from aerograsp.policies.policy import FLIGHT_ARM, Policy
@@ -16,10 +18,9 @@ from aerograsp.policies.teacher import Teacher
 
 from .recipe import StudentRecipe
 
-_TARGET_ERROR = slice(3, 6)  # of the privileged values
+_SIDEWAYS_INTEGRAL, _TARGET_ERROR = 1, slice(3, 6)  # of the privileged values
 STEPS_PER_FRAME = 2
 _FRAME_NOISE = 0.3
-_YAW_RATE, _ARM_YAW = RATES.stop - 1, JOINTS.start
 
 
 def _jittered(action: Tensor, spread: float, noise: torch.Generator) -> Tensor:
@@ -28,20 +29,31 @@ def _jittered(action: Tensor, spread: float, noise: torch.Generator) -> Tensor:
     return action
 
 
+def _mostly_unaware_of_yaw(observation: Observation, task: Task) -> Observation:
+    """As if every object were round, in three worlds of four.
+
+    A teacher that knows a box's yaw banks and turns at once, and the fit would read the yaw from that.
+    """
+    now, unaware = task.now, slice(len(task.dice.step) * 3 // 4)
+    straight = guide(now.state, now.grasp, now.robot, np.zeros_like(now.guidance.turn))
+    privileged, direction = observation["privileged"].copy(), observation["direction"].copy()
+    privileged[unaware, _TARGET_ERROR] = straight.error[unaware]
+    privileged[unaware, _SIDEWAYS_INTEGRAL] = direction[unaware] = 0
+    return observation | {"privileged": privileged, "direction": direction}
+
+
 def record_frames(
     rollout: Rollout, student: Policy, noise: torch.Generator, *, teacher: Teacher, frames_per_world: int
 ) -> Iterator[dict[str, Tensor]]:
     """Single frames from a teacher that is shaken about, so that they cover more than its own path."""
     pilot = Pilot(teacher, rollout.env.num_envs)
-    gains = torch.ones(rollout.env.num_envs, ACTIONS)
-    if "direction" in teacher.reads:
-        # Left to itself it turns at once, and its pose would then tell how a box stands.
-        held_back = gains[: len(gains) * 2 // 3]
-        held_back[:, _YAW_RATE], held_back[:, _ARM_YAW] = torch.rand(len(held_back), generator=noise) ** 2, 0
-    flight = rollout.run(
-        lambda *seen: _jittered(gains * pilot.act(*seen), _FRAME_NOISE, noise),
-        frames_per_world * STEPS_PER_FRAME,
-    )
+
+    def act(observation: Observation, starts: Array) -> Tensor:
+        if "direction" in teacher.reads:
+            observation = _mostly_unaware_of_yaw(observation, rollout.env.task)
+        return _jittered(pilot.act(observation, starts), _FRAME_NOISE, noise)
+
+    flight = rollout.run(act, frames_per_world * STEPS_PER_FRAME)
     frames = sequences(
         [
             readings(student, each.observation)
