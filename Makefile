@@ -22,7 +22,7 @@ bench: .venv/peers
 	@$(BIN)/aerograsp bench $(SETTINGS)
 
 test: .venv/installed
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # mypy finds packages by folder name, so it reads the checkout through a link named aerograsp.
 lint: .venv/installed

@@ -6,3 +6,8 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest file first, so that the other process has the rest to do meanwhile."""
+    items.sort(key=lambda item: item.path.name != "test_reproduce.py")

@@ -87,7 +87,7 @@ def claims(found: Lookup) -> Table:
             for training, variant in (("the cylinder", "cylinder"), ("random shapes", "shapes"))
         ),
     ]
-    return Table("claims", "What reproduces", rows)
+    return Table("claims", "The paper's claims", rows)
 
 
 def _claim(text: str, rule: str, ours: Value, published: str, holds: Callable[[float], bool]) -> Row:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from aerograsp.pipeline.experiment.stage import digest_of
 
@@ -91,8 +92,8 @@ class Findings:
             raise ValueError("it is not an export of findings") from error
 
 
-def _finding(facts: dict) -> Finding:
-    parts = {
+def _finding(facts: dict[str, Any]) -> Finding:
+    parts: dict[str, Any] = {
         "entry": Entry(**facts["entry"]),
         "tests": {name: Measurement(**each) for name, each in facts["tests"].items()},
         "curve": [tuple(point) for point in facts["curve"]],

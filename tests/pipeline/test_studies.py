@@ -1,0 +1,214 @@
+"""What the studies train and test, and what the report makes of their findings."""
+
+import re
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from aerograsp.envs.config import StartMix
+from aerograsp.pipeline.commands.report import read_export
+from aerograsp.pipeline.errors import BadInput
+from aerograsp.pipeline.evaluation.probes import finger_depths
+from aerograsp.pipeline.report.claims import claims
+from aerograsp.pipeline.report.comparisons import largest_payload
+from aerograsp.pipeline.report.lookup import Lookup
+from aerograsp.pipeline.report.pages import markdown_page, report_files
+from aerograsp.pipeline.settings.changes import changes_from, with_variant
+from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.settings.schema import TEACHER_STAGES
+from aerograsp.pipeline.student.recipe import student_recipes
+from aerograsp.pipeline.studies.catalogue import PAYLOADS_G, Entry, entries, training_seeds
+from aerograsp.pipeline.studies.findings import Finding, Findings, Measurement, Setup
+from aerograsp.pipeline.studies.ledger import Ledger
+from aerograsp.pipeline.teacher.recipe import teacher_recipe
+from aerograsp.pipeline.training.rollout import Rollout
+from aerograsp.policies.files import parse_policy, shipped_policies, weights_digest
+
+ROOT = Path(__file__).parents[2]
+SETTINGS, SETUP = load_settings(), Setup("fast", [], [0, 1])
+
+
+def cell(success_pct, worst_seed_pct=0.0):
+    rates = dict.fromkeys(("success_pct", "success_low_pct", "success_high_pct"), success_pct)
+    return Measurement(
+        "f00d", {"episodes": 100, "successes": success_pct, "worst_seed_pct": worst_seed_pct, **rates}
+    )
+
+
+def schedule(variant, seed, success_pct):
+    return Finding(Entry("table2", variant, seed), "abc", dict.fromkeys(("nominal", "dr"), cell(success_pct)))
+
+
+@pytest.mark.parametrize("name", ["direct", "two_stage", "no_near", "no_bridge", "no_lifting"])
+def test_the_schedules_have_equal_budgets_and_ppo_settings_and_no_harder_reward(name):
+    variant = with_variant(SETTINGS, name)
+    for stage in TEACHER_STAGES:
+        full, other = teacher_recipe(SETTINGS, stage), teacher_recipe(variant, stage)
+        assert replace(other, world=full.world) == full
+        eased = {term for term, weight in full.world.reward.items() if other.world.reward[term] != weight}
+        assert eased <= ({"premature_closure"} if name == "two_stage" else set())
+        assert other.world.reward["premature_closure"] >= full.world.reward["premature_closure"]
+        if name.startswith("no_"):
+            assert other.world.starts == replace(full.world.starts, **{name.removeprefix("no_"): 0})
+        else:
+            assert replace(other.world.starts, bridge_reach=1) == StartMix()
+            assert other.world.rules.time_limit_steps == 300
+
+
+def test_the_paper_variant_is_the_paper_profiles_student_with_the_usual_teacher():
+    variant = with_variant(SETTINGS, "paper_student")
+    assert (variant.student, variant.teacher) == (load_settings(["profile=paper"]).student, SETTINGS.teacher)
+    assert sum(stage.schedule.frames for stage in student_recipes(variant).values()) == 322_560
+
+
+def test_the_fast_variant_is_the_fast_student_under_the_paper_profile_too():
+    settings = load_settings(["profile=paper", "student.resources.learners=1"])
+    usual = load_settings(["student.resources.learners=1"])
+    assert with_variant(settings, "fast_student").student == usual.student
+
+
+def test_a_variant_keeps_the_smoke_profile_small():
+    smoke = load_settings(["profile=smoke"])
+    student = with_variant(smoke, "paper_student").student
+    assert (student.bc.epochs, student.perception.enabled) == (smoke.student.bc.epochs, False)
+
+
+def test_changes_can_be_typed_in_again_and_leave_out_what_cannot_change_a_result():
+    words = ["cameras=[body]", "grasp=contact", "object.mass=0.2", "conditions.dr.delay_steps=[1,2]"]
+    settings = load_settings([*words, "home=elsewhere", "teacher.resources.learners=1"])
+    changes = changes_from(SETTINGS, settings)
+    assert len(changes) == 4 and asdict(load_settings(changes)) == asdict(load_settings(words))
+
+
+@pytest.mark.parametrize(("given", "used"), [("[0]", [0, 1, 2, 3, 4]), ("[9,3]", [9, 3, 10, 11, 12])])
+def test_studies_take_the_first_of_five_training_seeds(given, used):
+    seeds = training_seeds(load_settings([f"seeds={given}"]))
+    chosen = [
+        (each.variant, each.seed) for each in entries(seeds, ["payload", "table2/direct", "table3/ours"])
+    ]
+    assert chosen == [("student", used[0]), *(("direct", s) for s in used), *(("ours", s) for s in used[:3])]
+
+
+def test_finger_depth_is_how_far_a_finger_has_closed_past_the_cylinder():
+    world = Rollout(replace(teacher_recipe(SETTINGS, "full").world), 1, 0).env.task.world
+    world.base_qpos[0] = [*(world.object_qpos[0, :3] - world.robot.tool), 1, 0, 0, 0]
+    world.qpos[0, world.robot.finger_qpos] = 0.052 - np.array([0.018, 0.025])
+    assert finger_depths(world)[0] == pytest.approx([0.002, -0.005], abs=1e-4)
+
+
+def test_a_mean_needs_every_seed_and_a_failed_one_is_not_zero():
+    broken = Finding(Entry("table2", "direct", 1), "abc", {}, failure="out of memory")
+    found = Lookup(
+        Findings.of(
+            SETUP, [schedule("full", 0, 100), schedule("full", 1, 90), schedule("direct", 0, 0), broken]
+        )
+    )
+    assert [value.text for value in found.each_seed("table2/direct", "dr")] == ["0.00", "failed"]
+    assert [found.mean(f"table2/{name}", "dr").text for name in ("full", "direct")] == ["95.00", "failed"]
+    assert [row["Holds here"].text for row in claims(found).rows[:3]] == ["no", "failed", "missing"]
+
+
+@pytest.mark.parametrize(
+    ("heavy", "largest"),
+    [
+        ({400: (90, 85), 500: (89.9, 89)}, "400 g"),
+        ({400: (95, 84.9), 500: (0, 0)}, "300 g"),
+        ({400: (100, 100)}, "missing"),
+    ],
+)
+def test_a_payload_passes_with_ninety_percent_in_all_and_eighty_five_on_each_seed(heavy, largest):
+    rates = dict.fromkeys(PAYLOADS_G[:-2], (100, 100)) | heavy
+    finding = Finding(
+        Entry("payload", "student", 0), "abc", {f"{g}g": cell(*each) for g, each in rates.items()}
+    )
+    assert largest_payload(Lookup(Findings.of(SETUP, [finding]))).text == largest
+
+
+def test_the_ledger_keeps_setups_apart_and_shows_the_latest_of_each_seed(tmp_path):
+    ledger, other = Ledger(tmp_path), replace(SETUP, changes=["episodes=5"])
+    for setup, success_pct in ((SETUP, 10), (SETUP, 20), (other, 30), (replace(SETUP, profile="smoke"), 40)):
+        ledger.record(setup, schedule("full", 0, success_pct))
+    ledger.record(SETUP, replace(schedule("full", 0, 50), tests={"dr": cell(50)}))  # stopped halfway
+    ledger.record(other, schedule("full", 1, 60))
+    found = [ledger.findings(SETUP), ledger.latest("fast"), ledger.latest("smoke")]
+    assert [[value.number for value in Lookup(each).each_seed("table2/full", "dr")] for each in found] == [
+        [20, None],
+        [30, 60],
+        [40, None],
+    ]
+
+
+def test_a_seed_that_fails_later_shows_as_failed_but_an_export_keeps_its_figures(tmp_path):
+    ledger = Ledger(tmp_path)
+    ledger.record(SETUP, schedule("full", 0, 10))
+    older = ledger.findings(SETUP)
+    ledger.record(SETUP, schedule("full", 0, 20))
+    newer = ledger.findings(SETUP)
+    ledger.record(SETUP, Finding(Entry("table2", "full", 0), "abc", {}, failure="out of memory"))
+    broken = ledger.findings(SETUP)
+    merges = [broken, older.merged(newer), newer.merged(older), newer.merged(broken)]
+    assert [Lookup(each).success("table2/full", "dr").text for each in merges] == ["failed", *["20.00"] * 3]
+
+
+@pytest.mark.parametrize(("weights", "warned"), [("a", False), ("b", True)])
+def test_the_page_says_when_studies_that_share_a_policy_have_different_weights(weights, warned):
+    one = replace(schedule("full", 0, 100), weights="a")
+    other = replace(one, entry=Entry("reset_ablations", "full", 0), weights=weights)
+    page = markdown_page(Findings.of(SETUP, [one, other]), "x.png")[""].decode()
+    assert ("together:\nreset_ablations, table2." in page) == warned
+
+
+def test_users_text_stays_text_in_the_report(tmp_path):
+    text = "`<script>alert(1)</script>\n\nBLOCK0 | x"
+    broken = Finding(Entry("table2", "full", 0), "abc", {}, failure=text)
+    files = report_files(Findings.of(replace(SETUP, changes=[text]), [broken]), Ledger(tmp_path), 5000)
+    page = files["report.html"].decode()
+    assert "<script" not in page and page.count("&lt;script&gt;") == 2
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"[]", b'{"version": 2}', b'{"version": 1, "setup": 3}', b"[" * 99999]
+)
+def test_a_file_that_is_no_export_is_refused(tmp_path, content):
+    (tmp_path / "x.json").write_bytes(content)
+    with pytest.raises(BadInput, match="cannot add to the export"):
+        read_export(str(tmp_path / "x.json"), SETUP)
+
+
+def test_an_export_that_lacks_a_figure_is_refused(tmp_path):
+    finding = replace(schedule("full", 0, 1), tests={"dr": Measurement("f00d", {})})
+    (tmp_path / "x.json").write_text(Findings.of(SETUP, [finding]).dump())
+    with pytest.raises(BadInput, match="damaged"):
+        read_export(str(tmp_path / "x.json"), SETUP)
+
+
+def test_a_new_export_overwrites_no_page(tmp_path):
+    (tmp_path / "notes.md").write_text("mine")
+    with pytest.raises(BadInput, match="would overwrite"):
+        read_export(str(tmp_path / "notes.json"), SETUP)
+
+
+@pytest.fixture(scope="module")
+def published():
+    return Findings.parse((ROOT / "docs" / "results.json").read_bytes())
+
+
+def test_the_results_page_is_what_the_export_gives(published):
+    assert (ROOT / "docs" / "results.md").read_bytes() == markdown_page(published, "results.png")[""]
+    assert published.setup == Setup("fast", [], [0, 1, 2, 3, 4])
+
+
+def test_the_shipped_policies_are_those_of_the_exports_first_seed(published):
+    for name, entry in (("teacher", Entry("table2", "full", 0)), ("student", Entry("payload", "student", 0))):
+        policy = parse_policy(shipped_policies()[name].read_bytes())[0]
+        assert weights_digest(policy) == published.by_entry[entry].weights
+
+
+def test_the_readmes_table_is_the_exports(published):
+    readme = (ROOT / "README.md").read_text()
+    for policy, conditions in (("teacher", ["nominal", "dr"]), ("student", ["nominal", "dr", "dr_camera"])):
+        row = re.search(rf"^\| {policy.capitalize()} \|.*", readme, re.MULTILINE)[0]
+        means = [Lookup(published).mean("table3/ours", f"{policy}/{each}").text for each in conditions]
+        assert re.findall(r"([\d.]+) \(", row) == means
