@@ -45,7 +45,10 @@ def experiment_id(client: MlflowClient, home: Path, name: str) -> str:
     """It is made, or restored, if need be."""
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
-        return client.create_experiment(name, (home / "artifacts").as_uri())
+        training = {
+            "mlflow.experimentKind": "custom_model_development"
+        }  # the UI would assume language models
+        return client.create_experiment(name, (home / "artifacts").as_uri(), training)
     if experiment.lifecycle_stage == "deleted":
         client.restore_experiment(experiment.experiment_id)
     return experiment.experiment_id

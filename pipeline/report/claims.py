@@ -44,13 +44,13 @@ def claims(found: Lookup) -> Table:
         ),
         *(
             _claim(
-                f"Behaviour cloning alone fails ({profile} profile)",
-                "Nominal: under 10%",
-                found.success(f"student_profiles/{profile}", "bc/nominal"),
+                f"Behaviour cloning alone fails ({which})",
+                "Mean, nominal: under 10%",
+                found.mean(place, "bc/nominal"),
                 f"{PAPER['bc', 'nominal']['success_pct']:.2f}",
                 lambda success: success < 10,
             )
-            for profile in ("fast", "paper")
+            for which, place in (("Table III", "table3/ours"), ("paper profile", "student_profiles/paper"))
         ),
         *(
             _claim(
