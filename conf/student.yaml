@@ -7,6 +7,7 @@ student:
     start_from_teacher: true
     memory: true
     look_ahead: true
+    grasps: []
     worlds: 112
     rollout_steps: 320  # long enough for a grasp and a 3 s hold
     sequence_steps: 64

@@ -7,7 +7,7 @@ import numpy as np
 
 from .arrays import Array, norm
 from .grasp import Grasp
-from .guidance import Guidance
+from .guidance import Aim, Guidance
 from .world import State
 
 _RISE_M = 0.15
@@ -19,6 +19,7 @@ class Criterion:
     steps: int
     """In a row."""
     time_limit_steps: int
+    aim: Aim
 
 
 def _slow(velocity: Array) -> Array:
@@ -43,4 +44,8 @@ def _held_still(state: State, grasp: Grasp, guidance: Guidance) -> Array:
     )
 
 
-CRITERIA = {"lift": Criterion(_lifted, 10, 400), "hold": Criterion(_held_still, 100, 600)}
+CRITERIA = {
+    # Both must rise 15 cm. The base aims higher, and the object stays low enough for `hold` too.
+    "lift": Criterion(_lifted, 10, 400, Aim(object_m=0.1575, base_m=0.175)),
+    "hold": Criterion(_held_still, 100, 600, Aim(object_m=_RISE_M, base_m=_RISE_M)),
+}

@@ -17,6 +17,7 @@ FINGER_SPEED_M_S = 0.11
 DWELL_STEPS = 3
 # The lever of friction against twisting: two thirds of the radius of a pad's patch of 7.5 mm.
 PAD_TWIST_M = 0.0025
+_TOUCHING_M = 0.002
 
 
 class Grasp(ABC):
@@ -71,6 +72,7 @@ class Grasp(ABC):
 
     def update(self, state: State, in_view: Array) -> None:
         self.gate.update(state, in_view, self._object_width(state))
+        self._follow_closure()
         self.dwell = (self.dwell + 1) * ((self.closing | self.acquired) & self._gripping())
         held = self.dwell >= DWELL_STEPS
         self.just_acquired, self.acquired = held & ~self.acquired, held
@@ -79,6 +81,13 @@ class Grasp(ABC):
             self.acquisitions[worlds] += 1
             self.object_anchor[worlds], self.base_anchor[worlds] = state.object[worlds], state.base[worlds]
             self._attach(worlds, state)
+
+    def ahead_of_fingers(self, state: State) -> Array:
+        """Whether the object is held although the fingers have yet to reach it, as only the latch can."""
+        return self.acquired & (state.finger_gap > self._object_width(state) + _TOUCHING_M)
+
+    def _follow_closure(self) -> None:  # noqa: B027
+        """Keep whatever `committed` needs, once the gate has seen this step."""
 
     def _object_width(self, state: State) -> Array:
         return self._objects.width_along(into(state.object_frame, state.tool_frame[:, :, 1]), EVERY_WORLD)
@@ -168,10 +177,12 @@ class Contact(Grasp):
         super().reset(worlds, starts, state)
         self._in_gate[worlds] = self.dwell[worlds]
 
-    def _gripping(self) -> Array:
+    def _follow_closure(self) -> None:
         # The fingers are long on their way, so a closure that has passed counts until they are open again.
         passed = self.committed & (self._finger_target > 0)
         self._in_gate = (self._in_gate + 1) * (passed | (self.closing & self.gate.passed.all(axis=0)))
+
+    def _gripping(self) -> Array:
         pressing = np.minimum(*(force[:, 0] for force in self._presses)) > self._PRESS_N
         return pressing & self.committed if self._rules.gated_contact else pressing
 

@@ -11,14 +11,18 @@ from .grasp import Grasp
 from .robot import Robot
 from .world import State
 
-LIFT_M = 0.1575
-# The base aims higher than the object, since both must rise 15 cm and only the object has a ceiling.
-BASE_LIFT_M = 0.175
-
 _NEAR_M, _FAR_M = 0.075, 0.45
 _NEAR_SPEED_M_S, _FAR_SPEED_M_S, _BRAKING_M, _GAIN_PER_S = 0.08, 0.5, 0.2, 1.0
 _LIFT_SPEED_M_S, _LIFT_GAIN_PER_S = 0.35, 3.0
 _STAND_OFF_M_PER_RAD = 0.12
+
+
+@dataclass(frozen=True)
+class Aim:
+    """How far each should rise after acquisition."""
+
+    object_m: float
+    base_m: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,20 +38,23 @@ class Guidance:
     velocity: Array
     reference_velocity: Array
     speed_limit: Array
+    aim: Aim
     object_rise: Array
     base_rise: Array
     turn: Array
     """The yaw still to go before the object can be taken, in radians."""
 
 
-def guide(state: State, grasp: Grasp, robot: Robot, turn: Array) -> Guidance:
+def guide(state: State, grasp: Grasp, robot: Robot, turn: Array, aim: Aim) -> Guidance:
     object_rise = (state.object[:, 2] - grasp.object_anchor[:, 2]) * grasp.acquired
     base_rise = (state.base[:, 2] - grasp.base_anchor[:, 2]) * grasp.acquired
     target, heading, turn = state.object, state.base_frame[:, :, 0].copy(), turn * ~grasp.acquired
     if turn.any():  # go round the object, and keep the fingers clear of it meanwhile
         heading = turned(heading, turn)
         target = target - _STAND_OFF_M_PER_RAD * np.abs(turn)[:, None] * heading * [1, 1, 0]
-    base_error = _base_error(target, state.base, heading, robot.tool, grasp.acquired, grasp.base_anchor)
+    base_error = _base_error(
+        target, state.base, heading, robot.tool, grasp.acquired, grasp.base_anchor, aim.base_m
+    )
     nearness = _nearness(state.distance)
     share = nearness * ~grasp.acquired
     error = _blend(state.base_frame, base_error, target - state.tool, share)
@@ -60,6 +67,7 @@ def guide(state: State, grasp: Grasp, robot: Robot, turn: Array) -> Guidance:
         velocity=_blend(state.base_frame, state.base_velocity, state.tool_velocity, share),
         reference_velocity=reference_velocity,
         speed_limit=speed_limit,
+        aim=aim,
         object_rise=object_rise,
         base_rise=base_rise,
         turn=turn,
@@ -68,7 +76,7 @@ def guide(state: State, grasp: Grasp, robot: Robot, turn: Array) -> Guidance:
 
 @njit(cache=True)
 def _base_error(
-    target: Array, base: Array, heading: Array, tool: Array, acquired: Array, anchor: Array
+    target: Array, base: Array, heading: Array, tool: Array, acquired: Array, anchor: Array, lift: float
 ) -> Array:
     """To where the nominal tool point meets the target; after acquisition, to above where the base was.
 
@@ -80,7 +88,7 @@ def _base_error(
         if acquired[world]:
             for axis in range(3):
                 error[world, axis] = anchor[world, axis] - base[world, axis]
-            error[world, 2] += BASE_LIFT_M
+            error[world, 2] += lift
         else:
             reach = tool[0] / max(math.sqrt(heading[world, 0] ** 2 + heading[world, 1] ** 2), 1e-9)
             for axis in range(2):

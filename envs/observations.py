@@ -8,7 +8,7 @@ from .cameras import SLOTS, Camera
 from .conditions import Parameters
 from .config import CAMERA_NAMES, CONTROL_PERIOD_S, EnvConfig
 from .flight import GRIPPER, HOVER_ACTION
-from .guidance import LIFT_M, Guidance
+from .guidance import Guidance
 from .objects import Objects
 from .randomness import Dice, Stream
 from .starts import Starts
@@ -90,7 +90,8 @@ class Observer:
         imu = np.hstack([into(frame, state.base_velocity[worlds]), state.body_rate[worlds], -frame[:, 2]])
         imu += self._bias[worlds] + self._noise[worlds] * self._dice.normal(worlds, Stream.IMU, 9)
         body = [base[:, 2:], state.arm[worlds], state.fingers[worlds], into(frame, state.tool[worlds] - base)]
-        errors = [self._integral[worlds], guidance.error[worlds], LIFT_M - guidance.object_rise[worlds, None]]
+        still_to_rise = guidance.aim.object_m - guidance.object_rise[worlds, None]
+        errors = [self._integral[worlds], guidance.error[worlds], still_to_rise]
         axes_and_origin = [
             state.object_frame[worlds].transpose(0, 2, 1),
             (state.object[worlds] - base)[:, None],

@@ -75,14 +75,20 @@ class Solid:
 
 
 @dataclass
-class RandomSolids:
-    """Boxes and cylinders, some with a thinner cylinder on top. Ranges are in metres and kilograms."""
+class SolidRanges:
+    """In metres and kilograms."""
 
     count: int
     seed: int
     width: tuple[float, float]
     height: tuple[float, float]
     mass: tuple[float, float]
+
+
+@dataclass
+class RandomSolids(SolidRanges):
+    """Boxes and cylinders, some with a thinner cylinder on top."""
+
     unlike: list[Solid]
     """No first part comes within a tenth of one of theirs in every dimension."""
 

@@ -9,7 +9,7 @@ from .arrays import Array, dot, into, norm
 from .config import CONTROL_PERIOD_S
 from .flight import GRIPPER
 from .grasp import Grasp
-from .guidance import LIFT_M, Guidance
+from .guidance import Guidance
 from .robot import Robot
 from .world import State
 
@@ -151,13 +151,19 @@ def lift_velocity(now: Moment) -> Array:
 @term
 def lift_height(now: Moment) -> Array:
     """1 with the object at the aimed height, and a half 1 cm from it."""
-    return now.grasp.acquired / (1 + ((now.guidance.object_rise - LIFT_M) / 0.01) ** 2)
+    return now.grasp.acquired / (1 + ((now.guidance.object_rise - now.guidance.aim.object_m) / 0.01) ** 2)
 
 
 @term
 def loaded_tilt(now: Moment) -> Array:
     """Tilt in radians while the object is held."""
     return now.grasp.acquired * now.state.tilt
+
+
+@term
+def object_tilt(now: Moment) -> Array:
+    """The held object's tilt in radians."""
+    return now.grasp.acquired * np.arccos(now.state.object_frame[:, 2, 2].clip(-1, 1))
 
 
 @term
@@ -241,4 +247,5 @@ def turn_progress(now: Moment) -> Array:
 @potential
 def lift_progress(now: Moment) -> Array:
     """0 on the table, and 1 once both the object and the base have risen to the aimed height."""
-    return (np.minimum(now.guidance.object_rise, now.guidance.base_rise) / LIFT_M).clip(0, 1)
+    guidance = now.guidance
+    return (np.minimum(guidance.object_rise, guidance.base_rise) / guidance.aim.object_m).clip(0, 1)

@@ -15,13 +15,13 @@ from .solids import Solid
 class Variants:
     model: mujoco.MjModel
     """With the first solid."""
+    count: int
     fields: dict[str, Array]
     """The model's fields that depend on the solid, with a row for each."""
 
     def every(self, name: str) -> Array:
         """A field with a row for each solid, whether or not it depends on it."""
-        count = max(map(len, self.fields.values()), default=1)
-        return self.fields.get(name, np.array([getattr(self.model, name)] * count))
+        return self.fields.get(name, np.array([getattr(self.model, name)] * self.count))
 
     def apply(self, batch: Batch, worlds: Array, solids: Array) -> None:
         for name, rows in self.fields.items():
@@ -40,4 +40,5 @@ def compile_variants(scene: mujoco.MjSpec, solids: list[Solid]) -> Variants:
         boxes[:] = boxes[0]
     names = sorted(name for name in MODEL_FIELDS if not name.startswith("opt."))
     fields = {name: np.array([getattr(model, name) for model in models]) for name in names}
-    return Variants(models[0], {name: rows for name, rows in fields.items() if (rows != rows[0]).any()})
+    varying = {name: rows for name, rows in fields.items() if (rows != rows[0]).any()}
+    return Variants(models[0], len(models), varying)

@@ -18,12 +18,17 @@ teacher:
       env_steps: 1_500_000
       conditions: {nominal: 0.3, dr: 0.7, sluggish: 0, weak: 0, strong: 0}
       rules: {gated_contact: true, gate_distance_m: 0.011, gate_speed_m_s: 0.12, time_limit_steps: 270, hold_share: 0}
-      reward: {lift_height: 1.0, failure: -40, premature_closure: -0.8}
+      reward: {lift_height: 1.0, object_tilt: -1.5, failure: -40, premature_closure: -0.8}
 
 student:
   perception: {frames: 114_688, updates: 13_000, activity_weight: 0.01}
   rules: {hold_share: 0, time_limit_steps: 256}
-  imitation: {rollout_steps: 256, ready_within_m: 0.012, loss: {gripper: 1.5}}
+  imitation:
+    # Fingers turn a box square and the latch does not. With no latched flights it would wait for that turn.
+    grasps: [contact, contact, latch, contact, latch]
+    rollout_steps: 256
+    ready_within_m: 0.012
+    loss: {gripper: 1.5}
   bc: {frames: 57_344, epochs: 6, conditions: &conditions {nominal: 0.6, dr: 0.2, dr_camera: 0.2}}
   dagger: {frames: 114_688, epochs: 4, conditions: *conditions}
   consolidation: {frames: 143_360, epochs: 6, conditions: *conditions}

@@ -112,6 +112,8 @@ def _check_training(settings: Settings) -> None:
         for name in stage.conditions:
             require_choice(f"{key}.conditions entry", name, settings.conditions)
 
+    for grasp in imitation.grasps:
+        require_choice("student.imitation.grasps entry", grasp, GRASP_MODELS)
     require(len(ppo.initial_std) == ACTIONS, f"teacher.ppo.initial_std needs {ACTIONS} values, one an action")
     require(
         len(imitation.loss.channels) == ACTIONS - 1,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from aerograsp.envs.config import Condition, Rules, StartMix
-from aerograsp.envs.solids import Solid
+from aerograsp.envs.solids import Solid, SolidRanges
 from aerograsp.policies.imitation import ImitationWeights
 
 TEACHER_STAGES = ("approach", "closure", "bridge", "full")
@@ -92,6 +92,8 @@ class Imitation:
     start_from_teacher: bool
     memory: bool
     look_ahead: bool
+    grasps: list[str]
+    """Shards take these in turn, in place of the run's."""
     worlds: int
     rollout_steps: int
     sequence_steps: int
@@ -133,15 +135,6 @@ class Validation:
 
 
 @dataclass
-class RandomShapes:
-    count: int
-    seed: int
-    width: tuple[float, float]
-    height: tuple[float, float]
-    mass: tuple[float, float]
-
-
-@dataclass
 class ObjectSettings:
     shape: str
     """`cylinder`, `random`, or a name under `shapes`."""
@@ -152,7 +145,7 @@ class ObjectSettings:
     height: float
     grasp_height: float
     """These three are the cylinder's."""
-    random: RandomShapes
+    random: SolidRanges
 
 
 @dataclass

@@ -1,7 +1,10 @@
 """One stage of distillation: collect labelled flights, then learn from all that there are so far."""
 
 import math
+from collections import defaultdict
+from dataclasses import replace
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 from aerograsp.pipeline.training import team
@@ -65,19 +68,21 @@ class StudentAlgorithm(StageAlgorithm):
     def _collect(self) -> None:
         imitation = self.recipe.imitation
         recorder = partial(record_demonstrations, teacher=self._teacher, recipe=self.recipe)
+        grasps, episodes = cycle(imitation.grasps or [self.recipe.world.grasp]), []
+        missing: dict[str, list[int]] = defaultdict(list)
         # A shard depends on its number alone, so those of an interrupted run still serve.
-        missing = [
-            (i, key)
-            for i, key in team.mine(list(enumerate(self._new_shards)))
-            if not self.storage.exists(key)
-        ]
-        at_once, episodes = max(self.config.num_env_runners, 1), []
-        for first in range(0, len(missing), at_once):
-            batch = missing[first : first + at_once]
-            samples = self.sample(recorder, {f"shard {i}": imitation.worlds for i, _ in batch})
-            for (_, key), sample in zip(batch, samples, strict=True):
-                write_shard(self.storage, key, sample.batch)
-                episodes.append(sample.episodes)
+        for (i, key), grasp in team.mine(list(zip(enumerate(self._new_shards), grasps, strict=False))):
+            if not self.storage.exists(key):
+                missing[grasp].append(i)
+        at_once = max(self.config.num_env_runners, 1)
+        for grasp, numbers in missing.items():
+            for first in range(0, len(numbers), at_once):
+                batch = numbers[first : first + at_once]
+                rollouts = {f"shard {i}": imitation.worlds for i in batch}
+                samples = self.sample(recorder, rollouts, replace(self.recipe.world, grasp=grasp))
+                for i, sample in zip(batch, samples, strict=True):
+                    write_shard(self.storage, self._new_shards[i], sample.batch)
+                    episodes.append(sample.episodes)
         self.env_steps += len(self._new_shards) * imitation.worlds * imitation.rollout_steps
         self.log_episodes(episodes, "train", {})
 

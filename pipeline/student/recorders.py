@@ -35,7 +35,7 @@ def _mostly_unaware_of_yaw(observation: Observation, task: Task) -> Observation:
     A teacher that knows a box's yaw banks and turns at once, and the fit would read the yaw from that.
     """
     now, unaware = task.now, slice(len(task.dice.step) * 3 // 4)
-    straight = guide(now.state, now.grasp, now.robot, np.zeros_like(now.guidance.turn))
+    straight = guide(now.state, now.grasp, now.robot, np.zeros_like(now.guidance.turn), now.guidance.aim)
     privileged, direction = observation["privileged"].copy(), observation["direction"].copy()
     privileged[unaware, _TARGET_ERROR] = straight.error[unaware]
     privileged[unaware, _SIDEWAYS_INTEGRAL] = direction[unaware] = 0
@@ -71,6 +71,7 @@ def record_demonstrations(
     task, worlds = rollout.env.task, rollout.env.num_envs
     learner, expert = Pilot(student, worlds), Pilot(teacher, worlds)
     steps: list[dict[str, Tensor]] = []
+    mixed = len(set(recipe.imitation.grasps)) > 1
 
     def act(observation: Observation, starts: Array) -> Tensor:
         own, reference = learner.act(observation, starts), expert.act(observation, starts)
@@ -90,6 +91,8 @@ def record_demonstrations(
                 "target_error": torch.tensor(observation["privileged"][:, _TARGET_ERROR]),
             }
         )
+        if mixed:  # the teacher lifts at the latch but waits for contact, and the student cannot tell which
+            steps[-1]["ambiguous"] = torch.tensor(task.grasp.ahead_of_fingers(task.now.state))
         by_teacher = torch.rand(worlds, 1, generator=noise) < recipe.teacher_share
         return _jittered(torch.where(by_teacher, reference, own), recipe.imitation.action_noise, noise)
 
@@ -107,4 +110,5 @@ def record_demonstrations(
         batch.pop("age"),
         recipe.imitation.look_ahead,
     )
-    yield batch | {"close": close, "labelled": known}
+    labelled = known & ~batch.pop("ambiguous") if mixed else known
+    yield batch | {"close": close, "labelled": labelled}

@@ -13,6 +13,7 @@ from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 
+from aerograsp.envs.config import EnvConfig
 from aerograsp.pipeline.experiment.stage import CHECKPOINT_FILE, POLICY_FILE, History, Job, Report, Result
 from aerograsp.pipeline.settings.schema import Resources
 from aerograsp.policies.files import UnreadableFile, build_policy, dump_policy, pack, unpack, weights_digest
@@ -136,14 +137,16 @@ class StageAlgorithm(Algorithm):
         )
         return policy
 
-    def sample(self, recorder: Recorder, rollouts: dict[str, int]) -> list[Sample]:
+    def sample(
+        self, recorder: Recorder, rollouts: dict[str, int], world: EnvConfig | None = None
+    ) -> list[Sample]:
         """The next batch of each rollout, flown with the learner's weights.
 
         A rollout is given by its name, which seeds it, and its number of worlds.
         """
         weights = self.learner.module[DEFAULT_MODULE_ID].get_state()
         orders = [
-            Order(recorder, self.recipe.world, worlds, self.stage.derive_seed(name), weights)
+            Order(recorder, world or self.recipe.world, worlds, self.stage.derive_seed(name), weights)
             for name, worlds in rollouts.items()
         ]
         return fill_orders(self.env_runner_group, orders)

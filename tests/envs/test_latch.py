@@ -166,3 +166,13 @@ def test_training_can_hold_a_grasp_by_contact_to_the_latchs_gate(rig, above_m, g
         flight.steer(start, close=True)
     assert flight.state.finger_gap[0] == pytest.approx(0.04, abs=0.002)
     assert flight.grasp.acquired[0] == acquired
+
+
+def test_the_latch_holds_the_object_before_the_fingers_have_reached_it(poised):
+    goal, early = poised.state.base[0].copy(), []
+    for _ in range(25):
+        poised.steer(goal, close=True)
+        early.append(poised.grasp.ahead_of_fingers(poised.state)[0])
+    # It acts after a step's delay and three in the gate, and each finger has 32 mm to go at 2.2 mm a step.
+    assert not any(early[:3]) and all(early[4:14]) and not any(early[19:])
+    assert poised.grasp.acquired[0]

@@ -11,6 +11,7 @@ from aerograsp.envs.endings import ENDINGS, RUNNING
 from aerograsp.envs.flight import HOVER_ACTION
 from aerograsp.envs.scene import build_scene
 from aerograsp.envs.solids import Part, RandomSolids, Solid
+from aerograsp.envs.variants import compile_variants
 from aerograsp.envs.vector import GraspVectorEnv
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.worlds import chosen_object
@@ -62,6 +63,12 @@ def test_shapes_like_a_test_object_are_left_out():
         assert {
             solid.parts[0].kind for solid in RandomSolids(20, 0, **ranges, unlike=unlike).solids()
         } == kinds
+
+
+def test_identical_solids_each_have_their_row_for_the_cameras():
+    solids = [Solid([Part("cylinder", 0.04, 0.1)], 0.1)] * 3
+    sizes = compile_variants(build_scene(solids), solids).every("geom_size")
+    assert sizes[:, -1, :2] == pytest.approx(np.array([[0.02, 0.05]] * 3))
 
 
 @given(st.integers(0, 199))

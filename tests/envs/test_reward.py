@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from aerograsp.envs.config import StartMix
+from aerograsp.envs.criteria import CRITERIA
 from aerograsp.envs.endings import ENDINGS, RUNNING
 from aerograsp.envs.guidance import guide
 from aerograsp.envs.terms import TERMS, Moment
@@ -17,7 +18,7 @@ def moment(flight, offset, velocity):
     return Moment(
         state,
         flight.grasp,
-        guide(state, flight.grasp, world.robot, np.zeros(1)),
+        guide(state, flight.grasp, world.robot, np.zeros(1), CRITERIA["lift"].aim),
         world.robot,
         no,
         idle,
@@ -101,15 +102,22 @@ def test_turning_counts_the_yaw_rate_in_a_hold_up_to_a_limit(rig):
         assert TERMS["loaded_turning"](now)[0] == pytest.approx(expected)
 
 
-def test_in_a_hold_the_error_leads_the_base_back_and_no_move_of_the_object_changes_it(rig):
+def test_only_a_held_objects_tilt_costs(rig):
+    for starts, expected in ((HOLDING, 0.3), (StartMix(), 0)):
+        flight = rig(starts=starts)
+        flight.world.object_qpos[0, 3:] = [np.cos(0.15), np.sin(0.15), 0, 0]
+        assert TERMS["object_tilt"](moment(flight, (0, 0, 0), (0, 0, 0)))[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("task", "up"), [("lift", 0.075), ("hold", 0.05)])
+def test_in_a_hold_the_error_leads_the_base_back_and_no_move_of_the_object_changes_it(rig, task, up):
     flight = rig(starts=HOLDING)
     world, anchor = flight.world, flight.grasp.base_anchor[0]
     world.base_qpos[0] = [*(anchor + np.array([0.03, -0.01, 0.1])), 1, 0, 0, 0]
     world.object_qpos[0, :2] += 0.05
     world.batch.forward()
-    assert guide(world.state(), flight.grasp, world.robot, np.zeros(1)).error[0] == pytest.approx(
-        [-0.03, 0.01, 0.075]
-    )
+    guidance = guide(world.state(), flight.grasp, world.robot, np.zeros(1), CRITERIA[task].aim)
+    assert guidance.error[0] == pytest.approx([-0.03, 0.01, up])
 
 
 @pytest.mark.parametrize(("shift", "kept"), [(0.2, False), (-0.2, True)])

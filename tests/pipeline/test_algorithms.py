@@ -125,6 +125,21 @@ def test_a_student_starts_from_its_teachers_weights_unless_told_not_to(tmp_path,
     assert torch.equal(student.scale_proprioception.scale, teacher.scale_proprioception.scale)
 
 
+def test_shards_take_the_grasp_models_in_turn(tmp_path):
+    teacher, storage = finish(start(teacher_stage(), tmp_path)), Storage(tmp_path)
+
+    def flights(*words):
+        stage = student_stage("bc", ["student.bc.frames=1024", *words], teacher=teacher)
+        algorithm = start(stage, tmp_path)
+        algorithm.piece = 1  # with the teacher's encoder, since the fit depends on the run's grasp model
+        return [read_shard(storage, key)["target_error"] for key in finish(algorithm).shards]
+
+    mixed, latched = flights("student.imitation.grasps=[latch,contact]"), flights()
+    by_contact = flights("grasp=contact")
+    assert torch.equal(mixed[0], latched[0]) and torch.equal(mixed[1], by_contact[1])
+    assert not torch.equal(mixed[1], latched[1])
+
+
 def test_validation_along_the_way_adds_points_and_changes_no_weight(tmp_path):
     seldom, often = (
         finish(start(teacher_stage(words=[f"teacher.checkpoints_per_validation={every}"]), tmp_path))
