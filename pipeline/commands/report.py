@@ -7,7 +7,7 @@ from aerograsp.pipeline.experiment.storage import Storage
 from aerograsp.pipeline.folders import user_path, writable_folder
 from aerograsp.pipeline.report.claims import claims
 from aerograsp.pipeline.report.lookup import Lookup
-from aerograsp.pipeline.report.pages import markdown_page, report_files
+from aerograsp.pipeline.report.pages import markdown_page, markdown_picture, report_files
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.studies.findings import Findings, Setup
 from aerograsp.pipeline.studies.ledger import Ledger
@@ -24,12 +24,16 @@ def write_report(settings: Settings, ledger: Ledger, findings: Findings) -> None
     if settings.export:
         findings = read_export(settings.export, findings.setup).merged(findings)
         export = user_path(settings.export)
-        page = markdown_page(findings, picture=f"{export.stem}.png")
-        files = {export.name: findings.dump().encode(), f"{export.stem}.md": page.pop(""), **page}
+        picture = f"{export.stem}.png"
+        files = {
+            export.name: findings.dump().encode(),
+            f"{export.stem}.md": markdown_page(findings, picture).encode(),
+            picture: markdown_picture(findings),
+        }
         _write(export.parent, files)
     default = Path(settings.home, "results", f"report-{findings.setup.name}")
     out = writable_folder("out" if settings.out else "home", settings.out or str(default))
-    _write(out, report_files(findings, ledger, settings.port))
+    _write(out, report_files(findings, ledger, f"http://127.0.0.1:{settings.port}"))
     print(f"{claims(Lookup(findings)).markdown()}\n\nOpen {out / 'report.html'}")
 
 

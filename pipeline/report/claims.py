@@ -86,6 +86,13 @@ def claims(found: Lookup) -> Table:
             )
             for training, variant in (("the cylinder", "cylinder"), ("random shapes", "shapes"))
         ),
+        _claim(
+            "It takes each of them (trained on random shapes)",
+            "Worst object: 27 trials of 30 or more",
+            combined([found.figure("table4/shapes", name, "successes") for name in OBJECTS], min, digits=0),
+            str(min(completed for _, completed, _ in paper.OBJECTS.values())),
+            lambda count: count >= 27,
+        ),
     ]
     return Table("claims", "The paper's claims", rows)
 

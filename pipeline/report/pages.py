@@ -39,8 +39,8 @@ _FIGURES: dict[str, Callable[[Lookup], Figure]] = {
 }
 
 
-def markdown_page(findings: Findings, picture: str) -> dict[str, bytes]:
-    """The page, under the name "", and its one picture. They depend on nothing but the findings."""
+def markdown_page(findings: Findings, picture: str) -> str:
+    """It depends on nothing but the findings, and refers to `markdown_picture` by that name."""
     found = Lookup(findings)
     every = _tables(found)
     text = _text(
@@ -51,13 +51,17 @@ def markdown_page(findings: Findings, picture: str) -> dict[str, bytes]:
     )
     while "\n\n\n" in text:
         text = text.replace("\n\n\n", "\n\n")
-    return {"": text.encode(), picture: figures.png(figures.learning_curves(found))}
+    return text
 
 
-def report_files(findings: Findings, ledger: Ledger, port: int) -> dict[str, bytes]:
+def markdown_picture(findings: Findings) -> bytes:
+    return figures.png(figures.learning_curves(Lookup(findings)))
+
+
+def report_files(findings: Findings, ledger: Ledger, ui: str) -> dict[str, bytes]:
     found = Lookup(findings)
     every, page = _tables(found), _TEMPLATES.get_template("report.html")
-    parts: Any = _TEMPLATES.get_template("parts.html").make_module({"port": port, "embed": _embedded})
+    parts: Any = _TEMPLATES.get_template("parts.html").make_module({"ui": ui, "embed": _embedded})
     blocks: list[str] = []
 
     def block(html: str) -> str:
@@ -105,8 +109,11 @@ def _differently_trained(findings: Findings) -> list[str]:
     groups: dict[tuple[str | None, int, bool], list[Finding]] = defaultdict(list)
     for finding in findings.by_entry.values():
         study, variant, seed = astuple(finding.entry)
+        training = STUDIES[study].variants[variant]
+        if training == f"{findings.setup.profile}_student":
+            training = None
         if finding.whole:
-            groups[STUDIES[study].variants[variant], seed, bool(finding.curve)].append(finding)
+            groups[training, seed, bool(finding.curve)].append(finding)
     mixed = (group for group in groups.values() if len({each.weights for each in group}) > 1)
     return sorted({each.entry.study for group in mixed for each in group})
 

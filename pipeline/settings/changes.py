@@ -7,17 +7,14 @@ from typing import Any
 from aerograsp.pipeline.errors import BadInput
 
 from .checks import flatten
-from .load import merged, read_conf
+from .load import load_settings, merged, read_conf
 from .schema import NOT_IDENTITY, Settings
 
 
 def with_variant(settings: Settings, name: str) -> Settings:
-    """A file of conf/variants on top. It leaves the sizes of the `smoke` profile as they are."""
-    if name == "paper_student":
-        layer = {"student": read_conf("profiles/paper")["student"]}
-    elif name == "fast_student":
-        layer = _without(read_conf("student"), {"student": {"resources": asdict(settings.student.resources)}})
-        layer = layer if settings.profile == "paper" else {}
+    """A file of conf/variants on top, or `PROFILE_student`. The `smoke` profile keeps its sizes."""
+    if name.endswith("_student"):
+        layer = _student_layer(settings.profile, name.removesuffix("_student"))
     else:
         layer = read_conf(f"variants/{name}")
     if settings.profile == "smoke":
@@ -36,6 +33,20 @@ def changes_from(usual: Settings, settings: Settings) -> list[str]:
         for key, value in flatten(asdict(settings))
         if value != before.get(key) and key.partition(".")[0] not in NOT_IDENTITY and ".resources." not in key
     ]
+
+
+def _student_layer(own: str, other: str) -> dict[str, Any]:
+    """What differs between the two profiles' students, so that the user's other changes stay."""
+    before, after = (asdict(load_settings([f"profile={name}"]).student) for name in (own, other))
+    return {"student": _differing(after, before)}
+
+
+def _differing(layer: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _differing(value, other.get(key, {})) if isinstance(value, dict) else value
+        for key, value in layer.items()
+        if value != other.get(key)
+    }
 
 
 def _without(layer: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:

@@ -22,6 +22,7 @@ class Progress:
         study = STUDIES[entry.study]
         self._variant, self._tests = study.variants[entry.variant] or "", study.tests(entry.variant)
         self._recipes = {name: _recipe(test, scoring) for name, test in self._tests.items()}
+        self._teacher_only = all(test.policy == "teacher" for test in self._tests.values())
         self._policies: Results = {}
         self._asked: dict[str, tuple[Stage, Result | None]] = {}
         self._tested: dict[str, tuple[Stage, Result]] = {}
@@ -36,10 +37,8 @@ class Progress:
             self._asked[stage.key] = stage, need(stage)
             return self._asked[stage.key][1]
 
-        teacher_only = all(test.policy == "teacher" for test in self._tests.values())
-        self._policies = (teacher_policy if teacher_only else all_policies)(
-            ask, self._training, self.entry.seed
-        )
+        policies = teacher_policy if self._teacher_only else all_policies
+        self._policies = policies(ask, self._training, self.entry.seed)
         for name, test in self._tests.items():
             if test.policy in self._policies:
                 stage = Stage(
@@ -68,7 +67,7 @@ class Progress:
         return Finding(self.entry, commit(), tests, failure, last.weights, last.env_steps, self._curve())
 
     def _curve(self) -> list[tuple[int, float]]:
-        if any(test.policy != "teacher" for test in self._tests.values()):
+        if not self._teacher_only:
             return []
         return [
             (steps, metrics["validation/success"])

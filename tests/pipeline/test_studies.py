@@ -156,14 +156,14 @@ def test_a_seed_that_fails_later_shows_as_failed_but_an_export_keeps_its_figures
 def test_the_page_says_when_studies_that_share_a_policy_have_different_weights(weights, warned):
     one = replace(schedule("full", 0, 100), weights="a")
     other = replace(one, entry=Entry("reset_ablations", "full", 0), weights=weights)
-    page = markdown_page(Findings.of(SETUP, [one, other]), "x.png")[""].decode()
+    page = markdown_page(Findings.of(SETUP, [one, other]), "x.png")
     assert ("together:\nreset_ablations, table2." in page) == warned
 
 
 def test_users_text_stays_text_in_the_report(tmp_path):
     text = "`<script>alert(1)</script>\n\nBLOCK0 | x"
     broken = Finding(Entry("table2", "full", 0), "abc", {}, failure=text)
-    files = report_files(Findings.of(replace(SETUP, changes=[text]), [broken]), Ledger(tmp_path), 5000)
+    files = report_files(Findings.of(replace(SETUP, changes=[text]), [broken]), Ledger(tmp_path), "")
     page = files["report.html"].decode()
     assert "<script" not in page and page.count("&lt;script&gt;") == 2
 
@@ -196,7 +196,7 @@ def published():
 
 
 def test_the_results_page_is_what_the_export_gives(published):
-    assert (ROOT / "docs" / "results.md").read_bytes() == markdown_page(published, "results.png")[""]
+    assert (ROOT / "docs" / "results.md").read_text() == markdown_page(published, "results.png")
     assert published.setup == Setup("fast", [], [0, 1, 2, 3, 4])
 
 
