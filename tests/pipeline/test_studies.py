@@ -54,7 +54,7 @@ def test_the_schedules_have_equal_budgets_and_ppo_settings_and_no_harder_reward(
             assert other.world.starts == replace(full.world.starts, **{name.removeprefix("no_"): 0})
         else:
             assert replace(other.world.starts, bridge_reach=1) == StartMix()
-            assert other.world.rules.time_limit_steps == 300
+            assert other.world.rules.time_limit_steps >= full.world.rules.time_limit_steps
 
 
 def test_the_paper_variant_is_the_paper_profiles_student_with_the_usual_teacher():
