@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
-COMMANDS := pipeline teacher student evaluate play reproduce report ui
+COMMANDS := pipeline teacher student evaluate play reproduce report ui check nightly promote
 
 comma := ,
 space := $() $()
 SETTINGS = $(if $(PROFILE),profile=$(PROFILE)) $(if $(STAGE),stage=$(STAGE)) \
 	$(if $(SEEDS),'seeds=[$(subst $(space),$(comma),$(strip $(subst $(comma),$(space),$(SEEDS))))]') $(ARGS)
 
-.PHONY: $(COMMANDS) demo results bench test lint
+.PHONY: $(COMMANDS) demo results bench test test-cluster lint
 
 $(COMMANDS): .venv/installed
 	@$(BIN)/aerograsp $@ $(SETTINGS)
@@ -24,6 +24,10 @@ bench: .venv/peers
 test: .venv/installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
+# In a network of its own, with no route out. It needs Linux, iproute2 and SeaweedFS's weed.
+test-cluster: .venv/cluster
+	unshare --user --map-root-user --net --mount $(BIN)/pytest tests/cluster $(ARGS)
+
 # mypy finds packages by folder name, so it reads the checkout through a link named aerograsp.
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -39,4 +43,8 @@ lint: .venv/installed
 
 .venv/peers: .venv/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	touch $@
+
+.venv/cluster: .venv/installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[cluster]'
 	touch $@

@@ -10,15 +10,16 @@ from typing import Any
 import ray
 import torch
 
-from aerograsp.pipeline.experiment.cluster import local_ray, resources_for
+from aerograsp.pipeline.cluster.capacity import resources_for
+from aerograsp.pipeline.cluster.local import local_ray
 from aerograsp.pipeline.experiment.crew import Crew, finish
-from aerograsp.pipeline.experiment.stage import CHECKPOINT_FILE, POLICY_FILE, Job, Result, Stage
-from aerograsp.pipeline.experiment.storage import Storage
+from aerograsp.pipeline.experiment.stage import POLICY_FILE, Job, Result, Stage
 from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.storage.folder import Folder
 from aerograsp.pipeline.student.recipe import student_recipes
 from aerograsp.pipeline.teacher.algorithm import start_near_hover
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
-from aerograsp.pipeline.training.algorithm import CHECKPOINT_FORMAT
+from aerograsp.pipeline.training.checkpoints import CHECKPOINT_FORMAT, checkpoint_name
 from aerograsp.policies.files import pack, shipped_policies
 from aerograsp.policies.teacher import Teacher
 
@@ -59,9 +60,9 @@ def teacher(times_the_worlds: int = 1) -> Iterator[Trainer]:
     sizes = [f"teacher.ppo.worlds={worlds}", f"teacher.ppo.updates_per_checkpoint={updates}"]
     settings = load_settings([*sizes, "teacher.checkpoints_per_validation=999"])  # nor do the peers validate
     with local_ray() as scratch:
-        crew, storage = Crew(resources_for(settings, "teacher"), scratch), Storage(scratch)
-        storage.write(f"untrained/{CHECKPOINT_FILE}", _untrained_checkpoint())
-        parents = {"previous": Result("untrained", [], [])}
+        crew, storage = Crew(resources_for(settings, "teacher")), Folder(scratch)
+        storage.write(f"untrained/{checkpoint_name(1)}", _untrained_checkpoint())
+        parents = {"previous": Result("untrained", [], [checkpoint_name(1)])}
         crew.begin(Job(Stage("teacher", "full", 0, teacher_recipe(settings, "full"), parents), storage, {}))
         yield _trainer(crew, updates * worlds * RECIPE.ppo.rollout_steps)
 
@@ -73,7 +74,7 @@ def student(shards: int) -> Iterator[Trainer]:
     settings = load_settings([*(f"student.{key}=1" for key in brief), "student.dagger.epochs=9"])
     recipes, imitation = student_recipes(settings), settings.student.imitation
     with local_ray() as scratch:
-        crew, storage = Crew(resources_for(settings, "student"), scratch), Storage(scratch)
+        crew, storage = Crew(resources_for(settings, "student")), Folder(scratch)
         storage.write(f"teacher/{POLICY_FILE}", shipped_policies()["teacher"].read_bytes())
         parents = {"teacher": Result("teacher", [], [])}
         cloning = Stage("student", "bc", 0, recipes["bc"], parents)

@@ -19,7 +19,7 @@ from aerograsp.envs.arrays import Array
 from aerograsp.envs.flight import ACTIONS, HOVER_ACTION
 from aerograsp.envs.observations import Observation
 from aerograsp.envs.vector import GraspVectorEnv, Step
-from aerograsp.pipeline.experiment.cluster import local_ray
+from aerograsp.pipeline.cluster.local import local_ray
 from aerograsp.pipeline.training.rollout import readings
 
 from .flights import RECIPE, shipped

@@ -3,6 +3,7 @@ seeds: [0]
 stage: full
 
 policy: student
+candidate: null
 eval_seeds: [1893, 2893, 3893]
 episodes: 1000
 episode: 0
@@ -15,10 +16,16 @@ cameras: [body, wrist]
 
 out: null
 home: runs
+storage: null  # the home
+patience_s: 900
+detach: false
 port: 5000
 export: null
 
 reproduce: {studies: [], seeds: 5}
+
+# Its seed is none of eval_seeds, since champions are chosen by it.
+nightly: {train: true, condition: dr_camera, seed: 11, episodes: 3000, margin_pct: 0.75}
 
 # Every stage ends with this closed-loop score. Its seed is none of eval_seeds.
 validation: {seed: 1, episodes: 64}

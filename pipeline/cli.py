@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from .errors import BadInput, Failure, RunFailed
+from .cluster.address import takes_jobs
+from .errors import BadInput, Failure, RunFailed, require, without_secrets
 
 # Each is a function of this name in the module of commands/ that is given first.
 COMMANDS = {
@@ -21,8 +22,12 @@ COMMANDS = {
     "reproduce": ("reproduce", "run all of the paper's experiments, then write the report"),
     "report": ("report", "write the report again, from MLflow alone"),
     "ui": ("ui", "open the MLflow UI on the runs in home="),
+    "check": ("check", "try the settings, the cluster, the storage and MLflow"),
+    "nightly": ("nightly", "test the champion, and a student trained afresh, against the baseline"),
+    "promote": ("promote", "make policy= the champion, and its score the baseline"),
     "bench": ("bench", "measure our speed beside that of peers, and write bench.json"),
 }
+_ON_THE_CLUSTER = ("pipeline", "teacher", "student", "reproduce", "check", "nightly")
 _INTERRUPTED = 130
 
 
@@ -56,15 +61,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from .settings.load import load_settings
 
         settings = load_settings(parsed.settings, parsed.config)
+        if takes_jobs() and parsed.command in _ON_THE_CLUSTER:
+            from .cluster.jobs import submit
+
+            return submit(parsed.command, settings)
+        require(not settings.detach, "detach=true is for a job: training with RAY_ADDRESS=http://HEAD:8265")
         module = importlib.import_module(f"aerograsp.pipeline.commands.{COMMANDS[parsed.command][0]}")
         getattr(module, parsed.command)(settings)
     except Failure as failure:
-        print("aerograsp:", *str(failure).splitlines(), file=sys.stderr)
+        print("aerograsp:", *without_secrets(str(failure)).splitlines(), file=sys.stderr)
         return failure.status
     except KeyboardInterrupt:
         print("aerograsp: stopped; the same command continues from the last checkpoint", file=sys.stderr)
         return _INTERRUPTED
     except Exception:
-        traceback.print_exc()
+        print(without_secrets(traceback.format_exc()), file=sys.stderr)
         return RunFailed.status  # Python's own status, 1, would claim a regression
     return 0

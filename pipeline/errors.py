@@ -1,5 +1,6 @@
 """The failures that the command line reports in one line, each with its exit status."""
 
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -8,12 +9,25 @@ class Failure(Exception):
     status: int
 
 
+class Regression(Failure):
+    status = 1
+
+
 class BadInput(Failure):
     status = 2
 
 
 class RunFailed(Failure):
     status = 3
+
+
+class Setback(RunFailed):
+    """A lost process or a damaged file, which another try gets past."""
+
+
+def without_secrets(text: str) -> str:
+    """With no `user:password@` in any address."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
 def require(holds: bool, message: str) -> None:

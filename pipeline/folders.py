@@ -4,7 +4,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from .errors import BadInput
+from .errors import BadInput, require
 
 
 def user_path(name: str, within: Path = Path()) -> Path:
@@ -14,6 +14,7 @@ def user_path(name: str, within: Path = Path()) -> Path:
 
 def writable_folder(key: str, name: str) -> Path:
     """Made if it is missing."""
+    require("://" not in name, f"{key} must be a folder; only storage= takes an address")
     folder = user_path(name)
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -2,6 +2,7 @@
 episodes: 4
 paper_protocol: {worlds: 2, steps: 600}
 reproduce: {seeds: 1}
+nightly: {episodes: 20}
 validation: {episodes: 4}
 
 teacher:

@@ -7,8 +7,8 @@ import sys
 from ctypes.util import find_library
 from importlib.util import find_spec
 
+from aerograsp.pipeline.cluster.shipment import ROOT
 from aerograsp.pipeline.errors import require
-from aerograsp.pipeline.experiment.source import ROOT
 from aerograsp.pipeline.folders import writable_folder
 from aerograsp.pipeline.settings.schema import Settings
 

@@ -18,6 +18,7 @@ from aerograsp.pipeline.evaluation.video import save_video
 from aerograsp.pipeline.experiment.stage import EPISODES_FILE, RESULT_FORMAT_VERSION, digest_of
 from aerograsp.pipeline.folders import writable_folder
 from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.storage.places import results_key
 from aerograsp.policies.files import weights_digest
 from aerograsp.policies.policy import Policy
 
@@ -64,5 +65,5 @@ def _prepare(settings: Settings, label: str) -> tuple[Policy, Cell, Path]:
     policy = find_policy(settings)
     cell = Cell.of(settings, settings.condition, with_cameras="points" in policy.reads)
     # The default folder is named for what goes into it, so that no other result is overwritten.
-    default = Path(settings.home, "results", f"{label}-{digest_of([weights_digest(policy), asdict(cell)])}")
+    default = Path(settings.home, results_key(f"{label}-{digest_of([weights_digest(policy), asdict(cell)])}"))
     return policy, cell, writable_folder("out" if settings.out else "home", settings.out or str(default))

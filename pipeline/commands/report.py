@@ -1,22 +1,23 @@
 """`report`: the latest reproduction, from MLflow alone."""
 
-from pathlib import Path
-
 from aerograsp.pipeline.errors import BadInput, require
-from aerograsp.pipeline.experiment.storage import Storage
 from aerograsp.pipeline.folders import user_path, writable_folder
 from aerograsp.pipeline.report.claims import claims
 from aerograsp.pipeline.report.lookup import Lookup
 from aerograsp.pipeline.report.pages import markdown_page, markdown_picture, report_files
 from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.storage.base import Storage
+from aerograsp.pipeline.storage.folder import Folder
+from aerograsp.pipeline.storage.places import open_out
 from aerograsp.pipeline.studies.findings import Findings, Setup
 from aerograsp.pipeline.studies.ledger import Ledger
+from aerograsp.pipeline.tracking.store import Store
 
 _MAX_BYTES = 10_000_000
 
 
 def report(settings: Settings) -> None:
-    ledger = Ledger.existing(user_path(settings.home))
+    ledger = Ledger(Store.existing(settings))
     write_report(settings, ledger, ledger.latest(settings.profile))
 
 
@@ -30,11 +31,10 @@ def write_report(settings: Settings, ledger: Ledger, findings: Findings) -> None
             f"{export.stem}.md": markdown_page(findings, picture).encode(),
             picture: markdown_picture(findings),
         }
-        _write(export.parent, files)
-    default = Path(settings.home, "results", f"report-{findings.setup.name}")
-    out = writable_folder("out" if settings.out else "home", settings.out or str(default))
-    _write(out, report_files(findings, ledger, f"http://127.0.0.1:{settings.port}"))
-    print(f"{claims(Lookup(findings)).markdown()}\n\nOpen {out / 'report.html'}")
+        _write(Folder(export.parent, checksums=False), files)
+    out = open_out(settings, f"report-{findings.setup.name}")
+    _write(out, report_files(findings, ledger, ledger.store.ui))
+    print(f"{claims(Lookup(findings)).markdown()}\n\nOpen {out.location('report.html')}")
 
 
 def read_export(name: str, setup: Setup) -> Findings:
@@ -63,6 +63,6 @@ def read_export(name: str, setup: Setup) -> Findings:
     return earlier
 
 
-def _write(folder: Path, files: dict[str, bytes]) -> None:
+def _write(folder: Storage, files: dict[str, bytes]) -> None:
     for name, data in files.items():
-        Storage(folder).write(name, data)
+        folder.write(name, data)

@@ -35,10 +35,13 @@ def reproduce(settings: Settings) -> None:
             each.advance(need)
 
     with open_experiment(settings) as experiment:
+        ledger = Ledger(experiment.tracker.store)
         try:
             experiment.complete(plan)
+        except BaseException:
+            ledger.store.stop_waiting()
+            raise
         finally:  # also after Ctrl-C, so that `report` shows what there is
-            ledger = Ledger(experiment.storage.root)
             for finding in filter(None, (each.finding(experiment) for each in work)):
                 ledger.record(setup, finding)
         write_report(settings, ledger, ledger.findings(setup))

@@ -1,34 +1,19 @@
 """`teacher`, `student` and `pipeline`: each carries out its plan for every training seed."""
 
-import re
-
 from aerograsp.pipeline.errors import require
-from aerograsp.pipeline.evaluation.scoring import stored_figures
+from aerograsp.pipeline.evaluation.scoring import stored_episodes
+from aerograsp.pipeline.evaluation.summary import summarise
 from aerograsp.pipeline.evaluation.table import markdown, table_three
 from aerograsp.pipeline.experiment.agenda import Need
 from aerograsp.pipeline.experiment.experiment import Experiment, open_experiment
 from aerograsp.pipeline.experiment.plans import Results, all_policies, table_cells, teacher_policy
 from aerograsp.pipeline.experiment.stage import POLICY_FILE, Result
-from aerograsp.pipeline.settings.changes import changes_from
-from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.settings.changes import changes_to_scoring
 from aerograsp.pipeline.settings.schema import TEACHER_STAGES, Settings
-
-_SCORING = (
-    "cameras",
-    "conditions",
-    "episodes",
-    "eval_seeds",
-    "grasp",
-    "object",
-    "protocol",
-    "paper_protocol",
-    "shapes",
-    "task",
-)
 
 
 def teacher(settings: Settings) -> None:
-    with open_experiment(settings) as experiment:
+    with open_experiment(settings, ["teacher"]) as experiment:
         policies = experiment.complete(
             lambda need: {seed: teacher_policy(need, settings, seed) for seed in settings.seeds}
         )
@@ -56,9 +41,11 @@ def pipeline(settings: Settings) -> None:
     require_whole_teacher(settings)
     with open_experiment(settings) as experiment:
         policies, cells = experiment.complete(plan)
-        figures = {cell: stored_figures(experiment.storage, result) for cell, result in cells.items()}
+        figures = {
+            cell: summarise(stored_episodes(experiment.storage, result)) for cell, result in cells.items()
+        }
         table = table_three(figures, settings.seeds)
-        text, csv = markdown(table) + _changes_to_scoring(settings), table.to_csv(index=False)
+        text, csv = markdown(table) + _scoring_note(settings), table.to_csv(index=False)
         headlines = {
             f"table3/{row.policy}/{row.condition}/seed{row.seed}": row.success_pct
             for row in table.reindex(columns=["policy", "condition", "seed", "success_pct"])
@@ -68,8 +55,8 @@ def pipeline(settings: Settings) -> None:
         experiment.tracker.publish({"table3.md": text, "table3.csv": csv}, headlines)
         print(f"\nTable III, with the paper's figures in brackets\n\n{text}")
         _deliver(experiment, policies)
-        (experiment.out / "table3.md").write_text(text)
-        (experiment.out / "table3.csv").write_text(csv)
+        experiment.out.write("table3.md", text.encode())
+        experiment.out.write("table3.csv", csv.encode())
 
 
 def require_whole_teacher(settings: Settings) -> None:
@@ -79,11 +66,9 @@ def require_whole_teacher(settings: Settings) -> None:
     )
 
 
-def _changes_to_scoring(settings: Settings) -> str:
+def _scoring_note(settings: Settings) -> str:
     """So that a table of another task cannot pass for the standard one."""
-    changes = [
-        each for each in changes_from(load_settings(), settings) if re.split("[.=]", each)[0] in _SCORING
-    ]
+    changes = changes_to_scoring(settings)
     return f"\nNot the standard scoring: {', '.join(changes)}\n" if changes else ""
 
 
@@ -91,6 +76,6 @@ def _deliver(experiment: Experiment, policies: dict[int, Results]) -> None:
     """Copy the policies to where the user asked, under plain names, and say how they scored."""
     for seed, by_name in policies.items():
         for name, result in by_name.items():
-            path = experiment.out / f"{name}-seed{seed}.safetensors"
-            path.write_bytes(experiment.storage.read(f"{result.folder}/{POLICY_FILE}"))
-            print(f"{path}: {100 * result.history[-1][1]['validation/success']:.1f}% in validation")
+            key, success = f"{name}-seed{seed}.safetensors", result.history[-1][1]["validation/success"]
+            experiment.out.write(key, experiment.storage.read(f"{result.folder}/{POLICY_FILE}"))
+            print(f"{experiment.out.location(key)}: {100 * success:.1f}% in validation")

@@ -3,17 +3,19 @@
 import os
 import sys
 
-from aerograsp.pipeline.experiment.tracking import existing_store_uri
-from aerograsp.pipeline.folders import user_path
 from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.tracking.store import Store
 
 
 def ui(settings: Settings) -> None:
-    uri = existing_store_uri(user_path(settings.home))
-    print(f"Open http://127.0.0.1:{settings.port} and stop with Ctrl-C", flush=True)
+    store = Store.existing(settings)
+    if store.server:
+        print(f"The runs are on the server that MLFLOW_TRACKING_URI names: open {store.ui}")
+        return
+    print(f"Open {store.ui} and stop with Ctrl-C", flush=True)
     options = [
         "--backend-store-uri",
-        uri,
+        store.uri,
         "--host",
         "127.0.0.1",
         "--port",

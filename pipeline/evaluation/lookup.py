@@ -1,10 +1,9 @@
-"""Finding the policy that `policy=` names: a shipped one, a file, or an MLflow artifact."""
+"""Finding the policy that a user names: a shipped one, a file, or one in MLflow."""
 
 import os
-import tempfile
-from pathlib import Path
 
 from aerograsp.pipeline.errors import BadInput
+from aerograsp.pipeline.experiment.stage import POLICY_FILE
 from aerograsp.pipeline.folders import user_path
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.policies.files import UnreadableFile, parse_policy, shipped_policies
@@ -14,36 +13,42 @@ _MAX_BYTES = 100_000_000
 
 
 def find_policy(settings: Settings) -> Policy:
-    name, shipped = settings.policy, shipped_policies()
-    if name.startswith("runs:/"):
-        with tempfile.TemporaryDirectory() as folder:
-            return _read(name, _download(name, user_path(settings.home), folder))
+    return parse_policy(policy_file(settings.policy, settings))[0]
+
+
+def policy_file(name: str, settings: Settings) -> bytes:
+    """Its bytes, which are known to hold a policy."""
+    try:
+        data = _download(name, settings) if name.startswith(("runs:/", "models:/")) else _read(name)
+        parse_policy(data)
+    except (UnreadableFile, OSError) as error:
+        raise BadInput(f"cannot use the policy {name!r}: {error}") from error
+    return data
+
+
+def _read(name: str) -> bytes:
+    shipped = shipped_policies()
     path = shipped.get(name) or user_path(name)
     if not os.path.isfile(path):  # noqa: PTH113 (Path's raises at an overlong name)
         raise BadInput(
             f"no policy file {name!r}; choose from: {', '.join(shipped)}, a .safetensors file,"
-            " runs:/RUN_ID/policy.safetensors"
+            f" runs:/RUN_ID/{POLICY_FILE}, models:/aerograsp-student@champion"
         )
-    return _read(name, path)
+    if path.stat().st_size > _MAX_BYTES:
+        raise UnreadableFile(f"it is larger than the limit of {_MAX_BYTES} bytes")
+    return path.read_bytes()
 
 
-def _read(name: str, path: Path) -> Policy:
-    try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise UnreadableFile(f"it is larger than the limit of {_MAX_BYTES} bytes")
-        return parse_policy(path.read_bytes())[0]
-    except (UnreadableFile, OSError) as error:
-        raise BadInput(f"cannot use the policy {name!r}: {error}") from error
-
-
-def _download(uri: str, home: Path, folder: str) -> Path:
+def _download(uri: str, settings: Settings) -> bytes:
     # MLflow takes seconds to import, which other policies need not wait for.
-    from mlflow.artifacts import download_artifacts
-    from mlflow.exceptions import MlflowException
+    from aerograsp.pipeline.tracking.registry import Registry
+    from aerograsp.pipeline.tracking.store import Store
 
-    from aerograsp.pipeline.experiment.tracking import existing_store_uri
-
-    try:
-        return Path(download_artifacts(uri, dst_path=folder, tracking_uri=existing_store_uri(home)))
-    except MlflowException as error:
-        raise BadInput(f"cannot fetch the policy {uri!r}: {str(error).splitlines()[0]}") from error
+    store = Store.existing(settings)
+    run_id, _, name = uri.removeprefix("runs:/").partition("/")
+    if uri.startswith("models:/"):
+        version = Registry(store).resolve(uri)
+        run_id, name = version.run_id if version else "", POLICY_FILE
+    if not (data := run_id and store.insist(lambda: store.get(run_id, name))):
+        raise BadInput(f"cannot fetch the policy {uri!r}: it is not in {store.name}")
+    return data

@@ -8,8 +8,8 @@ import pandas as pd
 import torch
 
 from aerograsp.pipeline.experiment.stage import EPISODES_FILE, History, Job, Report, Result
-from aerograsp.pipeline.experiment.storage import Storage
 from aerograsp.pipeline.settings.schema import Resources
+from aerograsp.pipeline.storage.base import Storage
 from aerograsp.pipeline.training import team
 
 from .cell import Cell
@@ -68,5 +68,5 @@ def _history(scored: Result, figures: dict[str, float]) -> History:
     return [(scored.env_steps, {f"test/{name}": value for name, value in figures.items()})]
 
 
-def stored_figures(storage: Storage, result: Result) -> dict[str, float]:
-    return summarise(pd.read_csv(io.BytesIO(storage.read(f"{result.folder}/{EPISODES_FILE}"))))
+def stored_episodes(storage: Storage, result: Result) -> pd.DataFrame:
+    return pd.read_csv(io.BytesIO(storage.read(f"{result.folder}/{EPISODES_FILE}")))

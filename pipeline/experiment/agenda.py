@@ -1,12 +1,13 @@
 """Which of a plan's stages are done, which are under way, and which can start."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from aerograsp.pipeline.errors import RunFailed
+from aerograsp.pipeline.errors import RunFailed, Setback
+from aerograsp.pipeline.storage.base import Storage
 
 from .stage import Result, Stage
-from .storage import Storage
 
 Outcome = TypeVar("Outcome")
 Need = Callable[[Stage], Result | None]
@@ -15,9 +16,14 @@ Plan = Callable[[Need], Outcome]
 """Asks for its stages and returns what it makes of them. It is called again whenever one finishes."""
 
 
+_MOST_SETBACKS = 5  # of one stage, with no checkpoint between them
+
+
 class Agenda(Generic[Outcome]):
-    def __init__(self, plan: Plan[Outcome], storage: Storage) -> None:
-        self._plan, self.storage = plan, storage
+    def __init__(self, plan: Plan[Outcome], storage: Storage, say: Callable[[str], None] = print) -> None:
+        self._plan, self.storage, self._say = plan, storage, say
+        self._setbacks: Counter[str] = Counter()
+        self._met: set[str] = set()
         self._results: dict[str, Result | None] = {}
         self.reused: list[tuple[Stage, Result]] = []
         self._ready: dict[str, Stage] = {}
@@ -40,17 +46,35 @@ class Agenda(Generic[Outcome]):
 
     def close(self, stage: Stage) -> Result | None:
         if not (result := stage.result(self.storage)):
-            self.fail(stage, "it left no result")
+            self.try_again(stage, "one of its files is gone")
             return None
         del self.under_way[stage.key]
         self._results[stage.key] = result
-        self._ready = {}
-        self.outcome = self._plan(self._need)
+        self._plan_again()
         return result
+
+    def advanced(self, stage: Stage) -> None:
+        del self._setbacks[stage.key]
+
+    def try_again(self, stage: Stage, cause: str) -> bool:
+        """Unless it keeps happening. A damaged file may be an earlier stage's, so all are looked at again."""
+        self._setbacks[stage.key] += 1
+        if self._setbacks[stage.key] > _MOST_SETBACKS:
+            self.fail(stage, f"{cause}, {self._setbacks[stage.key]} times in a row")
+            return False
+        self._say(f"{stage.title}: {cause}; going on from the last good checkpoint")
+        del self.under_way[stage.key]
+        self._results = dict.fromkeys(self.under_way)
+        self._plan_again()
+        return True
 
     def fail(self, stage: Stage, cause: str) -> None:
         self.under_way.pop(stage.key, None)
         self.failures[stage.key] = f"{stage.title} failed: {cause}"
+
+    def _plan_again(self) -> None:
+        self._ready = {}
+        self.outcome = self._plan(self._need)
 
     def _need(self, stage: Stage) -> Result | None:
         if stage.key not in self._results:
@@ -58,9 +82,12 @@ class Agenda(Generic[Outcome]):
             try:
                 if result := stage.result(self.storage):
                     self._results[stage.key] = result
-                    self.reused.append((stage, result))
+                    self.reused += [(stage, result)] * (stage.key not in self._met)
+            except Setback as damage:
+                self._say(f"{stage.title}: {damage}")
             except RunFailed as error:
                 self.fail(stage, str(error))
+            self._met.add(stage.key)
         if not (self._results[stage.key] or stage.key in self.under_way or stage.key in self.failures):
             self._ready.setdefault(stage.key, stage)
         return self._results[stage.key]

@@ -1,16 +1,15 @@
 """The processes that work on a stage. They go on to the next one, since each takes seconds to start."""
 
 import pkgutil
-import tempfile
-from pathlib import Path
+import secrets
 from typing import Any
 
 import ray
 import torch
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
+from aerograsp.pipeline.cluster.meeting import meet
 from aerograsp.pipeline.settings.schema import Resources
-from aerograsp.pipeline.training import team
 
 from .stage import Job, Report
 
@@ -22,9 +21,16 @@ _WORK = {
 }
 
 
+def bundles(resources: Resources) -> list[dict[str, int]]:
+    """One for each process, so that a trial can span nodes: the learners, then each learner's runners."""
+    learner = {"CPU": resources.learner_cpus, "GPU": resources.learner_gpus}
+    return [learner] * resources.learners + [{"CPU": 1}] * (resources.learners * resources.runners)
+
+
 class _Member:
-    def __init__(self, rank: int, resources: Resources, meeting_file: str) -> None:
-        team.join(rank, resources.learners, meeting_file)
+    def __init__(self, rank: int, resources: Resources, meeting: str) -> None:
+        if resources.learners > 1:
+            meet(meeting, rank, resources.learners)
         self._resources = resources
         self._work: Any = None
 
@@ -39,18 +45,20 @@ class _Member:
 class Crew:
     """One member for each learner. They end with this object, or with the process that holds it."""
 
-    def __init__(self, resources: Resources, scratch: Path) -> None:
+    def __init__(self, resources: Resources) -> None:
         self.resources = resources
-        group = ray.util.get_current_placement_group()
-        member = ray.remote(_Member).options(
-            num_cpus=resources.learner_cpus,
-            num_gpus=resources.learner_gpus,
-            scheduling_strategy=PlacementGroupSchedulingStrategy(
-                group, 0 if group else -1, placement_group_capture_child_tasks=True
-            ),
-        )
-        meeting_file = str(Path(tempfile.mkdtemp(dir=scratch), "team"))
-        self.members = [member.remote(rank, resources, meeting_file) for rank in range(resources.learners)]
+        group, meeting = ray.util.get_current_placement_group(), secrets.token_hex(8)
+        member = ray.remote(num_cpus=resources.learner_cpus, num_gpus=resources.learner_gpus)(_Member)
+        seats = [
+            PlacementGroupSchedulingStrategy(
+                group, rank if group else -1, placement_group_capture_child_tasks=True
+            )
+            for rank in range(resources.learners)
+        ]
+        self.members = [
+            member.options(scheduling_strategy=seat).remote(rank, resources, meeting)
+            for rank, seat in enumerate(seats)
+        ]
 
     def begin(self, job: Job) -> None:
         finish([member.begin.remote(job) for member in self.members])

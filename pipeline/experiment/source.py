@@ -4,18 +4,30 @@ import hashlib
 import json
 import subprocess
 from functools import cache
-from importlib.metadata import distribution
-from pathlib import Path
+from importlib.metadata import distribution, version
 
-ROOT = Path(__file__).parents[2]
+from aerograsp.pipeline.cluster.shipment import PACKAGES, ROOT, shipment
+
 _SHARED = ("envs", "policies", "pipeline/training")
 
 
 @cache
 def source_digest(package: str) -> str:
     """Of the source and model files that a stage run by `pipeline/<package>` depends on."""
+    return _digest([*_SHARED, f"pipeline/{package}"])
+
+
+def whole_source_digest() -> str:
+    return _digest(list(PACKAGES))
+
+
+def release() -> str:
+    return shipment().release or version("aerograsp")
+
+
+def _digest(folders: list[str]) -> str:
     digest = hashlib.sha256()
-    for folder in (*_SHARED, f"pipeline/{package}"):
+    for folder in folders:
         for path in sorted(path for path in (ROOT / folder).rglob("*") if path.suffix in (".py", ".xml")):
             digest.update(path.relative_to(ROOT).as_posix().encode() + b"\0" + path.read_bytes())
     return digest.hexdigest()
@@ -24,6 +36,8 @@ def source_digest(package: str) -> str:
 @cache
 def commit() -> str:
     """The checkout's commit, marked if it has changes; else the one that pip installed, if it knows."""
+    if shipment().commit:
+        return shipment().commit
     if (ROOT / ".git").exists():
         describe = ["git", "-C", str(ROOT), "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
         return subprocess.run(describe, capture_output=True, text=True).stdout.strip() or "unknown"

@@ -4,25 +4,21 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from importlib.metadata import version
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from aerograsp.pipeline.errors import RunFailed
+from aerograsp.pipeline.storage.base import Storage
 from aerograsp.policies.files import parse_policy
 from aerograsp.policies.policy import Policy
 
-from .source import commit, source_digest
-from .storage import Storage
+from .source import commit, release, source_digest
 
 RESULT_FORMAT_VERSION = 1
-POLICY_FILE, CHECKPOINT_FILE, RESULT_FILE, EPISODES_FILE = (
-    "policy.safetensors",
-    "checkpoint.safetensors",
-    "result.json",
-    "episodes.csv",
-)
+POLICY_FILE, RESULT_FILE, EPISODES_FILE = "policy.safetensors", "result.json", "episodes.csv"
+CHECKPOINT = "checkpoint"
+"""How the name of each begins."""
 
 Recipe = TypeVar("Recipe")
 History = list[tuple[int, dict[str, float]]]
@@ -48,7 +44,12 @@ class Result:
     """The keys of all the student's data so far."""
 
     def policy(self, storage: Storage) -> Policy:
-        return parse_policy(storage.read(f"{self.folder}/{POLICY_FILE}"))[0]
+        return storage.load(f"{self.folder}/{POLICY_FILE}", parse_policy)[0]
+
+    @property
+    def checkpoint(self) -> str:
+        """The key of its last."""
+        return next(f"{self.folder}/{name}" for name in self.files if name.startswith(CHECKPOINT))
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ class Stage(Generic[Recipe]):
     parents: dict[str, Result]
     label: str = ""
     """Tells it from others of its name. It is no part of the identity."""
+    night: str = ""
+    """The nightly run that it belongs to, which shares no stage with any other."""
 
     @property
     def title(self) -> str:
@@ -75,7 +78,7 @@ class Stage(Generic[Recipe]):
             "recipe": asdict(self.recipe),  # type: ignore[call-overload]
             "parents": {role: parent.weights for role, parent in self.parents.items()},
             "source": source_digest(self.package),
-        }
+        } | ({"night": self.night} if self.night else {})
 
     @cached_property
     def key(self) -> str:
@@ -89,7 +92,7 @@ class Stage(Generic[Recipe]):
         return f"{self.folder}/{name}"
 
     def provenance(self) -> dict[str, Any]:
-        return {**self.identity, "commit": commit(), "aerograsp": version("aerograsp")}
+        return {**self.identity, "commit": commit(), "aerograsp": release()}
 
     def derive_seed(self, purpose: str) -> int:
         """A seed that no other stage, training seed or purpose shares, nor any evaluation."""
@@ -103,19 +106,19 @@ class Stage(Generic[Recipe]):
 
     def result(self, storage: Storage) -> Result | None:
         """None until it has finished, and again if one of its files has been deleted."""
-        key = self.file(RESULT_FILE)
-        if not storage.exists(key):
+        key, present = self.file(RESULT_FILE), set(storage.names(self.folder))
+        if RESULT_FILE not in present:
             return None
+        facts = storage.load(key, json.loads)
         try:
-            facts = json.loads(storage.read(key))
             if (found := facts.pop("version")) != RESULT_FORMAT_VERSION:
                 raise ValueError(f"format version {found}")
             result = Result(**facts)
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise RunFailed(
                 f"cannot read {storage.location(key)} ({error}); delete it to redo the stage"
             ) from error
-        return result if all(storage.exists(self.file(name)) for name in result.files) else None
+        return result if present.issuperset(result.files) else None
 
 
 @dataclass(frozen=True)

@@ -2,21 +2,28 @@
 
 import json
 import logging
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ray import tune
 from ray.tune.search import Searcher
-from rich.progress import Progress, TaskID
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from aerograsp.pipeline.cluster.capacity import resources_for
+from aerograsp.pipeline.errors import Failure, RunFailed, Setback
 from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.tracking.runs import Tracker
 
 from .agenda import Agenda
-from .cluster import resources_for
-from .stage import Job
-from .tracking import Tracker
+from .stage import Job, Stage
 from .trial import StageTrial
+
+_LOST = "its process or its node was lost"
 
 
 class _NotSaved:
@@ -47,37 +54,65 @@ class _Reporter(_NotSaved, tune.Callback):
     def __init__(self, agenda: Agenda, tracker: Tracker, bars: Progress) -> None:
         self._agenda, self._tracker, self._bars = agenda, tracker, bars
         self._bar: dict[str, TaskID] = {}
+        self.failure: Failure | None = None
+        """The driver's own, which Tune would wrap in a traceback."""
 
     def on_trial_start(self, *, trial: Any, **_: Any) -> None:
-        stage = trial.config["job"].stage
-        self._tracker.start(stage)
-        self._bar[stage.key] = self._bars.add_task(stage.title, total=1)
+        with self._about(trial) as stage:
+            self._tracker.start(stage)
+            if stage.key not in self._bar:
+                self._bar[stage.key] = self._bars.add_task(stage.title, total=1)
+            self._log(f"{stage.title}: started")
 
     def on_trial_result(self, *, trial: Any, result: dict[str, Any], **_: Any) -> None:
-        stage = trial.config["job"].stage
-        self._tracker.log(stage, json.loads(result["history"]))
-        self._bars.update(self._bar[stage.key], completed=result["progress"])
+        with self._about(trial) as stage:
+            self._agenda.advanced(stage)
+            self._tracker.log(stage, json.loads(result["history"]))
+            self._bars.update(self._bar[stage.key], completed=result["progress"])
 
     def on_trial_complete(self, *, trial: Any, **_: Any) -> None:
-        stage = trial.config["job"].stage
-        if result := self._agenda.close(stage):
-            self._tracker.finish(stage, result, self._agenda.storage)
+        with self._about(trial) as stage:
+            if result := self._agenda.close(stage):
+                self._tracker.finish(stage, result, self._agenda.storage)
+                self._log(f"{stage.title}: done")
 
     def on_trial_error(self, *, trial: Any, **_: Any) -> None:
-        # get_error() looks in Tune's storage, to which this file has not yet been copied.
-        stage, details = trial.config["job"].stage, Path(trial.error_file).read_text()
-        self._agenda.fail(stage, details.strip().splitlines()[-1])
-        self._tracker.start(stage)
-        self._tracker.fail(stage, details)
+        with self._about(trial) as stage:
+            # get_error() looks in Tune's storage, to which these files have not yet been copied.
+            raised = (
+                trial.pickled_error_file and pickle.loads(Path(trial.pickled_error_file).read_bytes()).cause
+            )
+            if isinstance(raised, RunFailed) and not isinstance(raised, Setback):
+                self._agenda.fail(stage, str(raised))
+            elif self._agenda.try_again(stage, str(raised) if isinstance(raised, Setback) else _LOST):
+                return
+            self._tracker.start(stage)
+            self._tracker.fail(stage, Path(trial.error_file).read_text())
+
+    @contextmanager
+    def _about(self, trial: Any) -> Iterator[Stage]:
+        if self.failure:
+            raise self.failure
+        try:
+            yield trial.config["job"].stage
+        except Failure as failure:
+            self.failure = failure
+            raise
+
+    def _log(self, line: str) -> None:
+        if self._bars.disable:
+            self._bars.console.print(line)
 
 
-def run_sweep(agenda: Agenda, settings: Settings, tracker: Tracker, bars: Progress, scratch: Path) -> None:
+def run_sweep(agenda: Agenda, settings: Settings, tracker: Tracker, console: Console, scratch: Path) -> None:
     """Failed trials are left in the agenda, since Tune itself raises no error for them."""
     for name in ("ray", "ray.tune"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
-    tune.Tuner(
+    columns = TextColumn("{task.description:42}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    bars = Progress(*columns, console=console, disable=not console.is_terminal)
+    reporter = _Reporter(agenda, tracker, bars)
+    tuner = tune.Tuner(
         StageTrial,
-        param_space={"scratch": scratch},
         tune_config=tune.TuneConfig(
             search_alg=_NextStage(agenda, settings),
             num_samples=-1,
@@ -85,9 +120,15 @@ def run_sweep(agenda: Agenda, settings: Settings, tracker: Tracker, bars: Progre
             trial_dirname_creator=lambda trial: trial.trial_id,
         ),
         run_config=tune.RunConfig(
-            storage_path=str(scratch),
-            callbacks=[_Reporter(agenda, tracker, bars)],
+            storage_path=str(scratch / "tune"),
+            callbacks=[reporter],
             verbose=0,
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
         ),
-    ).fit()
+    )
+    try:
+        with bars:
+            tuner.fit()
+    finally:
+        if reporter.failure:
+            raise reporter.failure

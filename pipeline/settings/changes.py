@@ -1,6 +1,7 @@
 """One set of settings beside another: a variant of it, and what differs."""
 
 import json
+import re
 from dataclasses import asdict
 from typing import Any
 
@@ -9,6 +10,9 @@ from aerograsp.pipeline.errors import BadInput
 from .checks import flatten
 from .load import load_settings, merged, read_conf
 from .schema import NOT_IDENTITY, Settings
+
+_WORLD = ("cameras", "conditions", "grasp", "object", "shapes", "task")
+_COUNTING = ("episodes", "eval_seeds", "protocol", "paper_protocol")
 
 
 def with_variant(settings: Settings, name: str) -> Settings:
@@ -33,6 +37,18 @@ def changes_from(usual: Settings, settings: Settings) -> list[str]:
         for key, value in flatten(asdict(settings))
         if value != before.get(key) and key.partition(".")[0] not in NOT_IDENTITY and ".resources." not in key
     ]
+
+
+def changes_to_the_world(settings: Settings) -> list[str]:
+    return _changes_under(_WORLD, settings)
+
+
+def changes_to_scoring(settings: Settings) -> list[str]:
+    return _changes_under(_WORLD + _COUNTING, settings)
+
+
+def _changes_under(keys: tuple[str, ...], settings: Settings) -> list[str]:
+    return [each for each in changes_from(load_settings(), settings) if re.split("[.=]", each)[0] in keys]
 
 
 def _student_layer(own: str, other: str) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from aerograsp.envs.terms import POTENTIALS, TERMS
 from aerograsp.pipeline.errors import require, require_choice
 from aerograsp.policies.imitation import LOOK_AHEAD_STEPS
 
+from .addresses import bucket_address
 from .object_checks import check_objects
 from .schema import TEACHER_STAGES, Settings
 
@@ -37,6 +38,7 @@ _CEILINGS = dict.fromkeys(_SHARES, 1) | {
     "height": 1,
     "latency_steps": 50,
     "learner_gpus": 1,
+    "margin_pct": 100,
     "port": 65535,
     "worlds": 16384,
 }
@@ -56,6 +58,7 @@ def check(settings: Settings) -> None:
             if isinstance(number, int | float):
                 _check_number(key, number)
     _check_choices(settings)
+    bucket_address(settings.storage)
     check_objects(settings)
     _check_training(settings)
 
@@ -76,6 +79,7 @@ def _check_choices(settings: Settings) -> None:
     require_choice("stage", settings.stage, TEACHER_STAGES)
     require_choice("task", settings.task, CRITERIA)
     require_choice("condition", settings.condition, settings.conditions)
+    require_choice("nightly.condition", settings.nightly.condition, settings.conditions)
     require_choice("grasp", settings.grasp, GRASP_MODELS)
     require_choice("protocol", settings.protocol, ["episodes", "paper"])
     require(

@@ -15,13 +15,15 @@ from aerograsp import conf
 from aerograsp.pipeline.errors import BadInput, require_choice
 from aerograsp.pipeline.folders import user_path
 
+from .addresses import is_address
 from .checks import check
 from .schema import Settings
 from .yaml_text import MAX_BYTES, read_yaml
 
 _CONF = Path(conf.__file__).parent
 _DEFAULTS = ("defaults", "conditions", "objects", "teacher", "student")
-_PATH_KEYS = ("policy", "out", "home", "export")
+_POLICY_KEYS = ("policy", "candidate")
+_PATH_KEYS = (*_POLICY_KEYS, "out", "home", "storage", "export")
 
 
 def load_settings(words: Sequence[str] = (), files: Sequence[Path] = ()) -> Settings:
@@ -58,8 +60,9 @@ def _read_user_file(file: Path) -> dict[str, Any]:
     if not isinstance(layer, dict):
         raise BadInput(f"{file} must hold `key: value` lines")
     for key in _PATH_KEYS:
-        if isinstance(layer.get(key), str) and (key != "policy" or Path(layer[key]).suffix):
-            layer[key] = str(user_path(layer[key], file.parent))
+        name = layer.get(key)
+        if isinstance(name, str) and not is_address(name) and (key not in _POLICY_KEYS or Path(name).suffix):
+            layer[key] = str(user_path(name, file.parent))
     return layer
 
 

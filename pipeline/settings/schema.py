@@ -8,7 +8,22 @@ from aerograsp.policies.imitation import ImitationWeights
 
 TEACHER_STAGES = ("approach", "closure", "bridge", "full")
 # These choose what a command does with an experiment, not which experiment it is.
-NOT_IDENTITY = ("stage", "policy", "episode", "condition", "out", "home", "port", "reproduce", "export")
+NOT_IDENTITY = (
+    "stage",
+    "policy",
+    "candidate",
+    "episode",
+    "condition",
+    "out",
+    "home",
+    "storage",
+    "patience_s",
+    "detach",
+    "port",
+    "reproduce",
+    "export",
+    "nightly",
+)
 
 
 @dataclass
@@ -162,11 +177,21 @@ class Reproduction:
 
 
 @dataclass
+class Nightly:
+    train: bool
+    condition: str
+    seed: int
+    episodes: int
+    margin_pct: float
+
+
+@dataclass
 class Settings:
     profile: str
     seeds: list[int]
     stage: str
     policy: str
+    candidate: str | None
     eval_seeds: list[int]
     episodes: int
     episode: int
@@ -179,9 +204,13 @@ class Settings:
     object: ObjectSettings
     out: str | None
     home: str
+    storage: str | None
+    patience_s: float
+    detach: bool
     port: int
     export: str | None
     reproduce: Reproduction
+    nightly: Nightly
     validation: Validation
     conditions: dict[str, Condition]
     shapes: dict[str, Solid]

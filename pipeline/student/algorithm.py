@@ -7,6 +7,8 @@ from functools import partial
 from itertools import cycle
 from typing import Any
 
+import pandas as pd
+
 from aerograsp.pipeline.training import team
 from aerograsp.pipeline.training.algorithm import Piece, StageAlgorithm
 from aerograsp.pipeline.training.perception import fit_perception
@@ -65,7 +67,15 @@ class StudentAlgorithm(StageAlgorithm):
         self.env_steps += STEPS_PER_FRAME * len(frames["errors"]) * team.size()
         self.history.append((self.env_steps, {"loss/perception": loss}))
 
+    def collect_again(self) -> None:
+        self._fly_missing_shards()
+
     def _collect(self) -> None:
+        imitation, episodes = self.recipe.imitation, self._fly_missing_shards()
+        self.env_steps += len(self._new_shards) * imitation.worlds * imitation.rollout_steps
+        self.log_episodes(episodes, "train", {})
+
+    def _fly_missing_shards(self) -> list[pd.DataFrame]:
         imitation = self.recipe.imitation
         recorder = partial(record_demonstrations, teacher=self._teacher, recipe=self.recipe)
         grasps, episodes = cycle(imitation.grasps or [self.recipe.world.grasp]), []
@@ -83,8 +93,7 @@ class StudentAlgorithm(StageAlgorithm):
                 for i, sample in zip(batch, samples, strict=True):
                     write_shard(self.storage, self._new_shards[i], sample.batch)
                     episodes.append(sample.episodes)
-        self.env_steps += len(self._new_shards) * imitation.worlds * imitation.rollout_steps
-        self.log_episodes(episodes, "train", {})
+        return episodes
 
     def _train(self, number: int) -> None:
         imitation, epochs, shards = self.recipe.imitation, self.recipe.schedule.epochs, self.shards()

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from aerograsp.pipeline.experiment.storage import Storage
 from aerograsp.pipeline.settings.schema import Imitation
+from aerograsp.pipeline.storage.base import Storage
 from aerograsp.pipeline.training import team
-from aerograsp.policies.files import UnreadableFile, pack, unpack
+from aerograsp.policies.files import pack, unpack
 from aerograsp.policies.policy import MEMORY, Policy, Tensors
 
 SHARD_FORMAT = ("aerograsp.shard", 1)
@@ -20,12 +20,7 @@ def write_shard(storage: Storage, key: str, flights: Tensors) -> None:
 
 
 def read_shard(storage: Storage, key: str) -> dict[str, Tensor]:
-    try:
-        return unpack(storage.read(key), SHARD_FORMAT)[0]
-    except UnreadableFile as error:
-        raise UnreadableFile(
-            f"{storage.location(key)}: {error}; delete its folder to redo that stage"
-        ) from error
+    return storage.load(key, lambda data: unpack(data, SHARD_FORMAT)[0])
 
 
 def sample_weights(flights: Tensors, imitation: Imitation) -> Tensor:

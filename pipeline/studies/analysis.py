@@ -9,6 +9,8 @@ import pandas as pd
 from aerograsp.pipeline.errors import BadInput
 from aerograsp.pipeline.experiment.stage import EPISODES_FILE, POLICY_FILE
 from aerograsp.pipeline.folders import user_path
+from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.tracking.store import Store
 
 from .catalogue import STUDIES, Entry
 from .ledger import Ledger
@@ -19,7 +21,7 @@ class Analysis:
 
     def __init__(self, home: str, profile: str = "fast") -> None:
         self._home = user_path(home)
-        self._ledger = Ledger.existing(self._home)
+        self._ledger = Ledger(Store.existing(load_settings([f"home={home}"])))
         self.findings = self._ledger.latest(profile)
 
     def cells(self) -> pd.DataFrame:
@@ -35,7 +37,7 @@ class Analysis:
     def episodes(self, run_id: str) -> pd.DataFrame:
         self._place(run_id)
         if not (table := self._ledger.artifact(run_id, EPISODES_FILE)):
-            raise BadInput(f"the run {run_id} has no {EPISODES_FILE} in {self._home}")
+            raise BadInput(f"the run {run_id} has no {EPISODES_FILE} in {self._ledger.store.name}")
         return pd.read_csv(io.BytesIO(table))
 
     def replay_words(self, run_id: str, seed: int, episode: int) -> list[str]:

@@ -1,25 +1,14 @@
 """Findings in MLflow: an experiment for each study, in which each variant and seed is one run."""
 
-import tempfile
 import time
-from contextlib import suppress
 from dataclasses import asdict, replace
-from pathlib import Path
 
-from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run
-from mlflow.exceptions import MlflowException
 
 from aerograsp.pipeline.errors import BadInput, RunFailed
-from aerograsp.pipeline.experiment.interrupts import uninterrupted
 from aerograsp.pipeline.experiment.stage import digest_of
-from aerograsp.pipeline.experiment.tracking import (
-    EXPERIMENT,
-    existing_store_uri,
-    experiment_id,
-    find_run,
-    open_store,
-)
+from aerograsp.pipeline.tracking.runs import EXPERIMENT, STORAGE_TAG, find_run
+from aerograsp.pipeline.tracking.store import Store, insisting
 
 from .catalogue import STUDIES
 from .findings import Finding, Findings, Setup
@@ -36,20 +25,14 @@ def _time_ms(run: Run) -> int:
 
 
 class Ledger:
-    def __init__(self, home: Path) -> None:
-        self._home = home
-        self._client: MlflowClient = open_store(home)
+    def __init__(self, store: Store) -> None:
+        self.store, self._client = store, store.client
 
-    @classmethod
-    def existing(cls, home: Path) -> "Ledger":
-        existing_store_uri(home)
-        return cls(home)
-
-    @uninterrupted()
+    @insisting
     def record(self, setup: Setup, finding: Finding) -> None:
         """A run counts once it has its time of recording, which is written last."""
         client, entry = self._client, finding.entry
-        experiment = experiment_id(client, self._home, entry.study)
+        experiment = self.store.experiment_id(entry.study)
         slot = digest_of([asdict(setup), asdict(entry)])
         content = digest_of(asdict(replace(finding, commit="")))
         runs = client.search_runs([experiment], f"tags.`{_SLOT}` = '{slot}'")
@@ -71,34 +54,39 @@ class Ledger:
         client.set_terminated(run.info.run_id, status)
         client.set_tag(run.info.run_id, _RECORDED, time.time_ns())
 
+    @insisting
     def latest(self, profile: str) -> Findings:
         """The latest reproduction: the latest with this profile, if there is one."""
         runs = self._recorded()
         if not runs:
             raise BadInput(
-                f"{self._home} holds no reproduction; run `reproduce` first, or choose another home="
+                f"{self.store.name} holds no reproduction; run `reproduce` first, or choose another home="
             )
         last = [run for run in runs if run.data.params["profile"] == profile][-1:] or runs[-1:]
-        return self.findings(self._read(last[0])[0])
+        return self._findings(self._read(last[0])[0], runs)
 
+    @insisting
     def findings(self, setup: Setup) -> Findings:
-        runs = (run for run in self._recorded() if run.data.tags[_SETUP] == digest_of(asdict(setup)))
-        latest = {run.data.tags[_SLOT]: run for run in runs}
-        return Findings.of(setup, (self._read(run)[1] for run in latest.values()))
+        return self._findings(setup, self._recorded())
 
+    @insisting
     def artifact(self, run_id: str, name: str) -> bytes | None:
         """None if the run or the file is not in this store."""
-        with tempfile.TemporaryDirectory() as folder, suppress(MlflowException, OSError):
-            return Path(self._client.download_artifacts(run_id, name, folder)).read_bytes()
-        return None
+        return self.store.get(run_id, name)
 
+    @insisting
     def policy_run(self, cell_run_id: str) -> str:
         """The run of the stage whose policy a cell scored."""
-        folder = self._client.get_run(cell_run_id).data.tags["input.policy"]
-        stages = experiment_id(self._client, self._home, EXPERIMENT)
-        if not (run := find_run(self._client, stages, folder.rpartition("-")[2])):
-            raise BadInput(f"the run of {folder} is no longer in {self._home}")
+        tags = self._client.get_run(cell_run_id).data.tags
+        folder, stages = tags["input.policy"], self.store.experiment_id(EXPERIMENT)
+        if not (run := find_run(self.store, stages, folder.rpartition("-")[2], tags.get(STORAGE_TAG, ""))):
+            raise BadInput(f"the run of {folder} is no longer in {self.store.name}")
         return run.info.run_id
+
+    def _findings(self, setup: Setup, runs: list[Run]) -> Findings:
+        wanted = digest_of(asdict(setup))
+        latest = {run.data.tags[_SLOT]: run for run in runs if run.data.tags[_SETUP] == wanted}
+        return Findings.of(setup, (self._read(run)[1] for run in latest.values()))
 
     def _recorded(self) -> list[Run]:
         """Oldest first."""

@@ -3,7 +3,9 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar, Self
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -11,23 +13,24 @@ import torch
 from ray.rllib.algorithms import Algorithm, AlgorithmConfig
 from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+from ray.rllib.env.env_runner_group import EnvRunnerGroup
 from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 
 from aerograsp.envs.config import EnvConfig
-from aerograsp.pipeline.experiment.stage import CHECKPOINT_FILE, POLICY_FILE, History, Job, Report, Result
+from aerograsp.pipeline.experiment.stage import POLICY_FILE, History, Job, Report, Result
 from aerograsp.pipeline.settings.schema import Resources
-from aerograsp.policies.files import UnreadableFile, build_policy, dump_policy, pack, unpack, weights_digest
+from aerograsp.policies.files import build_policy, dump_policy, weights_digest
 from aerograsp.policies.policy import Policy, Tensors
 
 from . import team
+from .checkpoints import Checkpoints, checkpoint_name, read_checkpoint
 from .curves import episode_metrics
 from .learner import PolicyLearner, PolicyModule
 from .runner import Order, Recorder, Runner, Sample, fill_orders
 from .scoring import blocks_of, score_episodes
 
-CHECKPOINT_FORMAT = ("aerograsp.checkpoint", 1)
-
 Piece = Callable[[], None]
+_COLLECTING = 1  # the checkpoint with the weights that fly a stage's shards
 
 
 class StageConfig(AlgorithmConfig):
@@ -39,6 +42,8 @@ class StageConfig(AlgorithmConfig):
         self.create_env_on_local_worker = True
         self._dont_auto_sync_env_runner_states = True  # weights travel with each order
         self.num_env_runners = 0
+        # A restarted runner would fly its first episodes again, so the trial goes back to its checkpoint.
+        self.restart_failed_env_runners, self.ignore_env_runner_failures = False, True
         self.log_sys_usage = False
 
     def get_default_rl_module_spec(self) -> RLModuleSpec:
@@ -82,8 +87,16 @@ class StageAlgorithm(Algorithm):
     def shards(self) -> list[str]:
         return []
 
+    def collect_again(self) -> None:
+        """The stage's own shards that are missing, with the weights of its first checkpoint."""
+
     def setup(self, config: Any) -> None:
-        super().setup(config)
+        # RLlib puts runner i in the bundle after this one by i, and has no setting for it.
+        offset = team.size() + team.rank() * self.config.num_env_runners - 1
+        with patch(
+            "ray.rllib.algorithms.algorithm.EnvRunnerGroup", partial(EnvRunnerGroup, pg_offset=offset)
+        ):
+            super().setup(config)
         self.job: Job = self.config.job
         self.stage, self.recipe, self.storage = self.job.stage, self.job.stage.recipe, self.job.storage
         self.learner = self.learner_group.foreach_learner(lambda learner: learner).result_or_errors[0].get()
@@ -92,12 +105,13 @@ class StageAlgorithm(Algorithm):
         self.history: History = []
         self.piece = 0
         self._pieces = [self.fit_perception] * (self.recipe.perception.enabled and not previous) + self.plan()
-        if checkpoint := self._resumable_checkpoint():
+        self._checkpoints = Checkpoints(self.storage, self.stage.folder)
+        if checkpoint := self._last_good_checkpoint():
             snapshot, facts = checkpoint
             self.learner.restore(snapshot)
             self.piece, self.env_steps, self.history = facts["piece"], facts["env_steps"], facts["history"]
         elif previous:
-            self.learner.restore(self._read_checkpoint(previous.folder)[0])
+            self.learner.restore(read_checkpoint(self.storage, previous.checkpoint)[0])
         else:
             self._seed_draws("begin")
             self.begin()
@@ -164,31 +178,30 @@ class StageAlgorithm(Algorithm):
         """Trainable's own would leave an empty folder in ~/ray_results for every stage."""
 
     def _write_checkpoint(self) -> None:
+        number = self.piece + 1
         facts = {
-            "piece": self.piece + 1,
+            "piece": number,
             "env_steps": self.env_steps,
             "history": self.history,
             "shards": [key for key in self.shards() if self.storage.exists(key)],
         }
-        self.storage.write(
-            self.stage.file(CHECKPOINT_FILE), pack(self.learner.snapshot(), CHECKPOINT_FORMAT, facts)
-        )
+        self._checkpoints.write(number, self.learner.snapshot(), facts)
+        self._prune(number - 1, number)  # the one before stands in if the latest is damaged
 
-    def _resumable_checkpoint(self) -> tuple[Tensors, dict[str, Any]] | None:
-        """None once a shard has been deleted, since only the weights of that time would collect it again."""
-        if not self.storage.exists(self.stage.file(CHECKPOINT_FILE)):
+    def _prune(self, *wanted: int) -> None:
+        self._checkpoints.keep_only([*wanted, *[_COLLECTING] * bool(self.shards())])
+
+    def _last_good_checkpoint(self) -> tuple[Tensors, dict[str, Any]] | None:
+        """With all of its shards."""
+        if not (numbers := self._checkpoints.numbers()):
             return None
-        snapshot, facts = self._read_checkpoint(self.stage.folder)
-        return (snapshot, facts) if all(map(self.storage.exists, facts["shards"])) else None
-
-    def _read_checkpoint(self, folder: str) -> tuple[Tensors, dict[str, Any]]:
-        key = f"{folder}/{CHECKPOINT_FILE}"
-        try:
-            return unpack(self.storage.read(key), CHECKPOINT_FORMAT)
-        except UnreadableFile as error:
-            raise UnreadableFile(
-                f"{self.storage.location(key)}: {error}; delete it to redo that stage"
-            ) from error
+        snapshot, facts = self._checkpoints.read(numbers[-1])
+        if not all(map(self.storage.exists, facts["shards"])):
+            if _COLLECTING not in numbers:
+                return None
+            self.learner.restore(self._checkpoints.read(_COLLECTING)[0])
+            self.collect_again()
+        return snapshot, facts
 
     def _seed_draws(self, purpose: str) -> None:
         seed = self.stage.derive_seed(purpose)
@@ -203,7 +216,8 @@ class StageAlgorithm(Algorithm):
         self.storage.write(self.stage.file(POLICY_FILE), dump_policy(policy, provenance))
         shards = self.shards()
         own = [key.rpartition("/")[2] for key in shards if key.startswith(self.stage.folder)]
-        files = [POLICY_FILE, CHECKPOINT_FILE, *own]
+        files = [POLICY_FILE, checkpoint_name(self.piece), *own]
+        self._prune(self.piece)
         self.stage.finish(
             self.storage,
             Result(self.stage.folder, self.history, files, weights_digest(policy), self.env_steps, shards),

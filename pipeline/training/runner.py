@@ -17,6 +17,7 @@ from torch import Tensor
 from aerograsp.envs.config import EnvConfig
 from aerograsp.envs.flight import ACTIONS
 from aerograsp.envs.observations import observation_space
+from aerograsp.pipeline.errors import Setback
 from aerograsp.policies.policy import Policy
 
 from .rollout import Rollout
@@ -89,11 +90,13 @@ def fill_orders(group: Any, orders: list[Order]) -> list[Sample]:
     """One sample for each order, from the runners of an EnvRunnerGroup."""
     if not group.num_remote_env_runners():
         return [group.local_env_runner.sample(order=order) for order in orders]
+    if group.num_healthy_remote_workers() < group.num_remote_env_runners():
+        raise Setback("a runner died")
     runners = group.healthy_env_runner_ids()[: len(orders)]
     shares = [partial(_fill, orders=orders[i :: len(runners)]) for i in range(len(runners))]
     replies = group.foreach_env_runner(shares, local_env_runner=False, remote_worker_ids=runners)
-    if not runners or len(replies) < len(runners):
-        raise RuntimeError("a runner died while sampling")
+    if len(replies) < len(runners):
+        raise Setback("a runner died")
     for reply in replies:
         if isinstance(reply, Exception):
             raise reply

@@ -4,23 +4,16 @@ They average their gradients, and so keep the same weights. A process that has j
 of one.
 """
 
-import os
-import socket
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, distributed
 
+from aerograsp.pipeline.errors import Setback
+
 Item = TypeVar("Item")
-
-
-def join(rank: int, size: int, meeting_file: str) -> None:
-    # By default Gloo listens on the host's address, and a TCP meeting point on every interface.
-    os.environ["GLOO_SOCKET_IFNAME"] = socket.if_indextoname(1)
-    distributed.init_process_group(
-        "gloo", store=distributed.FileStore(meeting_file), rank=rank, world_size=size
-    )
 
 
 def size() -> int:
@@ -45,12 +38,21 @@ def mine(items: Sequence[Item]) -> Sequence[Item]:
     return items[rank() :: size()]
 
 
+@contextmanager
+def _exchange() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise Setback("a learner was lost") from error
+
+
 def gather(items: list[Item]) -> list[Item]:
     """Every learner's items, in order of rank."""
     if size() == 1:
         return items
     lists: list[Any] = [None] * size()
-    distributed.all_gather_object(lists, items)
+    with _exchange():
+        distributed.all_gather_object(lists, items)
     return [item for each in lists for item in each]
 
 
@@ -60,6 +62,7 @@ def average(tensors: Sequence[Tensor]) -> None:
     if size() == 1:
         return
     flat = torch.nn.utils.parameters_to_vector(tensors)  # one exchange, since latency is most of the cost
-    distributed.all_reduce(flat)
+    with _exchange():
+        distributed.all_reduce(flat)
     for tensor, total in zip(tensors, flat.split([each.numel() for each in tensors]), strict=True):
         torch.div(total.view_as(tensor), size(), out=tensor)

@@ -1,8 +1,10 @@
+import pytest
+
 from aerograsp.pipeline.experiment.agenda import Agenda
 from aerograsp.pipeline.experiment.plans import all_policies, table_cells
 from aerograsp.pipeline.experiment.stage import Result
-from aerograsp.pipeline.experiment.storage import Storage
 from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.storage.folder import Folder
 
 SETTINGS = load_settings(["profile=smoke"])
 
@@ -24,7 +26,7 @@ def work_through(agenda, failing):
 
 
 def test_a_failure_holds_back_only_what_builds_on_it_and_a_second_try_runs_only_that(tmp_path):
-    first = Agenda(plan, Storage(tmp_path))
+    first = Agenda(plan, Folder(tmp_path))
     assert [stage.title for stage in first.ready] == ["teacher/approach seed 0", "teacher/approach seed 1"]
     started = work_through(first, failing="student/dagger1 seed 1")
     assert len(started) == len(set(started)) == 14 + 10
@@ -35,7 +37,7 @@ def test_a_failure_holds_back_only_what_builds_on_it_and_a_second_try_runs_only_
     )
     assert [len(cells) for cells in first.outcome.values()] == [7, 4]
 
-    second = Agenda(plan, Storage(tmp_path))
+    second = Agenda(plan, Folder(tmp_path))
     assert work_through(second, failing=None) == [
         "student/dagger1 seed 1",
         "student/consolidation seed 1",
@@ -44,14 +46,43 @@ def test_a_failure_holds_back_only_what_builds_on_it_and_a_second_try_runs_only_
     assert len(second.reused) == 23 and len(second.outcome[1]) == 7
 
 
-def test_a_damaged_result_that_is_reached_midway_fails_its_own_stage_alone(tmp_path):
-    work_through(Agenda(plan, Storage(tmp_path)), failing=None)
-    (deleted,), (damaged,) = (
+@pytest.mark.parametrize("future", [False, True], ids=["damaged", "from a later release"])
+def test_a_result_that_cannot_be_read_affects_its_own_stage_alone(tmp_path, future):
+    storage, said = Folder(tmp_path), []
+    work_through(Agenda(plan, storage), failing=None)
+    (deleted,), (other,) = (
         tmp_path.glob(f"*/seed-1/student-{name}-*/result.json") for name in ("bc", "dagger1")
     )
-    deleted.unlink(), damaged.write_text("{")
-    agenda = Agenda(plan, Storage(tmp_path))
-    assert work_through(agenda, failing=None) == ["student/bc seed 1"]
-    (failure,) = agenda.failures.values()
-    assert failure.startswith(f"student/dagger1 seed 1 failed: cannot read {damaged}")
-    assert [len(cells) for cells in agenda.outcome.values()] == [7, 4]
+    deleted.unlink()
+    storage.write(str(other.relative_to(tmp_path)), b'{"version": 2}' if future else b"{")
+    agenda = Agenda(plan, storage, said.append)
+    started = work_through(agenda, failing=None)
+    if future:
+        (failure,) = agenda.failures.values()
+        assert started == ["student/bc seed 1"] and f"failed: cannot read {other}" in failure
+        assert other.exists() and [len(cells) for cells in agenda.outcome.values()] == [7, 4]
+    else:
+        assert started == ["student/bc seed 1", "student/dagger1 seed 1"] and f"{other} is damaged" in said[0]
+        assert [len(cells) for cells in agenda.outcome.values()] == [7, 7]
+
+
+def test_after_a_setback_an_earlier_stage_that_lost_a_file_comes_first(tmp_path):
+    agenda = Agenda(lambda need: all_policies(need, SETTINGS, 0), Folder(tmp_path), lambda _: None)
+    first = agenda.take()
+    agenda.storage.write(first.file("policy"), b"weights")
+    first.finish(agenda.storage, Result(first.folder, [], ["policy"], weights=first.key))
+    agenda.close(first)
+    second = agenda.take()
+    agenda.storage.discard(first.file("policy"))
+    assert agenda.try_again(second, "its parent's policy is gone")
+    assert work_through(agenda, failing=None)[:2] == [first.title, second.title] and not agenda.reused
+
+
+def test_setbacks_end_a_stage_only_when_it_makes_no_progress_between_them(tmp_path):
+    agenda = Agenda(lambda need: all_policies(need, SETTINGS, 0), Folder(tmp_path), lambda _: None)
+    for _ in range(20):
+        agenda.advanced(stage := agenda.take())
+        assert agenda.try_again(stage, "lost")
+    assert [agenda.try_again(agenda.take(), "lost") for _ in range(5)] == [True] * 4 + [False]
+    assert list(agenda.failures.values()) == ["teacher/approach seed 0 failed: lost, 6 times in a row"]
+    assert not agenda.ready

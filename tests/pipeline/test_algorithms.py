@@ -1,17 +1,21 @@
 """The RLlib algorithms, driven by hand on a real Ray."""
 
+import os
+
 import pytest
 import torch
 
-from aerograsp.pipeline.experiment.cluster import local_ray
+from aerograsp.pipeline.cluster.local import local_ray
+from aerograsp.pipeline.errors import Setback
 from aerograsp.pipeline.experiment.stage import Job, Stage
-from aerograsp.pipeline.experiment.storage import Storage
 from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.storage.folder import Folder
 from aerograsp.pipeline.student.algorithm import StudentAlgorithm
 from aerograsp.pipeline.student.dataset import read_shard, write_shard
 from aerograsp.pipeline.student.recipe import student_recipes
 from aerograsp.pipeline.teacher.algorithm import TeacherAlgorithm
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
+from aerograsp.pipeline.training.checkpoints import Checkpoints
 
 UNFROZEN = [
     "teacher.perception.enabled=false",
@@ -39,7 +43,7 @@ def student_stage(name, words=(), **parents):
 
 def start(stage, folder, **rllib):
     algorithm = TeacherAlgorithm if stage.package == "teacher" else StudentAlgorithm
-    return algorithm({"job": Job(stage, Storage(folder), {}), **rllib})
+    return algorithm({"job": Job(stage, Folder(folder), {}), **rllib})
 
 
 def finish(algorithm):
@@ -70,30 +74,67 @@ def test_a_student_stopped_after_every_piece_ends_as_if_it_never_had_been(tmp_pa
         if interrupted:
             while not start(stage, folder).advance().done:
                 pass
-        results.append(stage.result(Storage(folder)) if interrupted else finish(start(stage, folder)))
+        results.append(stage.result(Folder(folder)) if interrupted else finish(start(stage, folder)))
     assert results[0] == results[1]
 
 
-def test_a_deleted_shard_is_collected_again_as_it_was(tmp_path):
+def test_a_deleted_shard_is_collected_again_as_it_was_and_nothing_is_trained_again(tmp_path):
     stage = student_stage("bc", teacher=finish(start(teacher_stage(), tmp_path)))
     first = finish(start(stage, tmp_path))
-    (tmp_path / first.shards[0]).unlink()
-    assert stage.result(Storage(tmp_path)) is None
-    assert finish(start(stage, tmp_path)) == first
+    shard = tmp_path / first.shards[0]
+    before = shard.read_bytes()
+    shard.unlink()
+    assert stage.result(Folder(tmp_path)) is None
+    assert start(stage, tmp_path).advance().done
+    assert stage.result(Folder(tmp_path)) == first and shard.read_bytes() == before
+
+
+def checkpoints(folder, stage):
+    return [int(path.stem[-4:]) for path in sorted((folder / stage.folder).glob("checkpoint-*.safetensors"))]
+
+
+def test_only_the_checkpoints_that_something_may_need_are_kept(tmp_path):
+    words = ["student.bc.epochs=4"]
+    teacher = teacher_stage()
+    stage = student_stage("bc", words, teacher=finish(start(teacher, tmp_path)))
+    algorithm, kept = start(stage, tmp_path), []
+    while not algorithm.advance().done:
+        kept.append(checkpoints(tmp_path, stage))
+    # The first has the weights that flew the shards. The last two are for a restart.
+    assert kept == [[1], [1, 2], [1, 2, 3], [1, 3, 4], [1, 4, 5], [1, 5, 6]]
+    assert (checkpoints(tmp_path, stage), checkpoints(tmp_path, teacher)) == ([1, 6], [3])
+
+
+@pytest.mark.parametrize("name", ["checkpoint-0003.safetensors", "shard-0000.safetensors"])
+def test_a_truncated_file_is_named_and_the_stage_ends_as_it_would_have(tmp_path, name):
+    results = []
+    for folder in (tmp_path / "whole", tmp_path / "truncated"):
+        stage = student_stage("bc", teacher=finish(start(teacher_stage(), folder)))
+        algorithm = start(stage, folder)
+        for _ in range(3):
+            algorithm.advance()
+        if folder.name == "truncated":
+            os.truncate(folder / stage.file(name), 1000)
+            with pytest.raises(Setback, match=f"{name} is damaged"):
+                start(stage, folder).advance()
+            algorithm = start(stage, folder)
+            assert algorithm.piece == (3 if "shard" in name else 2)
+        results.append(finish(algorithm))
+    assert results[0] == results[1]
 
 
 def test_a_refitted_encoder_gets_no_shard_of_the_one_before(tmp_path):
     stage = student_stage("bc", teacher=finish(start(teacher_stage(), tmp_path)))
-    first, storage = finish(start(stage, tmp_path)), Storage(tmp_path)
+    first, storage = finish(start(stage, tmp_path)), Folder(tmp_path)
     flights = read_shard(storage, first.shards[0])
     write_shard(storage, first.shards[0], flights | {"inputs": -flights["inputs"]})
-    storage.discard(stage.file("checkpoint.safetensors"))
+    Checkpoints(storage, stage.folder).keep_only([])
     assert finish(start(stage, tmp_path)) == first
 
 
 @pytest.mark.parametrize(("words", "learns"), [([], False), (UNFROZEN, True)], ids=["fast", "paper"])
 def test_the_encoder_keeps_learning_only_where_it_is_not_fitted_first(tmp_path, words, learns):
-    storage = Storage(tmp_path)
+    storage = Folder(tmp_path)
     approach = finish(start(teacher_stage(words=words), tmp_path))
     closure = finish(start(teacher_stage("closure", words, previous=approach), tmp_path))
     cloned = finish(start(student_stage("bc", words, teacher=closure), tmp_path))
@@ -109,7 +150,7 @@ def test_a_student_without_memory_stays_so_through_its_stages(tmp_path):
     teacher, words = finish(start(teacher_stage(), tmp_path)), ["student.imitation.memory=false"]
     cloned = finish(start(student_stage("bc", words, teacher=teacher), tmp_path))
     later = finish(start(student_stage("dagger1", words, teacher=teacher, previous=cloned), tmp_path))
-    before, after = (result.policy(Storage(tmp_path)) for result in (cloned, later))
+    before, after = (result.policy(Folder(tmp_path)) for result in (cloned, later))
     inputs, starts = torch.randn(1, 5, 164).expand(2, -1, -1), torch.zeros(2, 5, dtype=torch.bool)
     one, other = after.recall(inputs, torch.randn(2, 128), starts)
     assert torch.equal(one, other) and not torch.equal(before.gru.weight_ih, after.gru.weight_ih)
@@ -119,14 +160,14 @@ def test_a_student_without_memory_stays_so_through_its_stages(tmp_path):
 def test_a_student_starts_from_its_teachers_weights_unless_told_not_to(tmp_path, copied):
     result = finish(start(teacher_stage(), tmp_path))
     stage = student_stage("bc", [f"student.imitation.start_from_teacher={copied}"], teacher=result)
-    student, teacher = start(stage, tmp_path).learner.policy, result.policy(Storage(tmp_path))
+    student, teacher = start(stage, tmp_path).learner.policy, result.policy(Folder(tmp_path))
     for name in ("gru.weight_hh", "encoder.output.weight", "fusion.2.weight"):
         assert torch.equal(student.get_parameter(name), teacher.get_parameter(name)) == copied
     assert torch.equal(student.scale_proprioception.scale, teacher.scale_proprioception.scale)
 
 
 def test_shards_take_the_grasp_models_in_turn(tmp_path):
-    teacher, storage = finish(start(teacher_stage(), tmp_path)), Storage(tmp_path)
+    teacher, storage = finish(start(teacher_stage(), tmp_path)), Folder(tmp_path)
 
     def flights(*words):
         stage = student_stage("bc", ["student.bc.frames=1024", *words], teacher=teacher)
@@ -155,7 +196,7 @@ def test_training_goes_on_after_a_world_diverges(tmp_path):
     algorithm.env_runner._rollout.env.task.world.base_qvel[3] = float("nan")
     result = finish(algorithm)
     assert result.history[2][1]["train/end/numerical"] > 0
-    assert all(value.isfinite().all() for value in result.policy(Storage(tmp_path)).parameters())
+    assert all(value.isfinite().all() for value in result.policy(Folder(tmp_path)).parameters())
 
 
 def test_a_stages_identity_follows_what_can_affect_it_and_nothing_else():

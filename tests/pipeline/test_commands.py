@@ -20,10 +20,12 @@ from filelock import FileLock
 from mlflow import MlflowClient
 
 from aerograsp.pipeline.cli import main
+from aerograsp.pipeline.errors import BadInput
+from aerograsp.pipeline.evaluation.lookup import policy_file
 from aerograsp.pipeline.experiment.stage import Stage
-from aerograsp.pipeline.experiment.tracking import store_uri
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
+from aerograsp.pipeline.tracking.store import store_uri
 from aerograsp.policies.files import parse_policy
 
 AEROGRASP = str(Path(sys.executable).with_name("aerograsp"))
@@ -52,7 +54,7 @@ def runs(home):
 
 def stop_during_closure(home, how, *words):
     process = subprocess.Popen([AEROGRASP, *words, *SMOKE, f"home={home}"], stderr=subprocess.PIPE, text=True)
-    wait_for(lambda: any(home.glob("stages/*/teacher-closure-*/checkpoint.safetensors")))
+    wait_for(lambda: any(home.glob("stages/*/teacher-closure-*/checkpoint-*.safetensors")))
     process.send_signal(how)
     process.wait(60)
     assert not any(home.glob("stages/*/teacher-closure-*/result.json"))
@@ -123,6 +125,22 @@ def test_evaluate_takes_a_policy_from_mlflow_and_agrees_with_the_table(finished,
     assert (tmp_path / "episodes.csv").read_text() == cell.read_text()
 
 
+def test_the_policies_are_registered_with_their_lineage_and_load_by_version(finished):
+    client, found = runs(finished[0])
+    teacher, student = (client.get_model_version(f"aerograsp-{kind}", "1") for kind in ("teacher", "student"))
+    assert len(client.search_model_versions()) == 2
+    assert (teacher.run_id, student.run_id) == tuple(
+        found[f"{stage} seed 0"].info.run_id for stage in ("teacher/full", "student/consolidation")
+    )
+    assert (student.tags["teacher"], student.tags["seed"]) == ("models:/aerograsp-teacher/1", "0")
+    (copy,) = finished[0].glob("results/*/student-seed0.safetensors")
+    settings = load_settings([f"home={finished[0]}"])
+    assert policy_file("models:/aerograsp-student/1", settings) == copy.read_bytes()
+    for uri in ("aerograsp-student/2", "aerograsp-student@champion", "other/1", "aerograsp-student"):
+        with pytest.raises(BadInput, match=uri):
+            policy_file(f"models:/{uri}", settings)
+
+
 def test_the_ui_serves_the_store(finished):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
@@ -147,13 +165,13 @@ def test_the_ui_serves_the_store(finished):
 
 def test_a_failed_seed_gives_status_three_and_the_others_finish(tmp_path):
     stage = Stage("teacher", "approach", 1, teacher_recipe(load_settings(SMOKE), "approach"), {})
-    damaged = tmp_path / stage.file("checkpoint.safetensors")
-    damaged.parent.mkdir(parents=True)
-    damaged.write_bytes(b"half a file")
+    blocked = tmp_path / stage.file("checkpoint-0002.safetensors")
+    blocked.mkdir(parents=True)
     swept = run("teacher", "stage=approach", "seeds=[1,2]", *SMOKE, f"home={tmp_path}")
     assert swept.returncode == 3
     assert re.match(
-        f"aerograsp: teacher/approach seed 1 failed: .*{damaged}.*damaged", swept.stderr.splitlines()[-1]
+        f"aerograsp: teacher/approach seed 1 failed: cannot write {blocked}: Is a directory",
+        swept.stderr.splitlines()[-1],
     )
     statuses = {name: each.info.status for name, each in runs(tmp_path)[1].items()}
     assert (statuses["teacher/approach seed 1"], statuses["teacher/approach seed 2"]) == (

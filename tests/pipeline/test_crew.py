@@ -7,13 +7,14 @@ import pytest
 import ray
 import torch
 
+from aerograsp.pipeline.cluster.capacity import resources_for
+from aerograsp.pipeline.cluster.local import local_ray
 from aerograsp.pipeline.evaluation.cell import Cell
-from aerograsp.pipeline.experiment.cluster import local_ray, resources_for
 from aerograsp.pipeline.experiment.crew import Crew, finish
 from aerograsp.pipeline.experiment.stage import POLICY_FILE, Job, Result, Stage
-from aerograsp.pipeline.experiment.storage import Storage
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.schema import Resources
+from aerograsp.pipeline.storage.folder import Folder
 from aerograsp.pipeline.student.dataset import epoch, read_shard, write_shard
 from aerograsp.pipeline.student.recipe import student_recipes
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
@@ -33,13 +34,13 @@ SETTINGS = load_settings(["profile=smoke", *ODD])
 
 @pytest.fixture(scope="module")
 def crew():
-    with local_ray() as scratch:
-        yield Crew(Resources(learners=2, learner_cpus=1, learner_gpus=0, runners=0), scratch)
+    with local_ray():
+        yield Crew(Resources(learners=2, learner_cpus=1, learner_gpus=0, runners=0))
 
 
 @pytest.fixture
 def storage(tmp_path):
-    storage = Storage(tmp_path)
+    storage = Folder(tmp_path)
     storage.write(f"shipped/{POLICY_FILE}", shipped_policies()["teacher"].read_bytes())
     return storage
 

@@ -15,12 +15,12 @@ from nbclient import NotebookClient
 
 from aerograsp.pipeline.cli import main
 from aerograsp.pipeline.experiment.stage import Stage
-from aerograsp.pipeline.experiment.tracking import store_uri
 from aerograsp.pipeline.settings.changes import with_variant
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.studies.analysis import Analysis
 from aerograsp.pipeline.studies.catalogue import STUDIES
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
+from aerograsp.pipeline.tracking.store import store_uri
 
 ROOT = Path(__file__).parents[2]
 AEROGRASP = str(Path(sys.executable).with_name("aerograsp"))
@@ -132,7 +132,7 @@ def test_a_seed_that_fails_is_reported_as_failed_and_the_rest_as_missing(tmp_pat
     direct = teacher_recipe(with_variant(load_settings(SMOKE), "direct"), "approach")
     damaged = tmp_path / Stage("teacher", "approach", 0, direct, {}).file("result.json")
     damaged.parent.mkdir(parents=True)
-    damaged.write_text("{")
+    damaged.write_text('{"version": 99}')
     words = ["reproduce", *SMOKE, "reproduce.studies=[table2/direct]", f"home={tmp_path}", f"out={tmp_path}"]
     assert main(words) == 3
     table = pd.read_csv(tmp_path / "tables" / "table2.csv").query("Seed == '0'")

@@ -23,6 +23,7 @@ from aerograsp.pipeline.studies.catalogue import PAYLOADS_G, Entry, entries, tra
 from aerograsp.pipeline.studies.findings import Finding, Findings, Measurement, Setup
 from aerograsp.pipeline.studies.ledger import Ledger
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
+from aerograsp.pipeline.tracking.store import Store
 from aerograsp.pipeline.training.rollout import Rollout
 from aerograsp.policies.files import parse_policy, shipped_policies, weights_digest
 
@@ -127,7 +128,10 @@ def test_a_payload_passes_with_ninety_percent_in_all_and_eighty_five_on_each_see
 
 
 def test_the_ledger_keeps_setups_apart_and_shows_the_latest_of_each_seed(tmp_path):
-    ledger, other = Ledger(tmp_path), replace(SETUP, changes=["episodes=5"])
+    ledger, other = (
+        Ledger(Store(replace(SETTINGS, home=str(tmp_path)))),
+        replace(SETUP, changes=["episodes=5"]),
+    )
     for setup, success_pct in ((SETUP, 10), (SETUP, 20), (other, 30), (replace(SETUP, profile="smoke"), 40)):
         ledger.record(setup, schedule("full", 0, success_pct))
     ledger.record(SETUP, replace(schedule("full", 0, 50), tests={"dr": cell(50)}))  # stopped halfway
@@ -141,7 +145,7 @@ def test_the_ledger_keeps_setups_apart_and_shows_the_latest_of_each_seed(tmp_pat
 
 
 def test_a_seed_that_fails_later_shows_as_failed_but_an_export_keeps_its_figures(tmp_path):
-    ledger = Ledger(tmp_path)
+    ledger = Ledger(Store(replace(SETTINGS, home=str(tmp_path))))
     ledger.record(SETUP, schedule("full", 0, 10))
     older = ledger.findings(SETUP)
     ledger.record(SETUP, schedule("full", 0, 20))
@@ -163,7 +167,11 @@ def test_the_page_says_when_studies_that_share_a_policy_have_different_weights(w
 def test_users_text_stays_text_in_the_report(tmp_path):
     text = "`<script>alert(1)</script>\n\nBLOCK0 | x"
     broken = Finding(Entry("table2", "full", 0), "abc", {}, failure=text)
-    files = report_files(Findings.of(replace(SETUP, changes=[text]), [broken]), Ledger(tmp_path), "")
+    files = report_files(
+        Findings.of(replace(SETUP, changes=[text]), [broken]),
+        Ledger(Store(replace(SETTINGS, home=str(tmp_path)))),
+        "",
+    )
     page = files["report.html"].decode()
     assert "<script" not in page and page.count("&lt;script&gt;") == 2
 

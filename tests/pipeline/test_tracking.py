@@ -1,6 +1,7 @@
 """The tracker on a real MLflow store."""
 
 import signal
+from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -8,10 +9,11 @@ from mlflow import MlflowClient
 from sqlalchemy import Engine, event
 
 from aerograsp.pipeline.experiment.stage import Stage
-from aerograsp.pipeline.experiment.tracking import Tracker, store_uri
 from aerograsp.pipeline.settings.checks import flatten
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
+from aerograsp.pipeline.tracking.runs import Tracker
+from aerograsp.pipeline.tracking.store import Store, store_uri
 
 SETTINGS = load_settings(["profile=smoke"])
 RECIPE = teacher_recipe(SETTINGS, "approach")
@@ -22,8 +24,12 @@ def home(tmp_path_factory):
     return tmp_path_factory.mktemp("home")
 
 
+def store(home):
+    return Store(replace(SETTINGS, home=str(home)))
+
+
 def report(home, stage, *histories):
-    tracker = Tracker(home, SETTINGS, "experiment")
+    tracker = Tracker(store(home), SETTINGS, "experiment")
     tracker.start(stage)
     for losses in histories:
         tracker.log(stage, [(step, {"loss": loss}) for step, loss in enumerate(losses)])
@@ -66,7 +72,7 @@ def die_after_writes(writes, work):
 
 
 def test_a_kill_before_any_write_leaves_no_gap_and_no_repeat(home):
-    Tracker(home, SETTINGS, "experiment")
+    Tracker(store(home), SETTINGS, "experiment")
     for writes in count():
         stage = Stage("teacher", "approach", 100 + writes, RECIPE, {})
         killed = die_after_writes(writes, lambda stage=stage: report(home, stage, [1.0], [1.0, 2.0]))
@@ -80,7 +86,7 @@ def test_a_kill_before_any_write_leaves_no_gap_and_no_repeat(home):
 
 
 def test_ctrl_c_within_a_write_takes_effect_after_it(home):
-    stage, tracker = Stage("teacher", "approach", 7, RECIPE, {}), Tracker(home, SETTINGS, "experiment")
+    stage, tracker = Stage("teacher", "approach", 7, RECIPE, {}), Tracker(store(home), SETTINGS, "experiment")
     tracker.start(stage)
 
     def press(*_):
@@ -101,6 +107,6 @@ def test_ctrl_c_within_a_write_takes_effect_after_it(home):
 
 def test_a_table_published_again_adds_no_point(home):
     for _ in range(2):
-        tracker = Tracker(home, SETTINGS, "experiment")
+        tracker = Tracker(store(home), SETTINGS, "experiment")
         tracker.publish({}, {"table3": 99.0})
     assert curve(home, tracker.run_id, "table3") == [99]

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from aerograsp.envs.config import EnvConfig, Rules
-from aerograsp.pipeline.experiment.storage import Storage
 from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.storage.folder import Folder
 from aerograsp.pipeline.student.dataset import cut_into_sequences, epoch, sample_weights, write_shard
 from aerograsp.pipeline.student.recipe import student_recipes
 from aerograsp.pipeline.student.recorders import record_demonstrations
@@ -121,7 +121,7 @@ def test_sample_weights_stress_the_grasp_and_drop_unlabelled_steps():
 
 
 def test_an_epoch_meets_every_sequence_once_without_holding_every_shard(flights, tmp_path):
-    storage, keys = Storage(tmp_path), [f"shard-{i}" for i in range(20)]
+    storage, keys = Folder(tmp_path), [f"shard-{i}" for i in range(20)]
     for i, key in enumerate(keys):
         write_shard(storage, key, flights | {"number": 1024 * i + torch.arange(1024).reshape(4, 256)})
     parts = [

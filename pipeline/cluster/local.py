@@ -12,29 +12,15 @@ from unittest.mock import patch
 
 import joblib
 import ray
-import torch
 
-from aerograsp.pipeline.settings.schema import Resources, Settings
-
+QUIET_TUNE = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints even at verbose=0
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+}
 _OBJECT_STORE_BYTES = 1 << 30
 # Ray keeps the first token that a process reads, so every later start needs the same.
 _TOKEN = secrets.token_hex(32)
-
-
-def resources_for(settings: Settings, package: str) -> Resources:
-    """Less than is wanted where the machine has less, since Tune would wait for the rest for ever."""
-    wanted, cores = (
-        settings.teacher.resources if package == "teacher" else settings.student.resources,
-        joblib.cpu_count(),
-    )
-    if package == "evaluation":
-        wanted = Resources(learners=wanted.cpus, learner_cpus=1, learner_gpus=0, runners=0)
-    learner_cpus = min(wanted.learner_cpus, cores)
-    learners = min(wanted.learners, cores // learner_cpus)
-    if wanted.learner_gpus:
-        learners = min(learners, torch.cuda.device_count())
-    runners = min(wanted.runners, cores // learners - learner_cpus)
-    return Resources(learners, learner_cpus, wanted.learner_gpus, runners)
 
 
 @contextmanager
@@ -45,13 +31,10 @@ def local_ray() -> Iterator[Path]:
         # Without this file in HOME, Ray asks the cloud providers' metadata addresses where it is running.
         (private / "ray_bootstrap_config.yaml").write_text("{}")
         (private / "token").write_text(_TOKEN)
-        lasting = {
+        lasting = QUIET_TUNE | {
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN_PATH": str(private / "token"),
             "RAY_worker_niceness": "0",  # at Ray's 15, any other work on the machine all but stops training
-            "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints even at verbose=0
-            "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-            "TUNE_DISABLE_SIGINT_HANDLER": "1",
         }
         home, on_sigterm = str(Path.home()), signal.getsignal(signal.SIGTERM)
         with patch.dict(os.environ, lasting):

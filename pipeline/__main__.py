@@ -1,0 +1,7 @@
+"""How a Ray job starts the source that came with it."""
+
+import sys
+
+from .cli import main
+
+sys.exit(main())

@@ -1,0 +1,65 @@
+"""What a trial asks for, and whether there is room for it."""
+
+from collections import Counter
+
+import joblib
+import ray
+import torch
+
+from aerograsp.pipeline.errors import require
+from aerograsp.pipeline.settings.schema import Resources, Settings
+
+from .address import ray_address
+
+
+def resources_for(settings: Settings, package: str) -> Resources:
+    """Off a cluster, less than is wanted where the machine has less."""
+    wanted = settings.teacher.resources if package == "teacher" else settings.student.resources
+    if package == "evaluation":
+        wanted = Resources(learners=wanted.cpus, learner_cpus=1, learner_gpus=0, runners=0)
+    if ray_address():
+        return wanted
+    cores = joblib.cpu_count()
+    learner_cpus = min(wanted.learner_cpus, cores)
+    learners = min(wanted.learners, cores // learner_cpus)
+    if wanted.learner_gpus:
+        learners = min(learners, torch.cuda.device_count())
+    runners = min(wanted.runners, cores // learners - learner_cpus)
+    return Resources(learners, learner_cpus, wanted.learner_gpus, runners)
+
+
+def require_room(settings: Settings, package: str) -> None:
+    """Tune would wait for ever for what is not there. What others are using now counts as there."""
+    wanted, key = resources_for(settings, package), f"{package}.resources"
+    if not ray_address():
+        gpus = getattr(settings, package).resources.learner_gpus
+        require(
+            not gpus or torch.cuda.is_available(),
+            f"{key}.learner_gpus must be 0, since PyTorch finds no GPU here",
+        )
+        return
+    nodes = _largest_cluster()
+    cores, gpus = (sum(size[i] * count for size, count in nodes.items()) for i in (0, 1))
+    seats = sum(
+        count * min(cpus // wanted.learner_cpus, own if wanted.learner_gpus else cpus)
+        for (cpus, own), count in nodes.items()
+    )
+    require(
+        wanted.cpus <= cores and wanted.learners <= seats,
+        f"{key} asks for {wanted.cpus} cores and {wanted.learners * wanted.learner_gpus} GPUs a trial, as"
+        f" {wanted.learners} learners of {wanted.learner_cpus} cores with {wanted.runners} runners each. The"
+        f" cluster has at most {cores} cores and {gpus} GPUs, with room for {seats} such learners",
+    )
+
+
+def _largest_cluster() -> Counter[tuple[int, int]]:
+    """How many nodes there can be with each number of cores and GPUs."""
+
+    def size(resources: dict[str, float]) -> tuple[int, int]:
+        return int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
+
+    possible: Counter[tuple[int, int]] = Counter()
+    autoscaler = ray._private.state.state.get_cluster_config()
+    for group in autoscaler.node_group_configs if autoscaler else []:
+        possible[size(group.resources)] += group.max_count % 2**31  # -1 stands for no limit
+    return possible | Counter(size(node["Resources"]) for node in ray.nodes() if node["Alive"])

@@ -1,0 +1,60 @@
+"""Joining a cluster that someone else runs, and leaving it as it was."""
+
+import logging
+import os
+import signal
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+from urllib.parse import urlsplit
+
+import ray
+
+from aerograsp.pipeline.errors import BadInput, RunFailed
+from aerograsp.pipeline.experiment.source import commit, release
+
+from .address import ray_address
+from .local import QUIET_TUNE
+from .shipment import Shipment, runtime_env, shipment
+
+
+@contextmanager
+def shared_ray() -> Iterator[Path]:
+    """Yields a scratch folder on this machine."""
+    address, on_sigterm = ray_address(), signal.getsignal(signal.SIGTERM)
+    _knock(address)
+    # Tune would otherwise ask for one trial's nodes at a time.
+    lasting = QUIET_TUNE | {"TUNE_MAX_PENDING_TRIALS_PG": "64"}
+    with tempfile.TemporaryDirectory(prefix="ag-") as folder, patch.dict(os.environ, lasting):
+        # A job's workers get its source from Ray.
+        ours = None if shipment().job else runtime_env(Path(folder), Shipment(commit(), release()))
+        try:
+            try:
+                ray.init(address, runtime_env=ours, log_to_driver=False, logging_level=logging.CRITICAL)
+            except (ray.exceptions.RayError, OSError, RuntimeError, ValueError) as error:
+                raise RunFailed(f"cannot join the Ray cluster at {address}: {error}") from error
+            signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own would exit as if the run had failed
+            yield Path(folder)
+        finally:
+            ray.shutdown()  # ends our own actors and nothing else
+
+
+def _knock(address: str) -> None:
+    """Ray itself would try a dead address for minutes."""
+    if address == "auto":
+        return
+    try:
+        place = urlsplit(f"//{address}")
+        if "/" in address or not (place.hostname and place.port):
+            raise ValueError
+    except ValueError:
+        raise BadInput(
+            "RAY_ADDRESS must be http://HEAD:8265 to submit a job, or HEAD:6379 or auto on one of the nodes"
+        ) from None
+    try:
+        socket.create_connection((place.hostname, place.port), timeout=5).close()
+    except OSError as error:
+        raise RunFailed(f"cannot reach the Ray cluster at {address}: {error}") from error

@@ -1,0 +1,39 @@
+"""`check`: all that a long run will need, tried in seconds."""
+
+from contextlib import nullcontext
+from functools import partial
+
+from tabulate import tabulate
+
+from aerograsp.pipeline.cluster.address import ray_address
+from aerograsp.pipeline.cluster.capacity import require_room, resources_for
+from aerograsp.pipeline.cluster.health import examine, require_health
+from aerograsp.pipeline.cluster.shared import shared_ray
+from aerograsp.pipeline.errors import without_secrets
+from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.storage.places import open_storage
+from aerograsp.pipeline.tracking.store import Store
+
+
+def check(settings: Settings) -> None:
+    store, storage = Store(settings), open_storage(settings)
+    print(f"Ray: {without_secrets(ray_address()) or 'private, on this machine'}")
+    print(f"Storage: {storage.location()}\nMLflow: {store.name}")
+    with shared_ray() if ray_address() else nullcontext():
+        for package in ("teacher", "student"):
+            require_room(settings, package)
+            print(f"A {package}'s trial takes {resources_for(settings, package).cpus} cores")
+        # Nodes use their own credentials, so ours stay here.
+        tracking = {"tracking": partial(_ping, settings, store.name)} if store.server else {}
+        nodes = examine(storage, tracking, own={"tracking": store.ping} if store.exists else {})
+    rows = [
+        {"node": node.name, "cores": node.cores or "", "GPUs": node.gpus or ""}
+        | {probe: "FAILED" if fault else "ok" for probe, fault in node.faults.items()}
+        for node in nodes
+    ]
+    print(f"\n{tabulate(rows, headers='keys')}", flush=True)
+    require_health(nodes)
+
+
+def _ping(settings: Settings, server: str) -> None:
+    Store(settings, server).ping()

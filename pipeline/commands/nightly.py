@@ -1,0 +1,76 @@
+"""`nightly`: is the champion's score as it was, and does training still give as good a policy?"""
+
+from datetime import UTC, date, datetime
+
+from aerograsp.pipeline.cluster.health import library_versions
+from aerograsp.pipeline.errors import Regression, RunFailed, require, without_secrets
+from aerograsp.pipeline.evaluation.lookup import policy_file
+from aerograsp.pipeline.experiment.experiment import NIGHTS, Experiment, open_experiment
+from aerograsp.pipeline.experiment.source import commit, whole_source_digest
+from aerograsp.pipeline.experiment.stage import digest_of
+from aerograsp.pipeline.nightly.baseline import find_champion, kind_of
+from aerograsp.pipeline.nightly.questions import ask
+from aerograsp.pipeline.nightly.verdicts import Verdict, as_json, as_junit, as_metrics
+from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.storage.places import open_out, open_storage
+from aerograsp.pipeline.tracking.registry import Registry
+from aerograsp.policies.files import parse_policy
+
+from .train import require_whole_teacher
+
+
+def nightly(settings: Settings) -> None:
+    require_whole_teacher(settings)
+    require_nightly_episodes(settings)
+    candidate = policy_file(settings.candidate, settings) if settings.candidate else None
+    kind = kind_of(parse_policy(candidate)[0]) if candidate else "student"
+    today = datetime.now(UTC).date()
+    # A second try on the same day and the same code goes on from the first.
+    night = f"nightly-{today}-{digest_of([whole_source_digest(), library_versions()])[:8]}"
+    out = open_out(settings, night)
+    facts: dict[str, object] = {"night": night, "commit": commit(), "margin_pct": settings.nightly.margin_pct}
+    verdicts: list[Verdict] = []
+    try:
+        with open_experiment(settings, night=night) as experiment:
+            champion = find_champion(Registry(experiment.tracker.store), kind, settings)
+            facts["champion"] = champion.name
+            verdicts = ask(experiment, night, kind, champion, candidate)
+            _publish(experiment, today, verdicts, facts)
+            _forget_other_nights(settings, night)
+    except RunFailed as failure:
+        verdicts.append(Verdict("infrastructure", "error", without_secrets(str(failure))))
+    out.write("nightly.json", as_json(verdicts, facts).encode())
+    out.write("junit.xml", as_junit(verdicts).encode())
+    for each in verdicts:
+        print(f"{each.outcome:11}{each.question}: {each.message}")
+    print(f"Saved in {out.location()}", flush=True)
+    if worse := [each.question for each in verdicts if each.outcome == "regression"]:
+        raise Regression(f"regression in: {', '.join(worse)}")
+    if verdicts[-1].outcome == "error":
+        raise RunFailed(verdicts[-1].message)
+
+
+def require_nightly_episodes(settings: Settings) -> None:
+    usual = load_settings([f"profile={settings.profile}"])
+    for key, own in (("eval_seeds", "seed"), ("episodes", "episodes"), ("condition", "condition")):
+        require(
+            getattr(settings, key) == getattr(usual, key),
+            f"{key} has no effect here; set nightly.{own} in its place",
+        )
+
+
+def _publish(experiment: Experiment, today: date, verdicts: list[Verdict], facts: dict[str, object]) -> None:
+    metrics = as_metrics(verdicts)
+    experiment.tracker.publish(
+        {"nightly.json": as_json(verdicts, facts), "junit.xml": as_junit(verdicts)}, metrics
+    )
+    experiment.tracker.add_to_trend(NIGHTS, metrics, (today - date(1970, 1, 1)).days)
+
+
+def _forget_other_nights(settings: Settings, night: str) -> None:
+    """MLflow keeps their policies and their episodes."""
+    nights = open_storage(settings).within(NIGHTS)
+    for key in nights.names(""):
+        if key.startswith("nightly-") and not key.startswith(f"{night}/"):
+            nights.discard(key)

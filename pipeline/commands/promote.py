@@ -1,0 +1,33 @@
+"""`promote`: the one way in which the champion and its baseline move."""
+
+from aerograsp.pipeline.evaluation.lookup import policy_file
+from aerograsp.pipeline.experiment.stage import digest_of
+from aerograsp.pipeline.folders import writable_folder
+from aerograsp.pipeline.nightly.baseline import BASELINE_TAG, Baseline, kind_of
+from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.storage.places import open_out
+from aerograsp.pipeline.tracking.registry import Registry, version_uri
+from aerograsp.pipeline.tracking.store import Store
+from aerograsp.policies.files import parse_policy
+
+from .nightly import require_nightly_episodes
+
+
+def promote(settings: Settings) -> None:
+    require_nightly_episodes(settings)
+    file = policy_file(settings.policy, settings)
+    policy, store = parse_policy(file)[0], Store(settings)
+    if not store.server:
+        writable_folder("home", settings.home)
+    store.ping()
+    out = open_out(settings, "") if settings.out else None
+    kind, registry, baseline = kind_of(policy), Registry(store), Baseline.measure(policy, settings)
+
+    version = registry.find(kind, baseline.weights) or registry.adopt(kind, baseline.weights, file)
+    # Under a name of its own, so that the alias and its baseline change in one step each.
+    name = f"baseline-{digest_of(baseline.dump().decode())}.json"
+    store.insist(lambda: store.put(version.run_id, name, baseline.dump()))
+    registry.crown(version, {BASELINE_TAG: name})
+    if out:
+        out.write(f"{kind}.json", baseline.dump())
+    print(f"{version_uri(version)} is the champion: {baseline.successes.sum()}/{baseline.episodes} episodes")

@@ -1,0 +1,1 @@
+"""The regression run: baselines, the paired test, and its reports."""

@@ -1,0 +1,95 @@
+"""A champion and the episodes that it failed on the day it was promoted."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from aerograsp.envs.arrays import Array
+from aerograsp.pipeline.errors import BadInput, RunFailed
+from aerograsp.pipeline.evaluation.cell import Cell
+from aerograsp.pipeline.evaluation.lookup import policy_file
+from aerograsp.pipeline.experiment.source import commit
+from aerograsp.pipeline.settings.changes import changes_to_the_world
+from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.tracking.registry import Registry, version_uri
+from aerograsp.policies.files import weights_digest
+from aerograsp.policies.policy import Policy
+from aerograsp.policies.teacher import Teacher
+
+BASELINE_FORMAT_VERSION = 1
+BASELINE_TAG = "baseline"
+"""Of a model version. It names a file of that version's run."""
+SHIPPED = Path(__file__).parent / "shipped"
+
+
+def kind_of(policy: Policy) -> str:
+    return "teacher" if isinstance(policy, Teacher) else "student"
+
+
+def nightly_cell(settings: Settings, kind: str) -> Cell:
+    wanted = settings.nightly
+    scoring = replace(settings, eval_seeds=[wanted.seed], episodes=wanted.episodes, protocol="episodes")
+    return Cell.of(scoring, wanted.condition, with_cameras=kind == "student")
+
+
+@dataclass(frozen=True)
+class Baseline:
+    weights: str
+    commit: str
+    words: list[str]
+    """Its settings over the defaults, so that a changed default counts as changed code."""
+    episodes: int
+    failed: list[int]
+
+    @classmethod
+    def measure(cls, policy: Policy, settings: Settings) -> "Baseline":
+        wanted, table = settings.nightly, nightly_cell(settings, kind_of(policy)).score(policy)
+        words = [f"nightly.seed={wanted.seed}", f"nightly.condition={json.dumps(wanted.condition)}"]
+        failed = table.loc[table["success"] == 0, "episode"].tolist()
+        return cls(
+            weights_digest(policy), commit(), words + changes_to_the_world(settings), len(table), failed
+        )
+
+    def cell(self, kind: str, at_most: int) -> Cell:
+        return nightly_cell(
+            load_settings([*self.words, f"nightly.episodes={min(self.episodes, at_most)}"]), kind
+        )
+
+    @property
+    def successes(self) -> Array:
+        return ~np.isin(np.arange(self.episodes), self.failed)
+
+    def dump(self) -> bytes:
+        return json.dumps({"version": BASELINE_FORMAT_VERSION, **asdict(self)}).encode() + b"\n"
+
+    @classmethod
+    def parse(cls, data: bytes) -> "Baseline":
+        facts = json.loads(data)
+        if (found := facts.pop("version")) != BASELINE_FORMAT_VERSION:
+            raise RunFailed(
+                f"the baseline has format version {found}; this release reads {BASELINE_FORMAT_VERSION}"
+            )
+        return cls(**facts)
+
+
+@dataclass(frozen=True)
+class Champion:
+    name: str
+    """As `policy=` takes it."""
+    file: bytes
+    baseline: Baseline
+
+
+def find_champion(registry: Registry, kind: str, settings: Settings) -> Champion:
+    """The shipped policy until one is promoted."""
+    if not (version := registry.champion(kind)):
+        return Champion(
+            kind, policy_file(kind, settings), Baseline.parse((SHIPPED / f"{kind}.json").read_bytes())
+        )
+    store, uri = registry.store, version_uri(version)
+    if not (data := store.insist(lambda: store.get(version.run_id, version.tags.get(BASELINE_TAG, "")))):
+        raise BadInput(f"the champion has no baseline; run `aerograsp promote policy={uri}`")
+    return Champion(uri, policy_file(uri, settings), Baseline.parse(data))

@@ -1,0 +1,1 @@
+"""Where stages keep their files: a folder or a bucket."""

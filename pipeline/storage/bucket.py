@@ -1,0 +1,127 @@
+"""Storage under a prefix of an S3 bucket. Each process finds its own credentials."""
+
+import hashlib
+from base64 import b64encode
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, Self, TypeVar
+
+import boto3
+from botocore import exceptions
+from botocore.config import Config
+
+from aerograsp.pipeline.errors import RunFailed
+from aerograsp.pipeline.outages import outlast
+
+from .base import Storage, checksum
+from .lease import Lease, Taken
+
+Answer = TypeVar("Answer")
+_REFUSALS = (exceptions.BotoCoreError, exceptions.ClientError)
+
+
+@cache
+def _client(endpoint: str | None) -> Any:
+    options = Config(
+        connect_timeout=5,
+        read_timeout=30,
+        retries={"total_max_attempts": 1},  # `outlast` does the waiting
+        response_checksum_validation="when_required",  # `load` does that, and sets the object aside
+    )
+    return boto3.client("s3", endpoint_url=endpoint, config=options)
+
+
+def _md5(data: bytes) -> str:
+    """The one checksum that every S3 server verifies. SeaweedFS ignores a SHA-256."""
+    return b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()
+
+
+def is_outage(error: BaseException) -> bool:
+    if isinstance(error, exceptions.ClientError):
+        status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+        return status >= 500 or status in (408, 429)
+    broken = exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError
+    return isinstance(error, broken)
+
+
+@dataclass(frozen=True)
+class Bucket(Storage):
+    name: str
+    prefix: str = ""
+    """Empty, or it ends in a slash."""
+    endpoint: str | None = None
+    patience_s: float = 0
+
+    def write(self, key: str, data: bytes) -> None:
+        self.write_if(key, data)
+
+    def write_if(self, key: str, data: bytes, **condition: str) -> None:
+        """Raises Taken if S3 finds the condition false."""
+        # The server checks the first on arrival, and we the second at every read.
+        checks = {"ContentMD5": _md5(data), "Metadata": {"sha256": checksum(data)}}
+        self._ask(lambda s3: s3.put_object(**self._place(key), Body=data, **checks, **condition))
+
+    def get(self, key: str) -> dict[str, Any]:
+        """S3's reply, with its body read."""
+
+        def whole(s3: Any) -> dict[str, Any]:
+            reply = s3.get_object(**self._place(key))
+            return reply | {"Body": reply["Body"].read()}
+
+        return self._ask(whole)
+
+    def names(self, folder: str) -> list[str]:
+        top = self.within(folder).prefix
+
+        def every_page(s3: Any) -> list[str]:
+            pages = s3.get_paginator("list_objects_v2").paginate(Bucket=self.name, Prefix=top)
+            return [each["Key"].removeprefix(top) for page in pages for each in page.get("Contents", [])]
+
+        return sorted(name for name in self._ask(every_page) if name and not name.endswith("/"))
+
+    def exists(self, key: str) -> bool:
+        with suppress(FileNotFoundError):
+            return bool(self._ask(lambda s3: s3.head_object(**self._place(key))))
+        return False
+
+    def discard(self, key: str) -> None:
+        self._ask(lambda s3: s3.delete_object(**self._place(key)))
+
+    def location(self, key: str = "") -> str:
+        return f"s3://{self.name}/{self.prefix}{key}".rstrip("/")
+
+    def within(self, folder: str) -> Self:
+        return replace(self, prefix=f"{self.prefix}{folder}/") if folder else self
+
+    def impatient(self) -> Self:
+        return replace(self, patience_s=0)
+
+    def held(self) -> AbstractContextManager[object]:
+        return Lease(self)
+
+    def _fetch(self, key: str) -> tuple[bytes, str | None]:
+        reply = self.get(key)
+        return reply["Body"], {name.lower(): text for name, text in reply["Metadata"].items()}.get("sha256")
+
+    def _move(self, key: str, to: str) -> None:
+        with suppress(FileNotFoundError):
+            self.write(to, self.get(key)["Body"])
+        self.discard(key)
+
+    def _place(self, key: str) -> dict[str, str]:
+        return {"Bucket": self.name, "Key": self.prefix + key}
+
+    def _ask(self, question: Callable[[Any], Answer]) -> Answer:
+        try:
+            return outlast(
+                self.location(), self.patience_s, is_outage, lambda: question(_client(self.endpoint))
+            )
+        except _REFUSALS as error:
+            code = error.response["Error"]["Code"] if isinstance(error, exceptions.ClientError) else ""
+            if code in ("404", "NoSuchKey"):
+                raise FileNotFoundError from error
+            if code in ("PreconditionFailed", "ConditionalRequestConflict"):
+                raise Taken from error
+            raise RunFailed(f"cannot use {self.location()}: {error}") from error

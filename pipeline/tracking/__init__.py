@@ -1,0 +1,1 @@
+"""MLflow: the store, the runs of stages, and the registry of policies."""

@@ -1,0 +1,86 @@
+"""Policies as MLflow's registered models: one model for teachers and one for students."""
+
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+
+from aerograsp.pipeline.errors import BadInput
+from aerograsp.pipeline.experiment.stage import POLICY_FILE
+from aerograsp.policies.files import parse_policy
+
+from .store import Store, insisting, is_absence
+
+CHAMPION = "champion"
+_ADOPTED = "adopted_policies"
+
+
+def model_name(kind: str) -> str:
+    return f"aerograsp-{kind}"
+
+
+def version_uri(version: ModelVersion) -> str:
+    return f"models:/{version.name}/{version.version}"
+
+
+class Registry:
+    """A version is a set of weights, so the same weights trained again add none."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    @insisting
+    def find(self, kind: str, weights: str) -> ModelVersion | None:
+        matching = f"name = '{model_name(kind)}' and tags.weights = '{weights}'"
+        return next(iter(self.store.client.search_model_versions(matching)), None)
+
+    @insisting
+    def register(self, kind: str, weights: str, run_id: str, lineage: dict[str, str]) -> ModelVersion:
+        """The run holds the policy's file."""
+        if known := self.find(kind, weights):
+            return known
+        client = self.store.client
+        try:
+            client.create_registered_model(model_name(kind))
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+        source = f"{client.get_run(run_id).info.artifact_uri}/{POLICY_FILE}"
+        return client.create_model_version(model_name(kind), source, run_id, lineage | {"weights": weights})
+
+    @insisting
+    def adopt(self, kind: str, weights: str, file: bytes) -> ModelVersion:
+        """Register a policy that was trained elsewhere, with a run to hold it."""
+        client, experiment = self.store.client, self.store.experiment_id(_ADOPTED)
+        runs = client.search_runs([experiment], f"tags.weights = '{weights}'")
+        run = runs[0] if runs else client.create_run(experiment, tags={"weights": weights}, run_name=kind)
+        self.store.put(run.info.run_id, POLICY_FILE, file)
+        client.set_terminated(run.info.run_id)
+        origin = parse_policy(file)[1]
+        lineage = {name: str(origin[name]) for name in ("seed", "commit") if name in origin}
+        return self.register(kind, weights, run.info.run_id, lineage)
+
+    @insisting
+    def resolve(self, uri: str) -> ModelVersion | None:
+        """`models:/NAME/NUMBER` or `models:/NAME@ALIAS`."""
+        client, rest = self.store.client, uri.removeprefix("models:/")
+        (name, at, alias), (model, _, number) = rest.partition("@"), rest.partition("/")
+        if not (at or number.isdigit()):
+            raise BadInput(f"{uri!r} must be models:/NAME/VERSION or models:/NAME@ALIAS")
+        try:
+            return (
+                client.get_model_version_by_alias(name, alias)
+                if at
+                else client.get_model_version(model, number)
+            )
+        except MlflowException as error:
+            if is_absence(error):
+                return None
+            raise
+
+    def champion(self, kind: str) -> ModelVersion | None:
+        return self.resolve(f"models:/{model_name(kind)}@{CHAMPION}")
+
+    @insisting
+    def crown(self, version: ModelVersion, tags: dict[str, str]) -> None:
+        for key, value in tags.items():
+            self.store.client.set_model_version_tag(version.name, version.version, key, value)
+        self.store.client.set_registered_model_alias(version.name, CHAMPION, version.version)

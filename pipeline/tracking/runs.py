@@ -1,0 +1,199 @@
+"""MLflow: one run for the experiment, and a child for each stage and seed, found again by a stable tag."""
+
+import json
+import secrets
+import time
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from mlflow.entities import Metric, Param, Run
+
+from aerograsp.pipeline.experiment.source import commit
+from aerograsp.pipeline.experiment.stage import CHECKPOINT, History, Result, Stage, digest_of
+from aerograsp.pipeline.settings.checks import flatten
+from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.storage.base import Storage
+
+from .registry import Registry, version_uri
+from .store import Store, insisting
+
+EXPERIMENT = "aerograsp"
+STORAGE_TAG = "aerograsp.storage"
+_KEY, _LATEST, _PARENT = "aerograsp.key", "aerograsp.latest_rows", "mlflow.parentRunId"
+_REGISTERED = ("teacher/full", "student/consolidation")
+_ID_FILE = "storage.id"
+
+
+def storage_id(storage: Storage) -> str:
+    """It tells this storage's runs from others on a server, under whatever address it is reached."""
+    if not storage.exists(_ID_FILE):
+        storage.write(_ID_FILE, secrets.token_hex(8).encode())
+    return storage.read(_ID_FILE).decode()
+
+
+def find_run(store: Store, experiment: str, key: str, storage: str) -> Run | None:
+    runs = store.client.search_runs([experiment], f"tags.`{_KEY}` = '{key}'{_only(storage)}")
+    return runs[0] if runs else None
+
+
+def _only(storage: str) -> str:
+    return f" and tags.`{STORAGE_TAG}` = '{storage}'" if storage else ""
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """The rows of a stage's history that were last sent to its run."""
+
+    first: int = 0
+    end: int = 0
+    time_ms: int = 0
+    digest: str = digest_of([])
+    """Of the history up to `end`."""
+
+
+class Tracker:
+    """Only the driver writes to a storage's runs, and only while it holds that storage.
+
+    A kill or an outage can fall between any two writes, even within one `log_batch`. So each is safe to
+    repeat: MLflow keeps one copy of a point that is sent again with the same time.
+    """
+
+    def __init__(self, store: Store, settings: Settings, name: str, storage: str = "") -> None:
+        """`storage` is its id, in a store that others use too."""
+        self.store, self._storage, self._profile = store, storage, settings.profile
+        self._client, self._experiment = store.insist(lambda: (store.client, store.experiment_id(EXPERIMENT)))
+        self._runs: dict[str, str] = {}
+        self._status_before: dict[str, str] = {}
+        self._sent: dict[str, int] = {}
+        self.end_running("KILLED")  # the lock is ours, so whatever ran these is dead
+        self.run_id = store.insist(lambda: self._open(name, name, asdict(settings), {}))
+
+    @insisting
+    def start(self, stage: Stage) -> None:
+        tags = {_PARENT: self.run_id, "stage": stage.identity["stage"], "seed": str(stage.seed)}
+        tags |= {f"input.{role}": parent.folder for role, parent in stage.parents.items()}
+        self._runs[stage.key] = self._open(stage.key, stage.title, stage.identity, tags)
+        self._sent.pop(stage.key, None)  # it may go back to an earlier checkpoint
+
+    @insisting
+    def log(self, stage: Stage, history: History) -> None:
+        """Add the rows that the run lacks, so that a resumed stage's curves have no gap and no repeat."""
+        sent = self._sent.pop(stage.key, None)  # unknown again, should a write fail
+        if sent is None:
+            sent = self._catch_up(stage, history)
+        if sent < len(history):
+            rows = _Rows(sent, len(history), int(1000 * time.time()), digest_of(history))
+            self._client.set_tag(self._runs[stage.key], _LATEST, json.dumps(asdict(rows)))
+            sent = self._send(stage, history, rows)
+        self._sent[stage.key] = sent
+
+    def finish(self, stage: Stage, result: Result, storage: Storage) -> None:
+        """Also for a stage that was reused, whose run a kill may have left incomplete."""
+        if not (run_id := stage.key not in self._runs and self.finished_run(stage)):
+            names = [name for name in result.files if stage.file(name) not in result.shards]
+            files = {
+                name: storage.read(stage.file(name)) for name in names if not name.startswith(CHECKPOINT)
+            }
+            run_id = self._complete(stage, result, files)
+        self.store.insist(lambda: self._client.set_tag(self.run_id, f"run.{stage.title}", run_id))
+
+    @insisting
+    def finished_run(self, stage: Stage) -> str | None:
+        run = find_run(self.store, self._experiment, stage.key, self._storage)
+        return run.info.run_id if run and run.info.status == "FINISHED" else None
+
+    @insisting
+    def fail(self, stage: Stage, details: str) -> None:
+        self._client.log_text(self._runs[stage.key], details, "error.txt")
+        self._client.set_terminated(self._runs[stage.key], "FAILED")
+
+    @insisting
+    def publish(self, texts: dict[str, str], metrics: dict[str, float]) -> None:
+        """Attach tables and their headline figures to the experiment's run."""
+        for name, text in texts.items():
+            self._client.log_text(self.run_id, text, name)
+        began = self._client.get_run(self.run_id).info.start_time
+        self._client.log_batch(self.run_id, [Metric(key, value, began, 0) for key, value in metrics.items()])
+
+    def add_to_trend(self, experiment: str, metrics: dict[str, float], step: int) -> None:
+        """One run that outlives the commands, so that its curves span them."""
+        points = [Metric(key, value, int(1000 * time.time()), step) for key, value in metrics.items()]
+
+        def add() -> None:
+            place, tags = self.store.experiment_id(experiment), {_KEY: "trend", STORAGE_TAG: self._storage}
+            run = find_run(self.store, place, "trend", self._storage)
+            run = run or self._client.create_run(place, tags=tags, run_name="trend")
+            self._client.set_terminated(run.info.run_id)
+            self._client.log_batch(run.info.run_id, points)
+
+        self.store.insist(add)
+
+    @insisting
+    def end_running(self, status: str) -> None:
+        for run in self._client.search_runs(
+            [self._experiment], f"attributes.status = 'RUNNING'{_only(self._storage)}"
+        ):
+            if _KEY in run.data.tags:
+                self._client.set_terminated(run.info.run_id, status)
+
+    @insisting
+    def _complete(self, stage: Stage, result: Result, files: dict[str, bytes]) -> str:
+        if stage.key not in self._runs:
+            self.start(stage)
+        self.log(stage, result.history)
+        run_id = self._runs[stage.key]
+        for name, data in files.items():
+            self.store.put(run_id, name, data)
+        if stage.identity["stage"] in _REGISTERED:
+            self._register(stage, result, run_id)
+        self._client.set_terminated(run_id)
+        return run_id
+
+    def _register(self, stage: Stage, result: Result, run_id: str) -> None:
+        registry = Registry(self.store)
+        lineage = {"seed": str(stage.seed), "profile": self._profile, "commit": commit()}
+        lineage |= {name: text for name, text in (("variant", stage.label), ("night", stage.night)) if text}
+        if teacher := "teacher" in stage.parents and registry.find(
+            "teacher", stage.parents["teacher"].weights
+        ):
+            lineage["teacher"] = version_uri(teacher)
+        registry.register(stage.package, result.weights, run_id, lineage)
+
+    def _catch_up(self, stage: Stage, history: History) -> int:
+        """Complete what an earlier command began to send. Returns how many rows the run then has."""
+        tags = self._client.get_run(self._runs[stage.key]).data.tags
+        rows = _Rows(**json.loads(tags.get(_LATEST, "{}")))
+        if rows.digest == digest_of(history[: rows.end]):
+            return self._send(stage, history, rows)
+        self._supersede(stage)
+        return 0
+
+    def _send(self, stage: Stage, history: History, rows: _Rows) -> int:
+        points = [
+            Metric(name, value, rows.time_ms, step)
+            for step, values in history[rows.first : rows.end]
+            for name, value in values.items()
+        ]
+        self._client.log_batch(self._runs[stage.key], points)
+        return rows.end
+
+    def _supersede(self, stage: Stage) -> None:
+        """A stage that is trained afresh gets a new run, and the old one keeps its curves and its policy."""
+        old = self._runs[stage.key]
+        self._client.update_run(old, self._status_before[old], f"{stage.title} (superseded)")
+        self._client.set_tag(old, _KEY, "superseded")
+        self.start(stage)
+
+    def _open(self, key: str, name: str, facts: dict[str, Any], tags: dict[str, str]) -> str:
+        tags = {**tags, _KEY: key, "mlflow.source.git.commit": commit()}
+        tags |= {STORAGE_TAG: self._storage} if self._storage else {}
+        run = find_run(self.store, self._experiment, key, self._storage) or self._client.create_run(
+            self._experiment, tags=tags, run_name=name
+        )
+        run_id = run.info.run_id
+        self._status_before.setdefault(run_id, run.info.status)
+        self._client.update_run(run_id, status="RUNNING")
+        if missing := [Param(key, str(value)) for key, value in flatten(facts) if key not in run.data.params]:
+            self._client.log_text(run_id, json.dumps(facts, indent=2), "config.json")
+            self._client.log_batch(run_id, params=missing)
+        return run_id

@@ -1,0 +1,166 @@
+"""The MLflow store: the server at MLFLOW_TRACKING_URI, or else a file in the home."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Callable
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import requests
+from boto3.exceptions import S3UploadFailedError
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+
+from aerograsp.pipeline.cluster.shipment import shipment
+from aerograsp.pipeline.errors import BadInput, RunFailed, require, without_secrets
+from aerograsp.pipeline.folders import user_path
+from aerograsp.pipeline.interrupts import uninterrupted
+from aerograsp.pipeline.outages import outlast
+from aerograsp.pipeline.settings.addresses import bucket_address
+from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.storage import bucket
+
+Answer, Arguments = TypeVar("Answer"), ParamSpec("Arguments")
+
+
+def server_uri() -> str:
+    """Empty if there is none."""
+    uri = shipment().tracking_uri or os.environ.get("MLFLOW_TRACKING_URI", "").strip()
+    require(
+        not uri or uri.startswith(("http://", "https://")),
+        "MLFLOW_TRACKING_URI must begin with http:// or https://; unset it to keep the runs in home=",
+    )
+    require(
+        bool(uri) or not shipment().job, "a job needs an MLflow server: set MLFLOW_TRACKING_URI on the head"
+    )
+    return uri.rstrip("/")
+
+
+def store_uri(home: Path) -> str:
+    # SQLAlchemy decodes the path, and would take a ? for the start of options.
+    return "sqlite:///" + str(home / "mlflow.db").replace("%", "%25").replace("?", "%3F")
+
+
+class Store:
+    def __init__(self, settings: Settings, server: str | None = None) -> None:
+        self.server, self.home = server_uri() if server is None else server, user_path(settings.home)
+        self.uri = self.server or store_uri(self.home)
+        self.name = without_secrets(self.server) or str(self.home)
+        self.ui = without_secrets(self.server) or f"http://127.0.0.1:{settings.port}"
+        self._patience_s, self._answered, self._busy = settings.patience_s, False, False
+        # A server decides for itself, so that those who read its runs need no key to our storage.
+        self._artifacts = None if self.server else _artifacts_uri(settings)
+
+    @classmethod
+    def existing(cls, settings: Settings) -> "Store":
+        """For readers, where MLflow would otherwise make an empty store at a mistyped home."""
+        if not (store := cls(settings)).exists:
+            raise BadInput(f"there are no runs in {store.home}; train first, or choose another home=")
+        return store
+
+    @property
+    def exists(self) -> bool:
+        return bool(self.server) or os.path.isfile(self.home / "mlflow.db")  # noqa: PTH113 (Path's can raise)
+
+    @cached_property
+    def client(self) -> MlflowClient:
+        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        return MlflowClient(self.uri, self.uri)
+
+    def insist(self, work: Callable[[], Answer]) -> Answer:
+        """`work` is repeated through an outage, once the store has answered at all.
+
+        Ctrl-C waits for a try to end, since one that it cut short could leave SQLite locked.
+        """
+        if self._busy:
+            return work()
+
+        def attempt() -> Answer:
+            with uninterrupted():
+                self._busy = True
+                try:
+                    return work()
+                finally:
+                    self._busy = False
+
+        try:
+            answer = outlast(f"MLflow at {self.name}", self._patience_s * self._answered, self._away, attempt)
+        except (MlflowException, OSError) as error:
+            raise RunFailed(f"MLflow at {self.name}: {str(error).splitlines()[0]}") from error
+        self._answered = True
+        return answer
+
+    def stop_waiting(self) -> None:
+        self._patience_s = 0
+
+    def ping(self) -> None:
+        self.insist(lambda: self.client.get_experiment_by_name("Default"))
+
+    def experiment_id(self, name: str) -> str:
+        """It is made, or restored, if need be."""
+        experiment = self.client.get_experiment_by_name(name)
+        if experiment is None:
+            kind = {
+                "mlflow.experimentKind": "custom_model_development"
+            }  # the UI would assume language models
+            try:
+                return self.client.create_experiment(name, self._artifacts, kind)
+            except MlflowException as error:
+                if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                    raise
+                return self.experiment_id(name)  # another user of the server was first
+        if experiment.lifecycle_stage == "deleted":
+            self.client.restore_experiment(experiment.experiment_id)
+        return experiment.experiment_id
+
+    def put(self, run_id: str, name: str, data: bytes) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, name).write_bytes(data)
+            self.client.log_artifact(run_id, str(Path(folder, name)))
+
+    def get(self, run_id: str, name: str) -> bytes | None:
+        """None if the run or the file is not in this store."""
+        try:
+            folder = name.rpartition("/")[0] or None
+            if name not in (each.path for each in self.client.list_artifacts(run_id, folder)):
+                return None
+        except MlflowException as error:
+            if is_absence(error):
+                return None
+            raise
+        with tempfile.TemporaryDirectory() as folder:
+            return Path(self.client.download_artifacts(run_id, name, folder)).read_bytes()
+
+    def _away(self, error: BaseException) -> bool:
+        if isinstance(error, MlflowException):
+            return bool(self.server) and error.get_http_status_code() in (429, *range(500, 600))
+        if isinstance(error, requests.RequestException):
+            return error.response is None or error.response.status_code >= 500
+        return isinstance(error, S3UploadFailedError) or bucket.is_outage(error)
+
+
+def is_absence(error: MlflowException) -> bool:
+    return error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
+
+
+def insisting(
+    method: Callable[Concatenate[Any, Arguments], Answer],
+) -> Callable[Concatenate[Any, Arguments], Answer]:
+    """For a method that is safe to repeat, of an object that has a `store`."""
+
+    @wraps(method)
+    def repeated(self: Any, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Answer:
+        return self.store.insist(lambda: method(self, *arguments, **named))
+
+    return repeated
+
+
+def _artifacts_uri(settings: Settings) -> str:
+    if not (address := bucket_address(settings.storage)):
+        return (user_path(settings.storage or settings.home) / "artifacts").as_uri()
+    name, prefix, endpoint = address
+    if endpoint:
+        os.environ["MLFLOW_S3_ENDPOINT_URL"] = endpoint  # its only way in
+    return f"s3://{name}/{prefix}artifacts"
