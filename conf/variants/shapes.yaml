@@ -22,13 +22,12 @@ teacher:
 
 student:
   perception: {frames: 114_688, updates: 13_000, activity_weight: 0.01}
-  rules: {hold_share: 0, time_limit_steps: 256}
+  rules: {hold_share: 1, time_limit_steps: 320}  # its drift shows only late in a hold
   imitation:
     # Fingers turn a box square and the latch does not. With no latched flights it would wait for that turn.
     grasps: [contact, contact, latch, contact, latch]
-    rollout_steps: 256
     ready_within_m: 0.012
     loss: {gripper: 1.5}
-  bc: {frames: 57_344, epochs: 6, conditions: &conditions {nominal: 0.6, dr: 0.2, dr_camera: 0.2}}
-  dagger: {frames: 114_688, epochs: 4, conditions: *conditions}
-  consolidation: {frames: 143_360, epochs: 6, conditions: *conditions}
+  bc: {frames: 71_680, epochs: 5, conditions: &conditions {nominal: 0.6, dr: 0.2, dr_camera: 0.2}}
+  dagger: {frames: 107_520, epochs: 4, conditions: *conditions}
+  consolidation: {frames: 179_200, epochs: 6, conditions: *conditions}
