@@ -24,7 +24,7 @@ bench: .venv/peers
 test: .venv/installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-# In a network of its own, with no route out. It needs Linux, iproute2 and SeaweedFS's weed.
+# In a network of its own, with no route out. docs/cluster.md lists the programs that it needs.
 test-cluster: .venv/cluster
 	unshare --user --map-root-user --net --mount $(BIN)/pytest tests/cluster $(ARGS)
 
@@ -35,6 +35,10 @@ lint: .venv/installed
 	$(BIN)/lint-imports --no-cache
 	links=$$(mktemp -d) && trap 'rm -r "$$links"' EXIT && ln -s "$(CURDIR)" "$$links/aerograsp" && \
 		MYPYPATH="$$links" $(BIN)/mypy -p aerograsp.envs -p aerograsp.policies -p aerograsp.pipeline
+
+infra/.env:
+	umask 077 && for name in AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY POSTGRES_PASSWORD RAY_AUTH_TOKEN; do \
+		echo "$$name=$$($(PYTHON) -c 'import secrets; print(secrets.token_hex(20))')"; done > $@
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

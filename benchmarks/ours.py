@@ -43,7 +43,7 @@ def _trainer(crew: Crew, units: int) -> Trainer:
     return Trainer(lambda: finish(crew.step()), units, lambda: sum(on_members(_peak_kib)) / 1024)
 
 
-def _untrained_checkpoint() -> bytes:
+def untrained_checkpoint() -> bytes:
     """Like the peers, it has the shipped encoder and cannot fly yet."""
     policy = shipped("teacher")
     assert isinstance(policy, Teacher)
@@ -61,7 +61,7 @@ def teacher(times_the_worlds: int = 1) -> Iterator[Trainer]:
     settings = load_settings([*sizes, "teacher.checkpoints_per_validation=999"])  # nor do the peers validate
     with local_ray() as scratch:
         crew, storage = Crew(resources_for(settings, "teacher")), Folder(scratch)
-        storage.write(f"untrained/{checkpoint_name(1)}", _untrained_checkpoint())
+        storage.write(f"untrained/{checkpoint_name(1)}", untrained_checkpoint())
         parents = {"previous": Result("untrained", [], [checkpoint_name(1)])}
         crew.begin(Job(Stage("teacher", "full", 0, teacher_recipe(settings, "full"), parents), storage, {}))
         yield _trainer(crew, updates * worlds * RECIPE.ppo.rollout_steps)

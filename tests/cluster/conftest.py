@@ -151,7 +151,14 @@ class Lab:
         host = self.boot("s3")
         sizes = ["-master.volumeSizeLimitMB=256", "-volume.max=40", "-volume.minFreeSpace=0"]
         host.start(
-            "weed", "server", "-s3", "-dir=.", f"-ip={host.address}", "-master.telemetry=false", *sizes
+            "weed",
+            "server",
+            "-s3",
+            "-dir=.",
+            "-ip=127.0.0.1",
+            "-ip.bind=127.0.0.1",
+            "-s3.ip.bind=0.0.0.0",
+            *sizes,
         )
         wait_for(lambda: listens("s3", 8333))
         client = boto3.client("s3", endpoint_url=S3)

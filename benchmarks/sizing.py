@@ -1,0 +1,135 @@
+"""What a teacher's update costs, part by part, and what that predicts for more cores.
+
+Run it as `python -m benchmarks.sizing` on an idle machine.
+"""
+
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import ray
+import torch
+from tabulate import tabulate
+
+from aerograsp.pipeline.cluster.local import local_ray
+from aerograsp.pipeline.experiment.crew import Crew
+from aerograsp.pipeline.experiment.stage import Job, Result, Stage
+from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.settings.schema import Resources
+from aerograsp.pipeline.storage.folder import Folder
+from aerograsp.pipeline.teacher.recorders import record_experience
+from aerograsp.pipeline.tracking.runs import Tracker
+from aerograsp.pipeline.tracking.store import Store
+from aerograsp.pipeline.training import team
+from aerograsp.pipeline.training.checkpoints import checkpoint_name
+
+from .flights import RECIPE
+from .ours import untrained_checkpoint
+
+PPO = RECIPE.ppo
+_FEW_WORLDS, _REPEATS = 8, 7
+_LINK_BYTES_PER_S, _LINK_LATENCY_S = 10e9 / 8, 100e-6  # assumed, not measured
+
+
+@dataclass(frozen=True)
+class Line:
+    """Seconds an update, for one process with some of the worlds."""
+
+    fixed: float
+    per_world: float
+
+    @classmethod
+    def through(cls, few: float, many: float) -> "Line":
+        slope = (many - few) / (PPO.worlds - _FEW_WORLDS)
+        return cls(few - slope * _FEW_WORLDS, slope)
+
+    def at(self, worlds: float) -> float:
+        return self.fixed + self.per_world * worlds
+
+
+def _seconds(work: Callable[[], Any]) -> float:
+    def once() -> float:
+        began = time.perf_counter()
+        work()
+        return time.perf_counter() - began
+
+    return median([once() for _ in range(_REPEATS + 1)][1:])
+
+
+def _time_update(member: Any, worlds: int) -> tuple[float, float]:
+    algorithm = member._work
+    sample = partial(
+        algorithm.sample, partial(record_experience, ppo=PPO, cached=True), {str(worlds): worlds}
+    )
+    batch = sample()[0].batch
+    return _seconds(sample), _seconds(lambda: algorithm.learn(batch, worlds // PPO.minibatches, PPO.epochs))
+
+
+def _time_exchange(member: Any) -> tuple[float, int]:
+    gradients = [
+        torch.zeros_like(each) for each in member._work.learner.policy.parameters() if each.requires_grad
+    ]
+    return _seconds(partial(team.average, gradients)), sum(each.nbytes for each in gradients)
+
+
+def _on_a_crew(resources: Resources, job: Job, *questions: Callable[[Any], Any]) -> list[Any]:
+    crew = Crew(resources)
+    crew.begin(job)
+    return [ray.get([member.__ray_call__.remote(ask) for member in crew.members])[0] for ask in questions]
+
+
+def _report_seconds(home: str, stage: Stage) -> float:
+    """The driver's time for one checkpoint's 70 metrics."""
+    settings, history = load_settings([f"home={home}"]), []
+    tracker = Tracker(Store(settings, server=""), settings, "sizing")
+    tracker.start(stage)
+
+    def report() -> None:
+        history.append((len(history), {f"metric{i}": 0.5 for i in range(70)}))
+        tracker.log(stage, history)
+
+    return _seconds(report)
+
+
+def main() -> None:
+    stage = Stage("teacher", "full", 0, RECIPE, {"previous": Result("untrained", [], [checkpoint_name(1)])})
+    one, sizes = Resources(1, 1, 0, 0), [partial(_time_update, worlds=n) for n in (_FEW_WORLDS, PPO.worlds)]
+    with tempfile.TemporaryDirectory() as home, local_ray():
+        job = Job(stage, Folder(Path(home)), {})
+        job.storage.write(f"untrained/{checkpoint_name(1)}", untrained_checkpoint())
+        few, many = _on_a_crew(one, job, *sizes)
+        ((by_runner, _),) = _on_a_crew(replace(one, runners=1), job, sizes[0])
+        ((exchange, gradient_bytes),) = _on_a_crew(replace(one, learners=2), job, _time_exchange)
+        report = _report_seconds(home, stage)
+    sampling, learning = (Line.through(*pair) for pair in zip(few, many, strict=True))
+    order = by_runner - few[0]
+
+    def update(learners: int, runners: int) -> float:
+        # A ring: the measured exchange is two steps, each with half of the bytes, and no wire.
+        steps = 2 * (learners - 1)
+        wire = steps * (_LINK_LATENCY_S + gradient_bytes / learners / _LINK_BYTES_PER_S)
+        exchanges = PPO.epochs * PPO.minibatches * (steps / learners * exchange + wire)
+        worlds = PPO.worlds / learners
+        return sampling.at(worlds / max(runners, 1)) + order * runners + learning.at(worlds) + exchanges
+
+    for name, line in (("Sampling", sampling), ("Learning", learning)):
+        print(f"{name}: {1e3 * line.fixed:.0f} ms + {1e3 * line.per_world:.2f} ms a world")
+    print(f"An exchange of {gradient_bytes / 1e6:.2f} MB of gradients: {1e3 * exchange:.1f} ms")
+    print(f"An order to a runner: {1e3 * order:.0f} ms\nA report to MLflow: {1e3 * report:.0f} ms\n")
+    rows = []
+    for cores in (1, 2, 4, 8, 16, 32, 64, 100):
+        splits = [(n, r) for n in range(1, cores + 1) for r in range(cores // n) if n * r <= PPO.worlds]
+        best = min(splits, key=lambda split: update(*split))
+        trials = PPO.updates_per_checkpoint * update(*best) / report
+        rows.append([cores, *best, round(1e3 * update(*best)), update(1, 0) / update(*best), round(trials)])
+    headers = ["Cores", "Learners", "Runners each", "Update, ms", "Speed-up", "Trials a driver can follow"]
+    print(tabulate(rows, headers, "github", floatfmt=".1f"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+# For `ray up`. Fill in each YOUR-... first. The nodes get no public address, so run it from inside the VPC.
+cluster_name: aerograsp
+auth_mode: token  # `ray up` sends your token to the nodes
+max_workers: 12
+idle_timeout_minutes: 5
+
+provider:
+  type: aws
+  region: YOUR-REGION
+  use_internal_ips: true
+  cache_stopped_nodes: false
+
+auth:
+  ssh_user: ubuntu
+
+docker:
+  image: YOUR-REGISTRY/aerograsp
+  container_name: aerograsp
+  # The launcher copies its files into the container as root.
+  run_options: [--user=root, --env=MLFLOW_TRACKING_URI=http://YOUR-MLFLOW:5000]
+
+head_node_type: head
+available_node_types:
+  head:
+    resources: {CPU: 0}
+    node_config: &node
+      InstanceType: m7a.large
+      ImageId: YOUR-AMI-WITH-DOCKER
+      SubnetIds: [YOUR-PRIVATE-SUBNET]
+      # All ports within the group, and SSH from your network. Ray's own group would open SSH to all.
+      SecurityGroupIds: [YOUR-SECURITY-GROUP]
+      # It gives access to the bucket, so there are no keys. The head's must also let it start nodes.
+      IamInstanceProfile: {Name: YOUR-HEAD-PROFILE}
+      MetadataOptions: {HttpTokens: required}
+      BlockDeviceMappings:
+        - DeviceName: /dev/sda1
+          Ebs: {VolumeSize: 100, Encrypted: true}
+  worker:
+    min_workers: 0
+    resources: {CPU: 8}
+    node_config:
+      <<: *node
+      InstanceType: m7a.2xlarge
+      InstanceMarketOptions: {MarketType: spot}
+      IamInstanceProfile: {Name: YOUR-WORKER-PROFILE}
+
+# The image has it all, and Ray's defaults would install more.
+setup_commands: []
+head_setup_commands: []
+
+head_start_ray_commands:
+  - ray stop
+  - ulimit -n 65536; ray start --head --port=6379 --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
+worker_start_ray_commands:
+  - ray stop
+  - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379

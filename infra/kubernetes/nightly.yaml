@@ -1,0 +1,39 @@
+# "Today's code" is that of the image, which the job ships to the cluster. Push it from main each day.
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: aerograsp-nightly
+spec:
+  schedule: 17 2 * * *
+  timeZone: Etc/UTC
+  concurrencyPolicy: Forbid
+  jobTemplate:
+    spec:
+      activeDeadlineSeconds: 14400
+      backoffLimit: 2
+      podFailurePolicy:
+        rules:
+          # A regression or bad input would only come again. Broken infrastructure gets more tries.
+          - action: FailJob
+            onExitCodes: {operator: In, values: [1, 2]}
+      template:
+        metadata:
+          labels: {app.kubernetes.io/name: aerograsp-nightly}
+        spec:
+          restartPolicy: Never
+          terminationGracePeriodSeconds: 90
+          securityContext: {runAsNonRoot: true}
+          containers:
+            - name: nightly
+              image: YOUR-REGISTRY/aerograsp
+              imagePullPolicy: Always
+              command: [aerograsp, nightly, storage=$(STORAGE)]
+              envFrom:
+                - configMapRef: {name: aerograsp}
+              env:
+                - {name: RAY_ADDRESS, value: "http://aerograsp-head-svc:8265"}
+                - name: RAY_AUTH_TOKEN
+                  valueFrom:
+                    secretKeyRef: {name: aerograsp-ray, key: auth_token}
+              resources:
+                limits: {cpu: 500m, memory: 2Gi}
