@@ -1,6 +1,6 @@
 """Every study: its variants, its training seeds and its tests."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -140,12 +140,18 @@ def training_seeds(settings: Settings) -> list[int]:
     return [*settings.seeds, *range(first, first + settings.reproduce.seeds - len(settings.seeds))]
 
 
-def entries(seeds: list[int], wanted: list[str]) -> Iterator[Entry]:
-    """Those of the studies, or the `study/variant`s, that are wanted and in that order. By default, all."""
-    variants = [(name, variant) for name, study in STUDIES.items() for variant in study.variants]
-    choices = {name: [each for each in variants if each[0] == name] for name in STUDIES}
-    choices |= {"/".join(each): [each] for each in variants}
-    for word in wanted:
-        require_choice("study", word, choices)
-    for name, variant in dict.fromkeys(each for word in wanted or STUDIES for each in choices[word]):
-        yield from (Entry(name, variant, seed) for seed in seeds[: STUDIES[name].seeds])
+def entries(seeds: list[int], wanted: list[str]) -> list[Entry]:
+    """Each wanted `study`, `study/variant` or `study/variant/seed`, in that order. By default, all."""
+    choices: dict[str, list[Entry]] = {name: [] for name in STUDIES}
+    for name, study in STUDIES.items():
+        for variant in study.variants:
+            choices[f"{name}/{variant}"] = [Entry(name, variant, seed) for seed in seeds[: study.seeds]]
+            choices[name] += choices[f"{name}/{variant}"]
+    found = []
+    for word in wanted or STUDIES:
+        name, _, seed = word.rpartition("/") if word.count("/") == 2 else (word, "", None)
+        require_choice("study", name, choices)
+        if seed is not None:
+            require_choice(f"seed of {name}", seed, [str(each.seed) for each in choices[name]])
+        found += [each for each in choices[name] if seed in (None, str(each.seed))]
+    return list(dict.fromkeys(found))
