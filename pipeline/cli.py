@@ -7,10 +7,13 @@ import sys
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from .cluster.address import takes_jobs
 from .errors import BadInput, Failure, RunFailed, require, without_secrets
+
+if TYPE_CHECKING:
+    from .settings.schema import Settings
 
 # Each is a function of this name in the module of commands/ that is given first.
 COMMANDS = {
@@ -53,6 +56,20 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _submit(command: str, settings: "Settings") -> int:
+    from .cluster.jobs import submit
+    from .nightly.verdicts import broken, reports
+    from .storage.places import open_out
+
+    try:
+        return submit(command, settings)
+    except RunFailed as failure:
+        if command == "nightly" and settings.out:  # or the reports of an earlier night would stand
+            for name, text in reports([broken(failure)], {}).items():
+                open_out(settings, "").write(name, text.encode())
+        raise
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -62,9 +79,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         settings = load_settings(parsed.settings, parsed.config)
         if takes_jobs() and parsed.command in _ON_THE_CLUSTER:
-            from .cluster.jobs import submit
-
-            return submit(parsed.command, settings)
+            return _submit(parsed.command, settings)
         require(not settings.detach, "detach=true is for a job: training with RAY_ADDRESS=http://HEAD:8265")
         module = importlib.import_module(f"aerograsp.pipeline.commands.{COMMANDS[parsed.command][0]}")
         getattr(module, parsed.command)(settings)

@@ -16,8 +16,10 @@ auth:
 docker:
   image: YOUR-REGISTRY/aerograsp
   container_name: aerograsp
-  # The launcher copies its files into the container as root.
-  run_options: [--user=root, --env=MLFLOW_TRACKING_URI=http://YOUR-MLFLOW:5000]
+  run_options:
+    - --user=root  # the launcher copies its files into the container as root
+    - --env=MLFLOW_TRACKING_URI=http://YOUR-MLFLOW:5000
+    - --env=AEROGRASP_AUTOSCALE=12x8  # max_workers, and the cores of each
 
 head_node_type: head
 available_node_types:

@@ -5,6 +5,7 @@ metadata:
   name: aerograsp
 data:
   MLFLOW_TRACKING_URI: http://mlflow:5000
+  AEROGRASP_AUTOSCALE: 12x8  # maxReplicas, and the cores of each
   STORAGE: s3://YOUR-BUCKET/aerograsp
 ---
 apiVersion: ray.io/v1

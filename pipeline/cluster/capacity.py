@@ -1,15 +1,19 @@
 """What a trial asks for, and whether there is room for it."""
 
+import os
+import re
 from collections import Counter
 
 import joblib
 import ray
 import torch
 
-from aerograsp.pipeline.errors import require
+from aerograsp.pipeline.errors import BadInput, require
 from aerograsp.pipeline.settings.schema import Resources, Settings
 
 from .address import ray_address
+
+_AUTOSCALE = "AEROGRASP_AUTOSCALE"
 
 
 def resources_for(settings: Settings, package: str) -> Resources:
@@ -48,18 +52,18 @@ def require_room(settings: Settings, package: str) -> None:
         wanted.cpus <= cores and wanted.learners <= seats,
         f"{key} asks for {wanted.cpus} cores and {wanted.learners * wanted.learner_gpus} GPUs a trial, as"
         f" {wanted.learners} learners of {wanted.learner_cpus} cores with {wanted.runners} runners each. The"
-        f" cluster has at most {cores} cores and {gpus} GPUs, with room for {seats} such learners",
+        f" cluster has at most {cores} cores and {gpus} GPUs, with room for {seats} such learners. If it"
+        f" can grow, set {_AUTOSCALE} on its head",
     )
 
 
 def _largest_cluster() -> Counter[tuple[int, int]]:
-    """How many nodes there can be with each number of cores and GPUs."""
-
-    def size(resources: dict[str, float]) -> tuple[int, int]:
-        return int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
-
+    """How many nodes there can be with each number of cores and GPUs. Ray knows only those that are up."""
     possible: Counter[tuple[int, int]] = Counter()
-    autoscaler = ray._private.state.state.get_cluster_config()
-    for group in autoscaler.node_group_configs if autoscaler else []:
-        possible[size(group.resources)] += group.max_count % 2**31  # -1 stands for no limit
-    return possible | Counter(size(node["Resources"]) for node in ray.nodes() if node["Alive"])
+    for group in os.environ.get(_AUTOSCALE, "").lower().replace(",", " ").split():
+        if not (found := re.fullmatch(r"(\d{1,6})x(\d{1,6})(?:x(\d{1,6}))?", group)):
+            raise BadInput(f"{_AUTOSCALE} takes NODESxCORES or NODESxCORESxGPUS, such as 12x8, not {group!r}")
+        nodes, cores, gpus = map(int, found.groups("0"))
+        possible[cores, gpus] += nodes
+    alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    return possible | Counter((int(each.get("CPU", 0)), int(each.get("GPU", 0))) for each in alive)

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import secrets
 import sys
 import tempfile
@@ -20,8 +21,10 @@ from aerograsp.pipeline.errors import RunFailed, require, without_secrets
 from aerograsp.pipeline.experiment.source import commit, release
 from aerograsp.pipeline.folders import user_path
 from aerograsp.pipeline.outages import outlast
+from aerograsp.pipeline.settings.addresses import bucket_address
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage.places import open_out, open_storage, results_key
+from aerograsp.pipeline.tracking.store import server_uri
 
 from .address import ray_address
 from .shipment import Shipment, runtime_env
@@ -35,7 +38,8 @@ _ENVIRONMENT = {"RAY_JOB_STOP_WAIT_TIME_S": "60", "PYTHONUNBUFFERED": "1"}
 def submit(command: str, settings: Settings) -> int:
     """Returns the job's exit status. Ctrl-C stops the job; a lost connection or terminal does not."""
     require(
-        bool(settings.storage), "a job needs storage=s3://BUCKET/PREFIX, or a folder that all nodes mount"
+        bool(bucket_address(settings.storage)) or Path(settings.storage or "").is_absolute(),
+        "a job needs storage=s3://BUCKET/PREFIX, or the absolute path of a folder that all nodes mount",
     )
     require(not settings.export, "a job cannot write export= here; run `report` with it afterwards")
     require(
@@ -61,7 +65,9 @@ def submit(command: str, settings: Settings) -> int:
         raise
     if copy:
         results, out = copy
-        for name in results.names(""):
+        if not (names := results.names("")) and status == RunFailed.status:
+            raise RunFailed(f"the job {job} failed and left no results")
+        for name in names:
             out.write(name, results.read(name))
         print(f"Copied to {out.location()}")
     return status
@@ -69,9 +75,9 @@ def submit(command: str, settings: Settings) -> int:
 
 def _packed(scratch: Path, settings: Settings, job: str) -> dict[str, Any]:
     """No credential goes along, since Ray shows a job's files and environment to all who use the cluster."""
-    uri = os.environ.get("MLFLOW_TRACKING_URI", "")
+    uri = server_uri()
     # An address on loopback is this machine's tunnel, and the head must know the server itself.
-    reachable = uri.startswith("http") and urlsplit(uri).hostname not in ("localhost", "127.0.0.1", "::1")
+    reachable = uri and urlsplit(uri).hostname not in ("localhost", "127.0.0.1", "::1")
     ours = runtime_env(scratch, Shipment(commit(), release(), job, without_secrets(uri) if reachable else ""))
     (folder := scratch / "work").mkdir()
     theirs = replace(settings, out=None, detach=False)
@@ -114,4 +120,6 @@ def _ask(patience_s: float, question: Callable[[], Answer]) -> Answer:
 
 
 def _is_outage(error: BaseException) -> bool:
+    if isinstance(error, RuntimeError):  # as from a proxy in front of the dashboard
+        return bool(re.search(r"status code 50[234]", str(error)))
     return isinstance(error, OSError) and not isinstance(error, AuthenticationError)

@@ -7,12 +7,12 @@ from tabulate import tabulate
 
 from aerograsp.pipeline.cluster.address import ray_address
 from aerograsp.pipeline.cluster.capacity import require_room, resources_for
-from aerograsp.pipeline.cluster.health import examine, require_health
+from aerograsp.pipeline.cluster.health import Probe, examine, require_health
 from aerograsp.pipeline.cluster.shared import shared_ray
 from aerograsp.pipeline.errors import without_secrets
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage.places import open_storage
-from aerograsp.pipeline.tracking.store import Store
+from aerograsp.pipeline.tracking.store import Store, server_uri
 
 
 def check(settings: Settings) -> None:
@@ -24,7 +24,9 @@ def check(settings: Settings) -> None:
             require_room(settings, package)
             print(f"A {package}'s trial takes {resources_for(settings, package).cpus} cores")
         # Nodes use their own credentials, so ours stay here.
-        tracking = {"tracking": partial(_ping, settings, store.name)} if store.server else {}
+        tracking: dict[str, Probe] = (
+            {"tracking": partial(_ping, settings, store.name)} if store.server else {}
+        )
         nodes = examine(storage, tracking, own={"tracking": store.ping} if store.exists else {})
     rows = [
         {"node": node.name, "cores": node.cores or "", "GPUs": node.gpus or ""}
@@ -36,4 +38,4 @@ def check(settings: Settings) -> None:
 
 
 def _ping(settings: Settings, server: str) -> None:
-    Store(settings, server).ping()
+    Store(settings, server_uri(server)).ping()

@@ -1,18 +1,20 @@
 """`nightly`: is the champion's score as it was, and does training still give as good a policy?"""
 
+from dataclasses import asdict
 from datetime import UTC, date, datetime
 
 from aerograsp.pipeline.cluster.health import library_versions
-from aerograsp.pipeline.errors import Regression, RunFailed, require, without_secrets
+from aerograsp.pipeline.errors import Regression, RunFailed, require
 from aerograsp.pipeline.evaluation.lookup import policy_file
-from aerograsp.pipeline.experiment.experiment import NIGHTS, Experiment, open_experiment
+from aerograsp.pipeline.experiment.experiment import NIGHTS, Experiment, open_experiment, run_name
 from aerograsp.pipeline.experiment.source import commit, whole_source_digest
 from aerograsp.pipeline.experiment.stage import digest_of
 from aerograsp.pipeline.nightly.baseline import find_champion, kind_of
 from aerograsp.pipeline.nightly.questions import ask
-from aerograsp.pipeline.nightly.verdicts import Verdict, as_json, as_junit, as_metrics
+from aerograsp.pipeline.nightly.verdicts import Verdict, as_metrics, broken, reports
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.storage.base import checksum
 from aerograsp.pipeline.storage.places import open_out, open_storage
 from aerograsp.pipeline.tracking.registry import Registry
 from aerograsp.policies.files import parse_policy
@@ -28,20 +30,22 @@ def nightly(settings: Settings) -> None:
     today = datetime.now(UTC).date()
     # A second try on the same day and the same code goes on from the first.
     night = f"nightly-{today}-{digest_of([whole_source_digest(), library_versions()])[:8]}"
-    out = open_out(settings, night)
+    asked = [run_name(settings), asdict(settings.nightly), candidate and checksum(candidate)]
+    name = f"{night}-{digest_of(asked)[:8]}"
+    out = open_out(settings, name)
     facts: dict[str, object] = {"night": night, "commit": commit(), "margin_pct": settings.nightly.margin_pct}
     verdicts: list[Verdict] = []
     try:
-        with open_experiment(settings, night=night) as experiment:
+        with open_experiment(settings, night=night, name=name) as experiment:
             champion = find_champion(Registry(experiment.tracker.store), kind, settings)
             facts["champion"] = champion.name
             verdicts = ask(experiment, night, kind, champion, candidate)
-            _publish(experiment, today, verdicts, facts)
+            _publish(experiment, kind, today, verdicts, facts)
             _forget_other_nights(settings, night)
     except RunFailed as failure:
-        verdicts.append(Verdict("infrastructure", "error", without_secrets(str(failure))))
-    out.write("nightly.json", as_json(verdicts, facts).encode())
-    out.write("junit.xml", as_junit(verdicts).encode())
+        verdicts.append(broken(failure))
+    for file, text in reports(verdicts, facts).items():
+        out.write(file, text.encode())
     for each in verdicts:
         print(f"{each.outcome:11}{each.question}: {each.message}")
     print(f"Saved in {out.location()}", flush=True)
@@ -60,12 +64,14 @@ def require_nightly_episodes(settings: Settings) -> None:
         )
 
 
-def _publish(experiment: Experiment, today: date, verdicts: list[Verdict], facts: dict[str, object]) -> None:
-    metrics = as_metrics(verdicts)
-    experiment.tracker.publish(
-        {"nightly.json": as_json(verdicts, facts), "junit.xml": as_junit(verdicts)}, metrics
-    )
-    experiment.tracker.add_to_trend(NIGHTS, metrics, (today - date(1970, 1, 1)).days)
+def _publish(
+    experiment: Experiment, kind: str, today: date, verdicts: list[Verdict], facts: dict[str, object]
+) -> None:
+    settings, tracker = experiment.settings, experiment.tracker
+    tracker.publish(reports(verdicts, facts), as_metrics(verdicts))
+    trend = f"{kind} {settings.profile} {settings.nightly.condition}"
+    lasting = as_metrics([each for each in verdicts if each.question != "candidate"])
+    tracker.add_to_trend(NIGHTS, trend, lasting, (today - date(1970, 1, 1)).days)
 
 
 def _forget_other_nights(settings: Settings, night: str) -> None:

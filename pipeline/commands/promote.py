@@ -26,7 +26,7 @@ def promote(settings: Settings) -> None:
     version = registry.find(kind, baseline.weights) or registry.adopt(kind, baseline.weights, file)
     # Under a name of its own, so that the alias and its baseline change in one step each.
     name = f"baseline-{digest_of(baseline.dump().decode())}.json"
-    store.insist(lambda: store.put(version.run_id, name, baseline.dump()))
+    store.insist(lambda: store.put(version.run_id or "", name, baseline.dump()))
     registry.crown(version, {BASELINE_TAG: name})
     if out:
         out.write(f"{kind}.json", baseline.dump())

@@ -12,17 +12,9 @@ def ui(settings: Settings) -> None:
     if store.server:
         print(f"The runs are on the server that MLFLOW_TRACKING_URI names: open {store.ui}")
         return
+    store.ping()
     print(f"Open {store.ui} and stop with Ctrl-C", flush=True)
-    options = [
-        "--backend-store-uri",
-        store.uri,
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(settings.port),
-        "--workers",
-        "1",
-    ]
+    options = ["--backend-store-uri", store.uri, "--host=127.0.0.1", f"--port={settings.port}", "--workers=1"]
     environment = {**os.environ, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     os.execve(
         sys.executable,

@@ -48,7 +48,7 @@ def _download(uri: str, settings: Settings) -> bytes:
     run_id, _, name = uri.removeprefix("runs:/").partition("/")
     if uri.startswith("models:/"):
         version = Registry(store).resolve(uri)
-        run_id, name = version.run_id if version else "", POLICY_FILE
+        run_id, name = (version and version.run_id) or "", POLICY_FILE
     if not (data := run_id and store.insist(lambda: store.get(run_id, name))):
         raise BadInput(f"cannot fetch the policy {uri!r}: it is not in {store.name}")
     return data

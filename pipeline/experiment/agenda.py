@@ -16,13 +16,14 @@ Plan = Callable[[Need], Outcome]
 """Asks for its stages and returns what it makes of them. It is called again whenever one finishes."""
 
 
-_MOST_SETBACKS = 5  # of one stage, with no checkpoint between them
+_MOST_SETBACKS = 5  # of one stage that gets no further than it has been
 
 
 class Agenda(Generic[Outcome]):
     def __init__(self, plan: Plan[Outcome], storage: Storage, say: Callable[[str], None] = print) -> None:
         self._plan, self.storage, self._say = plan, storage, say
         self._setbacks: Counter[str] = Counter()
+        self._furthest: dict[str, float] = {}
         self._met: set[str] = set()
         self._results: dict[str, Result | None] = {}
         self.reused: list[tuple[Stage, Result]] = []
@@ -53,8 +54,10 @@ class Agenda(Generic[Outcome]):
         self._plan_again()
         return result
 
-    def advanced(self, stage: Stage) -> None:
-        del self._setbacks[stage.key]
+    def advanced(self, stage: Stage, progress: float) -> None:
+        if progress > self._furthest.get(stage.key, 0):
+            self._furthest[stage.key] = progress
+            del self._setbacks[stage.key]
 
     def try_again(self, stage: Stage, cause: str) -> bool:
         """Unless it keeps happening. A damaged file may be an earlier stage's, so all are looked at again."""

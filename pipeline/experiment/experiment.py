@@ -61,14 +61,14 @@ class Experiment:
 
 @contextmanager
 def open_experiment(
-    settings: Settings, packages: Sequence[str] = ("teacher", "student"), night: str = ""
+    settings: Settings, packages: Sequence[str] = ("teacher", "student"), night: str = "", name: str = ""
 ) -> Iterator[Experiment]:
     """Raises RunFailed at the end if any trial failed; the other seeds have finished by then.
 
     `packages` are those whose resources it will ask for. A night has a folder and a lock apart from the
     day's work.
     """
-    name = night or _name(settings)
+    name = name or run_name(settings)
     with ExitStack() as stack:
         store = Store(settings)
         scratch = stack.enter_context(shared_ray()) if ray_address() else None
@@ -98,7 +98,7 @@ def open_experiment(
         tracker.end_running("FINISHED")
 
 
-def _name(settings: Settings) -> str:
+def run_name(settings: Settings) -> str:
     facts = {name: value for name, value in asdict(settings).items() if name not in NOT_IDENTITY}
     sources = [source_digest(package) for package in ("teacher", "student", "evaluation")]
     return f"{settings.profile}-{digest_of([facts, sources])}"

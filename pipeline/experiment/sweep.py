@@ -66,7 +66,7 @@ class _Reporter(_NotSaved, tune.Callback):
 
     def on_trial_result(self, *, trial: Any, result: dict[str, Any], **_: Any) -> None:
         with self._about(trial) as stage:
-            self._agenda.advanced(stage)
+            self._agenda.advanced(stage, result["progress"])
             self._tracker.log(stage, json.loads(result["history"]))
             self._bars.update(self._bar[stage.key], completed=result["progress"])
 

@@ -90,6 +90,7 @@ def find_champion(registry: Registry, kind: str, settings: Settings) -> Champion
             kind, policy_file(kind, settings), Baseline.parse((SHIPPED / f"{kind}.json").read_bytes())
         )
     store, uri = registry.store, version_uri(version)
-    if not (data := store.insist(lambda: store.get(version.run_id, version.tags.get(BASELINE_TAG, "")))):
+    run_id, name = version.run_id or "", version.tags.get(BASELINE_TAG, "")
+    if not (data := store.insist(lambda: store.get(run_id, name))):
         raise BadInput(f"the champion has no baseline; run `aerograsp promote policy={uri}`")
     return Champion(uri, policy_file(uri, settings), Baseline.parse(data))

@@ -4,6 +4,8 @@ import json
 from dataclasses import asdict, dataclass
 from xml.etree import ElementTree
 
+from aerograsp.pipeline.errors import RunFailed, without_secrets
+
 from .paired import Comparison
 
 NIGHTLY_FORMAT_VERSION = 1
@@ -27,12 +29,21 @@ class Verdict:
         return cls(question, "regression" if alarm else "passed", message, comparison)
 
 
-def as_json(verdicts: list[Verdict], facts: dict[str, object]) -> str:
+def broken(failure: RunFailed) -> Verdict:
+    return Verdict("infrastructure", "error", without_secrets(str(failure)))
+
+
+def reports(verdicts: list[Verdict], facts: dict[str, object]) -> dict[str, str]:
+    """By the name of the file."""
+    return {"nightly.json": _as_json(verdicts, facts), "junit.xml": _as_junit(verdicts)}
+
+
+def _as_json(verdicts: list[Verdict], facts: dict[str, object]) -> str:
     whole = {"version": NIGHTLY_FORMAT_VERSION, **facts, "verdicts": [asdict(each) for each in verdicts]}
     return json.dumps(whole, indent=2) + "\n"
 
 
-def as_junit(verdicts: list[Verdict]) -> str:
+def _as_junit(verdicts: list[Verdict]) -> str:
     outcomes = [each.outcome for each in verdicts]
     counts = {
         "tests": len(outcomes),

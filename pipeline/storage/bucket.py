@@ -12,7 +12,7 @@ import boto3
 from botocore import exceptions
 from botocore.config import Config
 
-from aerograsp.pipeline.errors import RunFailed
+from aerograsp.pipeline.errors import BadInput, RunFailed
 from aerograsp.pipeline.outages import outlast
 
 from .base import Storage, checksum
@@ -30,7 +30,10 @@ def _client(endpoint: str | None) -> Any:
         retries={"total_max_attempts": 1},  # `outlast` does the waiting
         response_checksum_validation="when_required",  # `load` does that, and sets the object aside
     )
-    return boto3.client("s3", endpoint_url=endpoint, config=options)
+    try:
+        return boto3.client("s3", endpoint_url=endpoint, config=options)
+    except ValueError as error:
+        raise BadInput(f"cannot use S3: {error}") from error
 
 
 def _md5(data: bytes) -> str:

@@ -88,4 +88,6 @@ def _look(bucket: "Bucket") -> tuple[dict[str, Any], str | None]:
         reply = bucket.get(LOCK_FILE)
     except FileNotFoundError:
         return {}, None
-    return json.loads(reply["Body"]), reply["ETag"]
+    with suppress(ValueError, TypeError):
+        return dict(json.loads(reply["Body"])), reply["ETag"]
+    return {}, reply["ETag"]  # nobody renews a damaged one, so it expires

@@ -55,7 +55,7 @@ class Registry:
         self.store.put(run.info.run_id, POLICY_FILE, file)
         client.set_terminated(run.info.run_id)
         origin = parse_policy(file)[1]
-        lineage = {name: str(origin[name]) for name in ("seed", "commit") if name in origin}
+        lineage: dict[str, str] = {name: str(origin[name]) for name in ("seed", "commit") if name in origin}
         return self.register(kind, weights, run.info.run_id, lineage)
 
     @insisting

@@ -115,14 +115,15 @@ class Tracker:
         began = self._client.get_run(self.run_id).info.start_time
         self._client.log_batch(self.run_id, [Metric(key, value, began, 0) for key, value in metrics.items()])
 
-    def add_to_trend(self, experiment: str, metrics: dict[str, float], step: int) -> None:
+    def add_to_trend(self, experiment: str, name: str, metrics: dict[str, float], step: int) -> None:
         """One run that outlives the commands, so that its curves span them."""
         points = [Metric(key, value, int(1000 * time.time()), step) for key, value in metrics.items()]
 
         def add() -> None:
-            place, tags = self.store.experiment_id(experiment), {_KEY: "trend", STORAGE_TAG: self._storage}
-            run = find_run(self.store, place, "trend", self._storage)
-            run = run or self._client.create_run(place, tags=tags, run_name="trend")
+            place, key = self.store.experiment_id(experiment), digest_of(name)
+            run = find_run(self.store, place, key, self._storage) or self._client.create_run(
+                place, tags={_KEY: key, STORAGE_TAG: self._storage}, run_name=name
+            )
             self._client.set_terminated(run.info.run_id)
             self._client.log_batch(run.info.run_id, points)
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import tempfile
 from collections.abc import Callable
 from functools import cached_property, wraps
@@ -10,7 +11,9 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import requests
 from boto3.exceptions import S3UploadFailedError
+from botocore.exceptions import BotoCoreError, ClientError
 from mlflow import MlflowClient
+from mlflow.entities import ViewType
 from mlflow.exceptions import MlflowException
 
 from aerograsp.pipeline.cluster.shipment import shipment
@@ -22,20 +25,27 @@ from aerograsp.pipeline.settings.addresses import bucket_address
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage import bucket
 
-Answer, Arguments = TypeVar("Answer"), ParamSpec("Arguments")
+Answer = TypeVar("Answer")
+Arguments = ParamSpec("Arguments")
+_OURS = "name != 'Default'"
 
 
-def server_uri() -> str:
-    """Empty if there is none."""
-    uri = shipment().tracking_uri or os.environ.get("MLFLOW_TRACKING_URI", "").strip()
+def server_uri(wanted: str = "") -> str:
+    """Empty if there is none. Of the server that a job or a driver wants, a node adds its own password."""
+    own, wanted = (
+        os.environ.get("MLFLOW_TRACKING_URI", "").strip().rstrip("/"),
+        wanted or shipment().tracking_uri,
+    )
+    uri = wanted if wanted not in ("", without_secrets(own)) else own
     require(
-        not uri or uri.startswith(("http://", "https://")),
-        "MLFLOW_TRACKING_URI must begin with http:// or https://; unset it to keep the runs in home=",
+        not uri or bool(re.fullmatch(r"https?://([^/?#\s]*@)?[^@\s]+", uri)),
+        "MLFLOW_TRACKING_URI must be http://HOST:PORT or https://HOST, with any password in"
+        " MLFLOW_TRACKING_PASSWORD. Unset it to keep the runs in home=",
     )
     require(
         bool(uri) or not shipment().job, "a job needs an MLflow server: set MLFLOW_TRACKING_URI on the head"
     )
-    return uri.rstrip("/")
+    return uri
 
 
 def store_uri(home: Path) -> str:
@@ -51,7 +61,7 @@ class Store:
         self.ui = without_secrets(self.server) or f"http://127.0.0.1:{settings.port}"
         self._patience_s, self._answered, self._busy = settings.patience_s, False, False
         # A server decides for itself, so that those who read its runs need no key to our storage.
-        self._artifacts = None if self.server else _artifacts_uri(settings)
+        self._artifacts = "" if self.server else _artifacts_uri(settings)
 
     @classmethod
     def existing(cls, settings: Settings) -> "Store":
@@ -67,7 +77,16 @@ class Store:
     @cached_property
     def client(self) -> MlflowClient:
         logging.getLogger("mlflow").setLevel(logging.ERROR)
-        return MlflowClient(self.uri, self.uri)
+        client = MlflowClient(self.uri, self.uri)
+        # An experiment's files stay where they first went, and MLflow would look for that bucket at Amazon.
+        for each in [] if self.server else client.search_experiments(ViewType.ALL, filter_string=_OURS):
+            first = each.artifact_location
+            require(
+                first == self._artifacts or not any(at.startswith("s3:") for at in (first, self._artifacts)),
+                f"the runs in {self.home} keep their files in {first}; give the storage= that they were made"
+                " with, or another home=",
+            )
+        return client
 
     def insist(self, work: Callable[[], Answer]) -> Answer:
         """`work` is repeated through an outage, once the store has answered at all.
@@ -87,7 +106,7 @@ class Store:
 
         try:
             answer = outlast(f"MLflow at {self.name}", self._patience_s * self._answered, self._away, attempt)
-        except (MlflowException, OSError) as error:
+        except (MlflowException, OSError, BotoCoreError, ClientError) as error:
             raise RunFailed(f"MLflow at {self.name}: {str(error).splitlines()[0]}") from error
         self._answered = True
         return answer
@@ -102,11 +121,10 @@ class Store:
         """It is made, or restored, if need be."""
         experiment = self.client.get_experiment_by_name(name)
         if experiment is None:
-            kind = {
-                "mlflow.experimentKind": "custom_model_development"
-            }  # the UI would assume language models
+            # The UI would assume language models.
+            kind = {"mlflow.experimentKind": "custom_model_development"}
             try:
-                return self.client.create_experiment(name, self._artifacts, kind)
+                return self.client.create_experiment(name, self._artifacts or None, kind)
             except MlflowException as error:
                 if error.error_code != "RESOURCE_ALREADY_EXISTS":
                     raise

@@ -17,6 +17,7 @@ from ray.rllib.env.env_runner_group import EnvRunnerGroup
 from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 
 from aerograsp.envs.config import EnvConfig
+from aerograsp.pipeline.errors import Setback
 from aerograsp.pipeline.experiment.stage import POLICY_FILE, History, Job, Report, Result
 from aerograsp.pipeline.settings.schema import Resources
 from aerograsp.policies.files import build_policy, dump_policy, weights_digest
@@ -96,7 +97,10 @@ class StageAlgorithm(Algorithm):
         with patch(
             "ray.rllib.algorithms.algorithm.EnvRunnerGroup", partial(EnvRunnerGroup, pg_offset=offset)
         ):
-            super().setup(config)
+            try:
+                super().setup(config)
+            except IndexError as error:  # RLlib takes the first reply from its runners, and had none
+                raise Setback("a runner died") from error
         self.job: Job = self.config.job
         self.stage, self.recipe, self.storage = self.job.stage, self.job.stage.recipe, self.job.storage
         self.learner = self.learner_group.foreach_learner(lambda learner: learner).result_or_errors[0].get()

@@ -83,6 +83,13 @@ def test_of_several_who_want_the_lock_at_once_one_gets_it_and_then_frees_it(s3):
     assert storage.names("") == []
 
 
+def test_a_damaged_lock_expires(s3):
+    storage = s3.storage("blank")
+    storage.write("training.lock", b"")
+    with storage.held():
+        assert b"token" in storage.read("training.lock")
+
+
 def test_a_holder_that_stalls_loses_the_lock_and_stops_when_it_wakes(s3):
     storage = s3.storage("stall")
     script = f"""

@@ -42,6 +42,14 @@ def test_a_request_that_the_cluster_cannot_meet_is_refused_with_the_numbers(lab)
     assert lab.storage("large").names("") == []
 
 
+def test_a_cluster_that_can_grow_is_judged_by_its_ceiling(lab):
+    words = ["check", "teacher.resources.learners=5", "teacher.resources.learner_cpus=3"]
+    assert "at most 20 cores and 2 GPUs, with room for 4" in (
+        lab.run("large", *words, AEROGRASP_AUTOSCALE="2x8x1").ends_with(2)
+    )
+    assert "takes 15 cores" in lab.run("large", *words, AEROGRASP_AUTOSCALE="2x8, 1X4").ends_with(0)
+
+
 def test_a_job_needs_the_clusters_token(lab):
     output = lab.run("token", "check", on="laptop", RAY_AUTH_TOKEN="another").ends_with(3)
     assert "refused" in output and len(output.splitlines()) == 1
@@ -118,6 +126,8 @@ def test_one_machine_trains_the_same_weights_as_the_cluster(lab, finished):
     assert len({weights_digest(parse_policy(file.read_bytes())[0]) for file in files}) == 1
     # With no server, MLflow's own files go to the storage too.
     assert sum(name.endswith("policy.safetensors") for name in lab.storage("alone").names("artifacts")) == 4
+    output = lab.run("elsewhere", *words, on="laptop", **alone).ends_with(2)
+    assert "keep their files in s3://lab/alone/artifacts" in output
 
 
 def test_nightly_as_a_job_reports_a_regression_of_a_file_from_the_laptop(lab):

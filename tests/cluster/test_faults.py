@@ -85,9 +85,9 @@ def test_a_driver_killed_at_random_moments_finishes_and_never_goes_back(lab):
             )
         )
         time.sleep(2 * (moment % 1))
-        for driver in lab.hosts["head"].processes("aerograsp pipeline"):
-            driver.kill()
-        command.process.wait()
+        (driver,) = lab.hosts["head"].processes("aerograsp pipeline")
+        driver.kill()
+        assert command.process.wait() == -signal.SIGKILL
         hit.append(re.findall("(.*): started", command.output)[-1])
         after = progress(storage)
         assert all(after[folder] >= number for folder, number in before.items())

@@ -80,9 +80,12 @@ def test_after_a_setback_an_earlier_stage_that_lost_a_file_comes_first(tmp_path)
 
 def test_setbacks_end_a_stage_only_when_it_makes_no_progress_between_them(tmp_path):
     agenda = Agenda(lambda need: all_policies(need, SETTINGS, 0), Folder(tmp_path), lambda _: None)
-    for _ in range(20):
-        agenda.advanced(stage := agenda.take())
-        assert agenda.try_again(stage, "lost")
-    assert [agenda.try_again(agenda.take(), "lost") for _ in range(5)] == [True] * 4 + [False]
+
+    def goes_on_after(progress):
+        agenda.advanced(stage := agenda.take(), progress)
+        return agenda.try_again(stage, "lost")
+
+    assert all(goes_on_after(piece / 30) for piece in range(1, 21))
+    assert [goes_on_after(20 / 30) for _ in range(5)] == [True] * 4 + [False]
     assert list(agenda.failures.values()) == ["teacher/approach seed 0 failed: lost, 6 times in a row"]
     assert not agenda.ready

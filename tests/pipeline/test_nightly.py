@@ -90,11 +90,12 @@ def test_the_baseline_moves_on_request_and_a_champion_that_no_longer_matches_it_
     assert nightly(tmp_path, *scoring)[::2] == (1, {"champion": "regression", "candidate": "passed"})
 
 
-def test_a_server_that_is_away_is_no_regression_and_shows_no_password(tmp_path):
+@pytest.mark.parametrize("variable", ["MLFLOW_TRACKING_URI", "RAY_ADDRESS"])
+def test_a_server_that_is_away_is_no_regression_and_shows_no_password(tmp_path, variable):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        server = f"http://me:hunter2@127.0.0.1:{closed.getsockname()[1]}"
-        status, report, outcomes = nightly(tmp_path, env=os.environ | {"MLFLOW_TRACKING_URI": server})
+        server = {variable: f"http://me:hunter2@127.0.0.1:{closed.getsockname()[1]}"}
+        status, report, outcomes = nightly(tmp_path, f"storage={tmp_path}", env=os.environ | server)
     assert (status, outcomes) == (3, {"infrastructure": "error"})
-    assert "cannot reach MLflow" in str(report) and "hunter2" not in str(report)
+    assert "cannot reach" in str(report) and "hunter2" not in str(report)
     assert ElementTree.parse(tmp_path / "out" / "junit.xml").find("*/*/error") is not None

@@ -62,6 +62,17 @@ from aerograsp.pipeline.student.recipe import student_recipes
         ("evaluate task=juggle", ["juggle", "lift, hold"]),
         ("teacher teacher.stages.full.task=juggle", ["teacher.stages.full.task", "juggle"]),
         ("reproduce reproduce.studies=[table9]", ["table9", "table2", "table2/direct"]),
+        ("reproduce reproduce.studies=[payload/student/1]", ["seed of payload/student", "from: 0"]),
+        ("teacher storage=s3://", ["s3://BUCKET/PREFIX"]),
+        ("teacher storage=gs://bucket/x", ["s3://BUCKET/PREFIX"]),
+        ("teacher storage=s3://bucket/../x", ["prefix"]),
+        ("teacher storage=s3://bucket?endpoint=http://my_store:9", ["Invalid endpoint", "my_store"]),
+        ("teacher patience_s=-1", ["patience_s"]),
+        ("teacher detach=true", ["detach", "RAY_ADDRESS"]),
+        ("nightly nightly.condition=windy", ["nightly.condition", "windy"]),
+        ("nightly episodes=5", ["nightly.episodes"]),
+        ("nightly candidate=absent.safetensors", ["absent.safetensors"]),
+        ("promote policy=models:/aerograsp-student", ["no runs"]),
         ("reproduce reproduce.seeds=0", ["reproduce.seeds", "1 to 5"]),
         ("reproduce export=results.csv", ["export", ".json"]),
         ("reproduce seeds=[1,2,3,4,5,6]", ["five seeds", "6"]),
@@ -82,6 +93,27 @@ def test_bad_input_gets_one_line_and_status_two(words, named, capsys, tmp_path, 
     (line,) = capsys.readouterr().err.splitlines()
     assert all(text in line for text in named), line
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("variables", "word", "named"),
+    [
+        ({"MLFLOW_TRACKING_URI": "http://me:hunter/2@127.0.0.1:9"}, "stage=full", "MLFLOW_TRACKING_PASSWORD"),
+        ({"MLFLOW_TRACKING_URI": "postgresql://me:hunter2@127.0.0.1:9"}, "stage=full", "http://HOST:PORT"),
+        ({"RAY_ADDRESS": "ray://127.0.0.1:9"}, "stage=full", "http://HEAD:8265"),
+        ({"RAY_ADDRESS": "http://127.0.0.1:9"}, "stage=full", "a job needs storage="),
+        ({"RAY_ADDRESS": "http://127.0.0.1:9"}, "storage=runs", "absolute path"),
+    ],
+)
+def test_a_bad_address_is_named_and_its_password_is_not(
+    variables, word, named, capsys, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert main(["teacher", word]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert named in line and "hunter" not in line and list(tmp_path.iterdir()) == []
 
 
 def test_settings_are_refused_before_ray_is_even_imported():

@@ -90,6 +90,9 @@ def test_studies_take_the_first_of_five_training_seeds(given, used):
         (each.variant, each.seed) for each in entries(seeds, ["payload", "table2/direct", "table3/ours"])
     ]
     assert chosen == [("student", used[0]), *(("direct", s) for s in used), *(("ours", s) for s in used[:3])]
+    assert entries(seeds, [f"table2/full/{used[3]}", "table2/full"])[:2] == [
+        Entry("table2", "full", seed) for seed in (used[3], used[0])
+    ]
 
 
 def test_finger_depth_is_how_far_a_finger_has_closed_past_the_cylinder():
