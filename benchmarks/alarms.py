@@ -15,7 +15,7 @@ from aerograsp.pipeline import cli
 from aerograsp.policies.files import dump_policy, parse_policy, shipped_policies
 
 _EPISODE_SEEDS = range(101, 121)
-_HASTE = 0.5  # found on episode seed 7
+_HASTE = 0.91  # it cost 2.0 points on episode seed 7
 
 
 def hasty_teacher(haste: float) -> bytes:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ray import tune
+from ray.exceptions import RayTaskError
 from ray.tune.search import Searcher
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -79,9 +80,8 @@ class _Reporter(_NotSaved, tune.Callback):
     def on_trial_error(self, *, trial: Any, **_: Any) -> None:
         with self._about(trial) as stage:
             # get_error() looks in Tune's storage, to which these files have not yet been copied.
-            raised = (
-                trial.pickled_error_file and pickle.loads(Path(trial.pickled_error_file).read_bytes()).cause
-            )
+            error = trial.pickled_error_file and pickle.loads(Path(trial.pickled_error_file).read_bytes())
+            raised = error.cause if isinstance(error, RayTaskError) else None
             if isinstance(raised, RunFailed) and not isinstance(raised, Setback):
                 self._agenda.fail(stage, str(raised))
             elif self._agenda.try_again(stage, str(raised) if isinstance(raised, Setback) else _LOST):

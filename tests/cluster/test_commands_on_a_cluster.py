@@ -7,6 +7,7 @@ import signal
 import subprocess
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 
 from aerograsp.policies.files import dump_policy, parse_policy, weights_digest
@@ -128,6 +129,21 @@ def test_one_machine_trains_the_same_weights_as_the_cluster(lab, finished):
     assert sum(name.endswith("policy.safetensors") for name in lab.storage("alone").names("artifacts")) == 4
     output = lab.run("elsewhere", *words, on="laptop", **alone).ends_with(2)
     assert "keep their files in s3://lab/alone/artifacts" in output
+
+
+@pytest.mark.long
+def test_the_fast_teacher_learns_as_well_as_on_one_machine(lab):
+    print(lab.run("fast", "teacher", "profile=fast", "out=fast", on="laptop").ends_with(0))
+    for condition, least in (("nominal", 2997), ("dr", 2991)):
+        words = [
+            "profile=fast",
+            "policy=fast/teacher-seed0.safetensors",
+            f"condition={condition}",
+            "out=fast",
+        ]
+        print(lab.run("fast", "evaluate", *words, on="laptop").ends_with(0))
+        assert pd.read_csv(lab.top / "laptop/fast/episodes.csv")["success"].sum() >= least
+    print(weights_digest(parse_policy((lab.top / "laptop/fast/teacher-seed0.safetensors").read_bytes())[0]))
 
 
 def test_nightly_as_a_job_reports_a_regression_of_a_file_from_the_laptop(lab):

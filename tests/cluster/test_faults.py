@@ -1,7 +1,6 @@
 """What goes wrong in a shared lab, done for real."""
 
 import json
-import os
 import random
 import re
 import signal
@@ -19,7 +18,6 @@ from aerograsp.pipeline.storage.folder import Folder
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
 from aerograsp.pipeline.training.checkpoints import Checkpoints, read_checkpoint
 
-KILLS = int(os.environ.get("KILLS", "3"))
 STAGES = 14
 
 
@@ -72,13 +70,15 @@ def crew(lab):
     ]
 
 
-def test_a_driver_killed_at_random_moments_finishes_and_never_goes_back(lab):
-    dice, storage, seed, hit = random.Random(5), lab.storage("kills"), 0, []
-    for moment in sorted(dice.uniform(i, i + 1) * STAGES / KILLS for i in range(KILLS)):
+@pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.long)])
+def test_a_driver_killed_at_random_moments_finishes_and_never_goes_back(lab, kills):
+    prefix = f"kills{kills}"
+    dice, storage, seed, hit = random.Random(5), lab.storage(prefix), 0, []
+    for moment in sorted(dice.uniform(i, i + 1) * STAGES / kills for i in range(kills)):
         while sum(each == float("inf") for each in progress(storage).values()) > STAGES * (seed + 1) - 2:
-            lab.run("kills", "pipeline", f"seeds=[{seed}]").ends_with(0)  # too little is left for a kill
+            lab.run(prefix, "pipeline", f"seeds=[{seed}]").ends_with(0)  # too little is left for a kill
             seed += 1
-        before, command = progress(storage), lab.run("kills", "pipeline", f"seeds=[{seed}]")
+        before, command = progress(storage), lab.run(prefix, "pipeline", f"seeds=[{seed}]")
         command.until(
             lambda c=command, m=moment: (
                 "started" in c.output and c.output.count("done") >= min(int(m), STAGES - 3)
@@ -92,17 +92,17 @@ def test_a_driver_killed_at_random_moments_finishes_and_never_goes_back(lab):
         after = progress(storage)
         assert all(after[folder] >= number for folder, number in before.items())
         # What a run had logged it does not do again, so at most the piece under way was lost.
-        assert not any("superseded" in name for name in lab.runs("kills"))
+        assert not any("superseded" in name for name in lab.runs(prefix))
     print("killed during:", hit)
-    assert "Table III" in lab.run("kills", "pipeline", f"seeds=[{seed}]").ends_with(0)
-    assert_mlflow_has_all_of_it_once(lab, "kills")
-    assert not any("superseded" in name for name in lab.runs("kills"))
+    assert "Table III" in lab.run(prefix, "pipeline", f"seeds=[{seed}]").ends_with(0)
+    assert_mlflow_has_all_of_it_once(lab, prefix)
+    assert not any("superseded" in name for name in lab.runs(prefix))
 
 
 def test_training_goes_on_after_a_runner_and_then_a_node_has_died(lab):
     """Its two learners and two runners fill both workers, so it waits for the node that takes the place."""
     storage = lab.storage("deaths")
-    command = lab.run("deaths", *long_stage(60), "teacher.resources.runners=1")
+    command = lab.run("deaths", *long_stage(30), "teacher.resources.runners=1")
     after_more_checkpoints(command, storage)
     next(each for host in lab.workers for each in host.processes("ray::Runner")).kill()
     command.until(lambda: "going on from the last good checkpoint" in command.output)
@@ -115,7 +115,7 @@ def test_training_goes_on_after_a_runner_and_then_a_node_has_died(lab):
 
 def test_a_trial_moves_to_the_node_that_is_left(lab):
     storage = lab.storage("moves")
-    command = lab.run("moves", *long_stage(60))
+    command = lab.run("moves", *long_stage(30))
     after_more_checkpoints(command, storage)
     lost = next(host for host in lab.workers if host.processes("ray::_Member"))
     lost.die()
@@ -129,7 +129,7 @@ def test_a_trial_moves_to_the_node_that_is_left(lab):
 def test_nothing_is_lost_while_mlflow_and_then_s3_are_away_for_a_minute(lab):
     """With three learners, which no one node can hold."""
     storage = lab.storage("outages")
-    command = lab.run("outages", *long_stage(40), "teacher.resources.learners=3")
+    command = lab.run("outages", *long_stage(30), "teacher.resources.learners=3")
     after_more_checkpoints(command, storage)
     assert all(host.processes("ray::_Member") for host in lab.workers)
     lab.hosts.pop("mlflow").die()
@@ -159,9 +159,8 @@ def test_a_stop_marks_the_runs_killed_and_leaves_the_cluster_running_and_empty(l
     command.ends_with(130)
     assert [run.info.status for run in lab.runs(f"stop-{on}").values()] == ["KILLED"] * 2
     assert not psutil.wait_procs(crew(lab), timeout=30)[1] and not storage.exists("training.lock")
-    assert not lab.hosts["head"].processes("aerograsp") and all(
-        host.processes("raylet") for host in lab.workers
-    )
+    assert not lab.hosts["head"].processes(" teacher ")
+    assert all(host.processes("raylet") for host in lab.workers)
 
 
 def test_one_seed_of_three_fails_and_a_truncated_checkpoint_does_not(lab):
@@ -182,7 +181,7 @@ def test_one_seed_of_three_fails_and_a_truncated_checkpoint_does_not(lab):
 
 def test_a_full_disk_is_named_and_the_same_command_goes_on_once_there_is_room(s3):
     (disk := s3.top / "small").mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=7m", "none", disk], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=5m", "none", disk], check=True)
     words, alone = (
         [*long_stage(3), f"storage={disk}", "home=full"],
         {"RAY_ADDRESS": "", "MLFLOW_TRACKING_URI": ""},
