@@ -4,7 +4,7 @@ COMMANDS := pipeline teacher student evaluate play reproduce report ui check nig
 
 comma := ,
 space := $() $()
-SETTINGS = $(if $(PROFILE),profile=$(PROFILE)) $(if $(STAGE),stage=$(STAGE)) \
+SETTINGS = $(if $(PROFILE),profile=$(PROFILE)) $(if $(STAGE),stage=$(STAGE)) $(if $(STORAGE),'storage=$(STORAGE)') \
 	$(if $(SEEDS),'seeds=[$(subst $(space),$(comma),$(strip $(subst $(comma),$(space),$(SEEDS))))]') $(ARGS)
 
 .PHONY: $(COMMANDS) demo results bench test test-cluster lint

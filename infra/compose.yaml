@@ -26,9 +26,9 @@ x-node: &node
 
 services:
   s3:
-    image: chrislusf/seaweedfs:4.18
+    image: chrislusf/seaweedfs:4.21  # 4.12 to 4.20 can keep a core busy when idle
     # Its other servers take no key, so they stay on the container's loopback.
-    command: server -s3 -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.ip.bind=0.0.0.0 -master.volumeSizeLimitMB=1024 -volume.max=0
+    command: server -s3 -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0 -master.volumeSizeLimitMB=1024 -volume.max=0
     environment: *keys
     volumes: [s3:/data]
     networks: [private, published]

@@ -58,15 +58,14 @@ def _parser() -> argparse.ArgumentParser:
 
 def _submit(command: str, settings: "Settings") -> int:
     from .cluster.jobs import submit
-    from .nightly.verdicts import broken, reports
+    from .nightly.verdicts import broken, save
     from .storage.places import open_out
 
     try:
         return submit(command, settings)
     except RunFailed as failure:
         if command == "nightly" and settings.out:  # or the reports of an earlier night would stand
-            for name, text in reports([broken(failure)], {}).items():
-                open_out(settings, "").write(name, text.encode())
+            save(open_out(settings, ""), [broken(str(failure))], {})
         raise
 
 

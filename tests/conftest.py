@@ -1,6 +1,8 @@
 import os
 
 os.environ.setdefault("MUJOCO_GL", "osmesa")  # before mujoco is imported
+for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS"):  # or the tests would promote policies in your lab
+    os.environ.pop(name, None)
 
 from hypothesis import settings
 

@@ -8,7 +8,7 @@ import joblib
 import ray
 import torch
 
-from aerograsp.pipeline.errors import BadInput, require
+from aerograsp.pipeline.errors import BadInput, RunFailed, require
 from aerograsp.pipeline.settings.schema import Resources, Settings
 
 from .address import ray_address
@@ -44,6 +44,8 @@ def require_room(settings: Settings, package: str) -> None:
         return
     nodes = _largest_cluster()
     cores, gpus = (sum(size[i] * count for size, count in nodes.items()) for i in (0, 1))
+    if not cores:
+        raise RunFailed(f"the cluster has no worker. If it can grow, set {_AUTOSCALE} on its head")
     seats = sum(
         count * min(cpus // wanted.learner_cpus, own if wanted.learner_gpus else cpus)
         for (cpus, own), count in nodes.items()
@@ -55,6 +57,14 @@ def require_room(settings: Settings, package: str) -> None:
         f" cluster has at most {cores} cores and {gpus} GPUs, with room for {seats} such learners. If it"
         f" can grow, set {_AUTOSCALE} on its head",
     )
+
+
+def wake_a_worker(patience_s: float) -> None:
+    """A cluster that scales may have none up, and `check` would then try the head alone."""
+    if not ray.cluster_resources().get("CPU"):
+        print("Waiting for the cluster to start a worker", flush=True)
+        if not ray.wait([ray.remote(num_cpus=1)(lambda: None).remote()], timeout=patience_s)[0]:
+            raise RunFailed(f"the cluster started no worker in {patience_s:g} s")
 
 
 def _largest_cluster() -> Counter[tuple[int, int]]:

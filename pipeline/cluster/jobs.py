@@ -35,6 +35,12 @@ _SETTINGS, _CANDIDATE = "settings.yaml", "candidate.safetensors"
 _ENVIRONMENT = {"RAY_JOB_STOP_WAIT_TIME_S": "60", "PYTHONUNBUFFERED": "1"}
 
 
+class _Client(JobSubmissionClient):
+    def _do_request(self, *arguments: Any, **named: Any) -> Any:
+        """Ray's own would wait for ever on a connection that has gone silent."""
+        return super()._do_request(*arguments, **{"timeout": 60} | named)
+
+
 def submit(command: str, settings: Settings) -> int:
     """Returns the job's exit status. Ctrl-C stops the job; a lost connection or terminal does not."""
     require(
@@ -50,10 +56,10 @@ def submit(command: str, settings: Settings) -> int:
     logging.disable(logging.INFO)
     with tempfile.TemporaryDirectory() as folder:
         ours = _packed(Path(folder), settings, job)
-        client = _ask(0, lambda: JobSubmissionClient(ray_address()))
+        client = _ask(0, lambda: _Client(ray_address()))
         entrypoint = f"exec python -m aerograsp.pipeline {command} --config {_SETTINGS}"
         _ask(0, lambda: client.submit_job(entrypoint=entrypoint, submission_id=job, runtime_env=ours))
-    print(f"Submitted. From any terminal: ray job logs --follow {job}", file=sys.stderr)
+    print(f"Submitted. From any terminal: RAY_AUTH_MODE=token ray job logs --follow {job}", file=sys.stderr)
     if settings.detach:
         return 0
     try:

@@ -6,7 +6,7 @@ from functools import partial
 from tabulate import tabulate
 
 from aerograsp.pipeline.cluster.address import ray_address
-from aerograsp.pipeline.cluster.capacity import require_room, resources_for
+from aerograsp.pipeline.cluster.capacity import require_room, resources_for, wake_a_worker
 from aerograsp.pipeline.cluster.health import Probe, examine, require_health
 from aerograsp.pipeline.cluster.shared import shared_ray
 from aerograsp.pipeline.errors import without_secrets
@@ -23,6 +23,8 @@ def check(settings: Settings) -> None:
         for package in ("teacher", "student"):
             require_room(settings, package)
             print(f"A {package}'s trial takes {resources_for(settings, package).cpus} cores")
+        if ray_address():
+            wake_a_worker(settings.patience_s)
         # Nodes use their own credentials, so ours stay here.
         tracking: dict[str, Probe] = (
             {"tracking": partial(_ping, settings, store.name)} if store.server else {}

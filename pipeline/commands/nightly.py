@@ -4,14 +4,14 @@ from dataclasses import asdict
 from datetime import UTC, date, datetime
 
 from aerograsp.pipeline.cluster.health import library_versions
-from aerograsp.pipeline.errors import Regression, RunFailed, require
+from aerograsp.pipeline.errors import BadInput, Regression, RunFailed, require
 from aerograsp.pipeline.evaluation.lookup import policy_file
 from aerograsp.pipeline.experiment.experiment import NIGHTS, Experiment, open_experiment, run_name
 from aerograsp.pipeline.experiment.source import commit, whole_source_digest
 from aerograsp.pipeline.experiment.stage import digest_of
 from aerograsp.pipeline.nightly.baseline import find_champion, kind_of
 from aerograsp.pipeline.nightly.questions import ask
-from aerograsp.pipeline.nightly.verdicts import Verdict, as_metrics, broken, reports
+from aerograsp.pipeline.nightly.verdicts import Verdict, as_metrics, broken, reports, save
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage.base import checksum
@@ -41,11 +41,16 @@ def nightly(settings: Settings) -> None:
             facts["champion"] = champion.name
             verdicts = ask(experiment, night, kind, champion, candidate)
             _publish(experiment, kind, today, verdicts, facts)
-            _forget_other_nights(settings, night)
+            if not experiment.failures:
+                _forget_other_nights(settings, night)
     except RunFailed as failure:
-        verdicts.append(broken(failure))
-    for file, text in reports(verdicts, facts).items():
-        out.write(file, text.encode())
+        verdicts.append(broken(str(failure)))
+    except BadInput:
+        raise
+    except Exception as error:  # or the reports of an earlier night would stand
+        save(out, [broken(repr(error))], facts)
+        raise
+    save(out, verdicts, facts)
     for each in verdicts:
         print(f"{each.outcome:11}{each.question}: {each.message}")
     print(f"Saved in {out.location()}", flush=True)
@@ -68,7 +73,8 @@ def _publish(
     experiment: Experiment, kind: str, today: date, verdicts: list[Verdict], facts: dict[str, object]
 ) -> None:
     settings, tracker = experiment.settings, experiment.tracker
-    tracker.publish(reports(verdicts, facts), as_metrics(verdicts))
+    failed = [broken(cause) for cause in experiment.failures.values()]
+    tracker.publish(reports(verdicts + failed, facts), as_metrics(verdicts))
     trend = f"{kind} {settings.profile} {settings.nightly.condition}"
     lasting = as_metrics([each for each in verdicts if each.question != "candidate"])
     tracker.add_to_trend(NIGHTS, trend, lasting, (today - date(1970, 1, 1)).days)

@@ -2,11 +2,11 @@
 
 import os
 
-from aerograsp.pipeline.errors import BadInput
+from aerograsp.pipeline.errors import BadInput, RunFailed
 from aerograsp.pipeline.experiment.stage import POLICY_FILE
 from aerograsp.pipeline.folders import user_path
 from aerograsp.pipeline.settings.schema import Settings
-from aerograsp.policies.files import UnreadableFile, parse_policy, shipped_policies
+from aerograsp.policies.files import UnreadableFile, parse_policy, shipped_policies, weights_digest
 from aerograsp.policies.policy import Policy
 
 _MAX_BYTES = 100_000_000
@@ -46,9 +46,19 @@ def _download(uri: str, settings: Settings) -> bytes:
 
     store = Store.existing(settings)
     run_id, _, name = uri.removeprefix("runs:/").partition("/")
+    version = None
     if uri.startswith("models:/"):
         version = Registry(store).resolve(uri)
         run_id, name = (version and version.run_id) or "", POLICY_FILE
     if not (data := run_id and store.insist(lambda: store.get(run_id, name))):
         raise BadInput(f"cannot fetch the policy {uri!r}: it is not in {store.name}")
+    if version and version.tags.get("weights") not in (None, _weights(data)):
+        raise RunFailed(f"{uri} is damaged in {store.name}: its weights are not those that were registered")
     return data
+
+
+def _weights(data: bytes) -> str:
+    try:
+        return weights_digest(parse_policy(data)[0])
+    except UnreadableFile:
+        return ""

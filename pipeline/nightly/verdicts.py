@@ -4,7 +4,8 @@ import json
 from dataclasses import asdict, dataclass
 from xml.etree import ElementTree
 
-from aerograsp.pipeline.errors import RunFailed, without_secrets
+from aerograsp.pipeline.errors import without_secrets
+from aerograsp.pipeline.storage.base import Storage
 
 from .paired import Comparison
 
@@ -29,13 +30,18 @@ class Verdict:
         return cls(question, "regression" if alarm else "passed", message, comparison)
 
 
-def broken(failure: RunFailed) -> Verdict:
-    return Verdict("infrastructure", "error", without_secrets(str(failure)))
+def broken(cause: str) -> Verdict:
+    return Verdict("infrastructure", "error", without_secrets(cause))
 
 
 def reports(verdicts: list[Verdict], facts: dict[str, object]) -> dict[str, str]:
     """By the name of the file."""
     return {"nightly.json": _as_json(verdicts, facts), "junit.xml": _as_junit(verdicts)}
+
+
+def save(out: Storage, verdicts: list[Verdict], facts: dict[str, object]) -> None:
+    for name, text in reports(verdicts, facts).items():
+        out.write(name, text.encode())
 
 
 def _as_json(verdicts: list[Verdict], facts: dict[str, object]) -> str:

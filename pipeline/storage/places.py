@@ -1,6 +1,7 @@
 """The storages that the settings name."""
 
 from dataclasses import replace
+from functools import cache
 
 from aerograsp.pipeline.cluster.shipment import shipment
 from aerograsp.pipeline.folders import writable_folder
@@ -16,11 +17,16 @@ def open_storage(settings: Settings) -> Storage:
     if not (address := bucket_address(settings.storage)):
         key = "storage" if settings.storage else "home"
         return Folder(writable_folder(key, settings.storage or settings.home))
+    return _bucket(address, settings.patience_s)
+
+
+@cache
+def _bucket(address: tuple[str, str, str | None], patience_s: float) -> Storage:
     from .bucket import Bucket  # only those who use S3 wait for boto3's import
 
     bucket = Bucket(*address)
     bucket.names("no such folder")
-    return replace(bucket, patience_s=settings.patience_s)
+    return replace(bucket, patience_s=patience_s)
 
 
 def open_out(settings: Settings, name: str) -> Storage:

@@ -121,9 +121,8 @@ class Tracker:
 
         def add() -> None:
             place, key = self.store.experiment_id(experiment), digest_of(name)
-            run = find_run(self.store, place, key, self._storage) or self._client.create_run(
-                place, tags={_KEY: key, STORAGE_TAG: self._storage}, run_name=name
-            )
+            run = find_run(self.store, place, key, "")
+            run = run or self._client.create_run(place, tags={_KEY: key}, run_name=name)
             self._client.set_terminated(run.info.run_id)
             self._client.log_batch(run.info.run_id, points)
 

@@ -190,10 +190,8 @@ class StageAlgorithm(Algorithm):
             "shards": [key for key in self.shards() if self.storage.exists(key)],
         }
         self._checkpoints.write(number, self.learner.snapshot(), facts)
-        self._prune(number - 1, number)  # the one before stands in if the latest is damaged
-
-    def _prune(self, *wanted: int) -> None:
-        self._checkpoints.keep_only([*wanted, *[_COLLECTING] * bool(self.shards())])
+        # The one before stands in if the latest is damaged.
+        self._checkpoints.keep_only([number - 1, number, *[_COLLECTING] * bool(self.shards())])
 
     def _last_good_checkpoint(self) -> tuple[Tensors, dict[str, Any]] | None:
         """With all of its shards."""
@@ -221,7 +219,6 @@ class StageAlgorithm(Algorithm):
         shards = self.shards()
         own = [key.rpartition("/")[2] for key in shards if key.startswith(self.stage.folder)]
         files = [POLICY_FILE, checkpoint_name(self.piece), *own]
-        self._prune(self.piece)
         self.stage.finish(
             self.storage,
             Result(self.stage.folder, self.history, files, weights_digest(policy), self.env_steps, shards),

@@ -14,6 +14,7 @@ from pathlib import Path
 import boto3
 import psutil
 import pytest
+import requests
 from mlflow import MlflowClient
 
 from aerograsp.pipeline.storage.bucket import Bucket
@@ -149,17 +150,14 @@ class Lab:
 
     def start_s3(self):
         host = self.boot("s3")
-        sizes = ["-master.volumeSizeLimitMB=256", "-volume.max=40", "-volume.minFreeSpace=0"]
-        host.start(
-            "weed",
-            "server",
-            "-s3",
-            "-dir=.",
-            "-ip=127.0.0.1",
-            "-ip.bind=127.0.0.1",
-            "-s3.ip.bind=0.0.0.0",
-            *sizes,
-        )
+        # Apart, since the parts of one `weed server` 4.18 can fall into a loop that takes a whole core.
+        master = "-master=127.0.0.1:9333.19333"
+        for part in (
+            "master -mdir=. -peers=none -volumeSizeLimitMB=256",
+            f"volume {master} -dir=. -max=40 -minFreeSpace=0",
+            f"filer {master} -s3 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0",
+        ):
+            host.start("weed", *part.split(), "-ip=127.0.0.1", "-ip.bind=127.0.0.1")
         wait_for(lambda: listens("s3", 8333))
         client = boto3.client("s3", endpoint_url=S3)
         client.create_bucket(Bucket="lab")
@@ -192,6 +190,15 @@ class Lab:
     @property
     def workers(self):
         return [self.hosts[name] for name in ("worker1", "worker2")]
+
+    def until_nodes(self, count):
+        token = {"Authorization": f"Bearer {self.secrets['RAY_AUTH_TOKEN']}"}
+
+        def alive():
+            reply = requests.get(f"http://{HEAD}:8265/api/v0/nodes", headers=token, timeout=60).json()
+            return sum(node["state"] == "ALIVE" for node in reply["data"]["result"]["result"])
+
+        wait_for(lambda: alive() == count)
 
     def storage(self, prefix):
         return Bucket("lab", f"{prefix}/", S3)

@@ -126,6 +126,19 @@ def test_a_trial_moves_to_the_node_that_is_left(lab):
     assert_mlflow_has_all_of_it_once(lab, "moves")
 
 
+def test_with_no_worker_up_check_waits_for_one_only_where_the_cluster_can_grow(lab):
+    for host in lab.workers:
+        host.die()
+    try:
+        lab.until_nodes(1)
+        assert "has no worker" in lab.run("empty", "check").ends_with(3)
+        command = lab.run("empty", "check", AEROGRASP_AUTOSCALE="2x2")
+        command.until(lambda: "Waiting for" in command.output)
+    finally:
+        lab.start_node("worker1"), lab.start_node("worker2")
+    assert re.search(rf"{lab.workers[0].address} +2 +ok +ok +ok", command.ends_with(0))
+
+
 def test_nothing_is_lost_while_mlflow_and_then_s3_are_away_for_a_minute(lab):
     """With three learners, which no one node can hold."""
     storage = lab.storage("outages")

@@ -102,7 +102,7 @@ def test_only_the_checkpoints_that_something_may_need_are_kept(tmp_path):
         kept.append(checkpoints(tmp_path, stage))
     # The first has the weights that flew the shards. The last two are for a restart.
     assert kept == [[1], [1, 2], [1, 2, 3], [1, 3, 4], [1, 4, 5], [1, 5, 6]]
-    assert (checkpoints(tmp_path, stage), checkpoints(tmp_path, teacher)) == ([1, 6], [3])
+    assert (checkpoints(tmp_path, stage), checkpoints(tmp_path, teacher)) == ([1, 5, 6], [2, 3])
 
 
 @pytest.mark.parametrize("name", ["checkpoint-0003.safetensors", "shard-0000.safetensors"])

@@ -89,6 +89,11 @@ def test_the_baseline_moves_on_request_and_a_champion_that_no_longer_matches_it_
     stored.write_text(json.dumps(json.loads(stored.read_text()) | {"failed": []}))
     assert nightly(tmp_path, *scoring)[::2] == (1, {"champion": "regression", "candidate": "passed"})
 
+    (held,) = tmp_path.glob("artifacts/*/artifacts/policy.safetensors")
+    held.write_bytes(dump_policy(Teacher(), {}))
+    status, report, _ = nightly(tmp_path, *scoring)
+    assert status == 3 and "is damaged" in report["verdicts"][0]["message"]
+
 
 @pytest.mark.parametrize("variable", ["MLFLOW_TRACKING_URI", "RAY_ADDRESS"])
 def test_a_server_that_is_away_is_no_regression_and_shows_no_password(tmp_path, variable):
