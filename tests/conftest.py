@@ -1,8 +1,9 @@
 import os
 
 os.environ.setdefault("MUJOCO_GL", "osmesa")  # before mujoco is imported
-for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS"):  # or the tests would promote policies in your lab
-    os.environ.pop(name, None)
+# Or the tests would promote their policies in your lab.
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+os.environ.pop("RAY_ADDRESS", None)
 
 from hypothesis import settings
 
