@@ -34,11 +34,10 @@ def resources_for(settings: Settings, package: str) -> Resources:
 
 def require_room(settings: Settings, package: str) -> None:
     """Tune would wait for ever for what is not there. What others are using now counts as there."""
-    wanted, key = resources_for(settings, package), f"{package}.resources"
+    wanted, key = getattr(settings, package).resources, f"{package}.resources"
     if not ray_address():
-        gpus = getattr(settings, package).resources.learner_gpus
         require(
-            not gpus or torch.cuda.is_available(),
+            not wanted.learner_gpus or torch.cuda.is_available(),
             f"{key}.learner_gpus must be 0, since PyTorch finds no GPU here",
         )
         return

@@ -1,5 +1,6 @@
 """Two learners at once, in real Ray actors."""
 
+import shutil
 from dataclasses import replace
 
 import pandas as pd
@@ -79,8 +80,7 @@ def test_learners_fly_other_episodes_and_end_with_the_same_state_on_every_run(cr
     result = complete(crew, stage, storage)
     torch.testing.assert_close(*ask(crew, lambda member: member._work.learner.snapshot()), rtol=0, atol=0)
     assert len(set(ask(crew, lambda member: member._work.env_runner._rollout.env.task.dice.seed))) == 2
-    for name in result.files:
-        (storage.root / stage.file(name)).unlink()
+    shutil.rmtree(storage.root / stage.folder)
     assert complete(crew, stage, storage) == result
 
 

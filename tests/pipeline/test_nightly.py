@@ -99,7 +99,7 @@ def test_the_baseline_moves_on_request_and_a_champion_that_no_longer_matches_it_
 def test_a_server_that_is_away_is_no_regression_and_shows_no_password(tmp_path, variable):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        server = {variable: f"http://me:hunter2@127.0.0.1:{closed.getsockname()[1]}"}
+        server = {variable: f"http://me:hunter2@127.0.0.1:{closed.getsockname()[1]}", "RAY_AUTH_TOKEN": "any"}
         status, report, outcomes = nightly(tmp_path, f"storage={tmp_path}", env=os.environ | server)
     assert (status, outcomes) == (3, {"infrastructure": "error"})
     assert "cannot reach" in str(report) and "hunter2" not in str(report)
