@@ -11,7 +11,7 @@ conditions:
     velocity_noise_m_s: 0.02
     rate_noise_rad_s: 0.02
     gravity_noise: 0.01
-  dr_camera:
+  dr_camera: &dr_camera
     <<: *dr
     mount_error_m: 0.003
     mount_error_deg: 1.0
@@ -21,6 +21,16 @@ conditions:
     points_lost: 0.1
     frames_lost: 0.05
     latency_steps: [0, 2]
+  harsh:
+    <<: *dr_camera
+    stray_points: 0.05
+    mask_shift_px: 2
+    camera_hz: 30
+    blackout_s: 0.3
+    gust_n: 0.5
+    velocity_drift_m_s: 0.02
+    altitude_noise_m: 0.01
+    table_height_m: [0.5, 0.9]
 
   # For training: the corners of dr in which the rare failures gather.
   weak:  # sinks onto the table, or holds too low

@@ -1,17 +1,23 @@
 """The two depth cameras: their true optics, their faults, and the point clouds that they deliver."""
 
+from functools import partial
+
 import numpy as np
 
 from .arrays import Array, Worlds, into
 from .conditions import Parameters
 from .config import CAMERA_NAMES, CONTROL_PERIOD_S
+from .masks import Lens, Mask
 from .objects import Objects
-from .pixels import sample_pixels
+from .pixels import depths_at, sample_pixels
 from .randomness import Dice, Stream
+from .shapes import BOX
+from .triangles import NO_TREE, tree_of
 from .world import State, World
 
 SLOTS = 64
 _FLAWS = ("mount_error_m", "mount_error_deg", "focal_error")
+BLACKOUT_PERIOD_STEPS = 100
 
 
 def _rotations(vectors: Array) -> Array:
@@ -35,10 +41,13 @@ class Camera:
         self._focal = model.cam_intrinsic[camera, :2] / model.cam_sensorsize[camera] * self._resolution
         self._blind_m = float(model.cam_user[camera, 0])
         self._mount, self._mount_frame = world.batch.camera(name).xpos, world.batch.camera(name).xmat
-        self._shapes = world.variants.every("geom_type"), world.variants.every("geom_size")
-        self._occluders = np.append(
-            world.robot.geoms, np.flatnonzero(model.geom_bodyid == model.body("table").id)
+        self._shapes = world.variants.every("geom_type").copy(), world.variants.every("geom_size")
+        self._shapes[0][:, world.skin] = BOX
+        targets = (
+            (world.skin, tree_of(model, world.skin[0])) if len(world.skin) else (world.object_geoms, NO_TREE)
         )
+        self._scene = *targets, np.append(world.robot.geoms, world.tables.geoms)
+        self._mask = Mask(parameters, dice, self._resolution, self._blind_m)
 
         self._shift, self._twist = np.zeros((count, 3)), np.tile(np.eye(3), (count, 1, 1))
         self._true_focal = np.tile(self._focal, (count, 1))
@@ -48,7 +57,8 @@ class Camera:
         self._depths = np.zeros((count, latency + 1, SLOTS), np.float32)
         self._taken_at = np.zeros((count, latency + 1), int)
 
-    def reset(self, worlds: Array) -> None:
+    def reset(self, worlds: Array, state: State) -> None:
+        self._mask.reset(worlds, state)
         self._points[worlds] = self._depths[worlds] = self._taken_at[worlds] = 0
         if self._flawless:
             return
@@ -71,6 +81,8 @@ class Camera:
         rows, step = np.arange(len(self._shift))[worlds], self._dice.step[worlds]
         kept = self._taken_at.shape[1]
         points, depths, lost = self._capture(worlds, state)
+        frames_a_step = self._parameters["camera_hz"][worlds] * CONTROL_PERIOD_S + 1e-9
+        lost |= np.floor(step * frames_a_step) == np.floor((step - 1) * frames_a_step)
         now, before = step % kept, (step - 1) % kept
         for store, fresh in ((self._points, points), (self._depths, depths), (self._taken_at, step)):
             fresh = fresh.copy()
@@ -87,23 +99,11 @@ class Camera:
         return points, valid, np.column_stack([filled > 0, age, filled / SLOTS, spread])
 
     def _capture(self, worlds: Worlds, state: State) -> tuple[Array, Array, Array]:
-        world, dice, cameras = self._world, self._dice, len(CAMERA_NAMES)
+        dice, cameras = self._dice, len(CAMERA_NAMES)
         mount, mount_frame = self._mount[worlds], self._mount_frame[worlds].reshape(-1, 3, 3)
         eye = mount + np.einsum("nij,nj->ni", mount_frame, self._shift[worlds])
-        pixels = sample_pixels(
-            (
-                *self._shapes,
-                self._objects.index[worlds],
-                world.batch.bind("geom_xpos")[worlds],
-                world.batch.bind("geom_xmat")[worlds],
-            ),
-            world.object_geoms,
-            self._occluders,
-            (eye, mount_frame @ self._twist[worlds], self._true_focal[worlds]),
-            self._resolution,
-            self._blind_m,
-            self._mine(dice.uniform(worlds, Stream.PIXELS, cameras))[:, 0].copy(),
-            SLOTS,
+        pixels = self._masked_pixels(
+            worlds, (eye, mount_frame @ self._twist[worlds], self._true_focal[worlds])
         )
         floor, growth, points_lost, frames_lost = (
             self._parameters[name][worlds, None]
@@ -113,6 +113,8 @@ class Camera:
         losses = self._mine(dice.uniform(worlds, Stream.LOSS, (SLOTS + 1) * cameras))
         noise = (floor + growth * depth**2) * self._mine(dice.normal(worlds, Stream.DEPTH, SLOTS * cameras))
         depth = np.maximum(depth + noise, 0) * ((depth > 0) & (losses[:, 1:] >= points_lost))
+        dark_steps = np.round(self._parameters["blackout_s"][worlds] / CONTROL_PERIOD_S)
+        depth[dice.spell(worlds, Stream.BLACKOUT, dark_steps, BLACKOUT_PERIOD_STEPS)] = 0
 
         # Back-projection knows only the nominal mount and focal length.
         pixels[..., 2] = 1
@@ -120,6 +122,23 @@ class Camera:
         to_body = (mount_frame / [*self._focal, -1]).transpose(0, 2, 1) @ base_frame
         points = (pixels * depth[..., None]) @ to_body + into(base_frame, mount - state.base[worlds])[:, None]
         return points * (depth > 0)[..., None], depth, losses[:, 0] < frames_lost[:, 0]
+
+    def _masked_pixels(self, worlds: Worlds, lens: Lens) -> Array:
+        dice, cameras = self._dice, len(CAMERA_NAMES)
+        draws = self._mine(dice.uniform(worlds, Stream.PIXELS, cameras))[:, 0].copy()
+        image = self._resolution, self._blind_m
+        pixels = sample_pixels(self._geoms(worlds), *self._scene, lens, *image, draws, SLOTS)
+        numbers = np.arange(len(dice.step))[worlds]
+        if (faulty := self._mask.faulty(numbers)).any():
+            numbers, lens = numbers[faulty], (lens[0][faulty], lens[1][faulty], lens[2][faulty])
+            draws = self._mine(dice.uniform(numbers, Stream.MASK, (3 * SLOTS + 1) * cameras))
+            trace = partial(depths_at, self._geoms(numbers), *self._scene, lens)
+            pixels[faulty] = self._mask.spoil(numbers, pixels[faulty], lens, draws, trace)
+        return pixels
+
+    def _geoms(self, worlds: Worlds) -> tuple[Array, Array, Array, Array, Array]:
+        centres, frames = (self._world.batch.bind(name)[worlds] for name in ("geom_xpos", "geom_xmat"))
+        return *self._shapes, self._objects.index[worlds], centres, frames
 
     def _mine(self, draws: Array) -> Array:
         """This camera's part of draws made for all of them."""

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from .solids import GRASP_HEIGHT_M, Part, RandomSolids, Solid
+from .items import Item, Source
+from .solids import GRASP_HEIGHT_M, Part, Solid
 
 CONTROL_PERIOD_S = 0.02
 CAMERA_NAMES = ("body", "wrist")
+TABLE_HEIGHT_M = 0.75
 
 
 @dataclass
@@ -29,6 +31,15 @@ class Condition:
     points_lost: float = 0.0
     frames_lost: float = 0.0
     latency_steps: tuple[int, int] = (0, 0)
+    stray_points: float = 0.0
+    mask_shift_px: float = 0.0
+    camera_hz: float = 1 / CONTROL_PERIOD_S
+    blackout_s: float = 0.0
+    gust_n: float = 0.0
+    velocity_drift_m_s: float = 0.0
+    """The spread of a random walk after one second."""
+    altitude_noise_m: float = 0.0
+    table_height_m: tuple[float, float] = (TABLE_HEIGHT_M, TABLE_HEIGHT_M)
 
 
 @dataclass
@@ -40,19 +51,20 @@ class Cylinder:
     mass: float = 0.1
     grasp_height: float = GRASP_HEIGHT_M
 
-    def solids(self) -> list[Solid]:
-        return [Solid([Part("cylinder", 2 * self.radius, self.height)], self.mass, self.grasp_height)]
+    def items(self) -> list[Item]:
+        return Solid([Part("cylinder", 2 * self.radius, self.height)], self.mass, self.grasp_height).items()
 
 
 @dataclass
 class StartMix:
-    """Relative odds of the four kinds of start, and how far bridge starts reach towards normal ones."""
+    """Relative odds of the kinds of start, and how far bridge starts reach towards normal ones."""
 
     normal: float = 1.0
     near: float = 0.0
     bridge: float = 0.0
     lifting: float = 0.0
     bridge_reach: float = 1.0
+    carrying: float = 0.0
 
 
 @dataclass
@@ -76,8 +88,8 @@ class Rules:
 class EnvConfig:
     conditions: list[tuple[Condition, float]] = field(default_factory=lambda: [(Condition(), 1.0)])
     """Each episode draws one condition, by these odds."""
-    object: Cylinder | Solid | RandomSolids = field(default_factory=Cylinder)
-    """Each episode draws one of its solids."""
+    object: Source = field(default_factory=Cylinder)
+    """Each episode draws one of its items."""
     grasp: str = "latch"
     starts: StartMix = field(default_factory=StartMix)
     rules: Rules = field(default_factory=Rules)
@@ -88,6 +100,8 @@ class EnvConfig:
     task: str = "lift"
     """The criterion of success, from CRITERIA."""
     yaws_deg: list[float] = field(default_factory=lambda: [0.0])
-    """Of the object. Episodes take them in turn."""
+    """Of the object, in turn. With none, each episode draws any that leaves a side to take within 60°."""
     direction: bool = False
     """Whether to add the `direction` observation."""
+    timestep_s: float | None = None
+    """Of the physics, in place of the grasp model's. It must divide the control period."""

@@ -12,7 +12,7 @@ from .terms import Moment
 from .world import State
 
 _EVENTS = ("close_time_s", "aperture_time_s", "acquire_time_s", "acquire_error_m", "acquire_speed_m_s")
-_COUNTS = ("episode", "start", "end", "acquired", "lifted", "steps")
+_COUNTS = ("episode", "start", "end", "acquired", "lifted", "steps", "closures")
 _FINGERS_MOVED_M = 0.001
 _LIFTED_M, _LIFTED_STEPS = 0.10, 25  # the acquisition-and-lift of the paper's Table IV
 
@@ -22,17 +22,18 @@ class EpisodeLog:
         self._dice = dice
         blocked = [f"blocked/{name}" for name in GATE_CONDITIONS]
         rewards = [f"reward/{name}" for name in reward_names]
-        self._names = [*_COUNTS, "start_distance_m", "yaw_deg", *_EVENTS, *blocked, *rewards]
+        self._names = [*_COUNTS, "start_distance_m", "yaw_deg", "slip_m", *_EVENTS, *blocked, *rewards]
         self._facts = np.zeros((len(self._names), len(dice.step)))
         self._rows = dict(zip(self._names, self._facts, strict=True))
         sums = len(self._names) - len(blocked) - len(rewards)
         self._events = self._facts[sums - len(_EVENTS) : sums]
         self._blocked, self._rewards = np.split(self._facts[sums:], [len(blocked)])
         self._high_for = np.zeros(len(dice.step), int)
+        self._was_closing = np.zeros(len(dice.step), bool)
         self._finished: list[Array] = []
 
     def reset(self, worlds: Array, starts: Starts, state: State) -> None:
-        self._facts[:, worlds] = self._high_for[worlds] = 0
+        self._facts[:, worlds] = self._high_for[worlds] = self._was_closing[worlds] = 0
         self._events[:, worlds] = np.nan
         self._rows["episode"][worlds] = self._dice.episode[worlds]
         self._rows["start"][worlds] = starts.kind
@@ -54,6 +55,9 @@ class EpisodeLog:
         ):
             np.copyto(rows[name], value, where=grasp.just_acquired)
         np.copyto(rows["acquired"], 1, where=grasp.acquired)
+        rows["closures"] += grasp.closing & ~self._was_closing
+        self._was_closing = grasp.closing.copy()
+        np.maximum(rows["slip_m"], grasp.slip, out=rows["slip_m"])
         self._high_for = (self._high_for + 1) * (now.guidance.object_rise >= _LIFTED_M)
         np.copyto(rows["lifted"], 1, where=self._high_for >= _LIFTED_STEPS)
         self._blocked += ~grasp.gate.passed & (grasp.closing & ~grasp.acquired)
@@ -80,4 +84,5 @@ class EpisodeLog:
             "steps": counts["steps"],
             **table,
             "lifted": counts["lifted"],
+            "closures": counts["closures"],
         }

@@ -16,6 +16,11 @@ _REST_M_S, _REST_RAD_S = 0.01, 0.2
 _WINDOW_STEPS = 8
 
 
+def at_rest(state: State) -> Array:
+    """Of the object."""
+    return (norm(state.object_velocity) <= _REST_M_S) & (state.object_spin <= _REST_RAD_S)
+
+
 class Gate:
     def __init__(self, worlds: int, rules: Rules) -> None:
         self._rules = rules
@@ -35,8 +40,7 @@ class Gate:
         calm = (
             (state.relative_speed <= self._rules.gate_speed_m_s)
             & (norm(state.body_rate) <= _BODY_RATE_RAD_S)
-            & (norm(state.object_velocity) <= _REST_M_S)
-            & (state.object_spin <= _REST_RAD_S)
+            & at_rest(state)
         )
         self._since_calm = (self._since_calm + 1) * ~calm
         self._since_seen = (self._since_seen + 1) * ~in_view

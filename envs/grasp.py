@@ -5,11 +5,11 @@ from abc import ABC, abstractmethod
 import mujoco
 import numpy as np
 
-from .arrays import EVERY_WORLD, Array, into
+from .arrays import EVERY_WORLD, Array, into, norm
 from .config import CONTROL_PERIOD_S, Rules
 from .gate import Gate
 from .objects import Objects
-from .scene import FINGER, FINGERS
+from .scene import FINGER, FINGERS, SKIN
 from .starts import Starts
 from .world import State, World
 
@@ -31,6 +31,9 @@ class Grasp(ABC):
         self.dwell, self.acquisitions = np.zeros((2, count), int)
         self.object_anchor, self.base_anchor = np.zeros((2, count, 3))
         """Where the object and the base were at the latest acquisition."""
+        self.slip = np.zeros(count)
+        """How far the grasp point has since moved along the pads."""
+        self._on_the_pads = np.zeros((count, 2))
         self._finger_target = np.zeros(count)
         self._finger_stop = np.full(count, world.robot.finger_stroke_m)
 
@@ -61,6 +64,7 @@ class Grasp(ABC):
         self._finger_target[worlds] = starts.holding * self._world.robot.finger_stroke_m
         rise = starts.lifted_m[:, None] * [0, 0, 1]
         self.object_anchor[worlds], self.base_anchor[worlds] = starts.object - rise, starts.base - rise
+        self._on_the_pads[worlds], self.slip[worlds] = state.error_in_gripper[worlds, ::2], 0
         if starts.holding.any():
             self._attach(worlds[starts.holding], state)
 
@@ -80,7 +84,9 @@ class Grasp(ABC):
         if len(worlds):
             self.acquisitions[worlds] += 1
             self.object_anchor[worlds], self.base_anchor[worlds] = state.object[worlds], state.base[worlds]
+            self._on_the_pads[worlds] = state.error_in_gripper[worlds, ::2]
             self._attach(worlds, state)
+        self.slip = held * norm(state.error_in_gripper[:, ::2] - self._on_the_pads)
 
     def ahead_of_fingers(self, state: State) -> Array:
         """Whether the object is held although the fingers have yet to reach it, as only the latch can."""
@@ -155,7 +161,7 @@ class Contact(Grasp):
         spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
         spec.option.impratio = 10
         for part in spec.body("object").geoms:
-            part.conaffinity |= FINGER
+            part.conaffinity |= FINGER * (part.name != SKIN)
             part.solref[0] = 0.01
             part.condim = 4  # a pad touches in a patch; between two points a cylinder would turn freely
         for finger in FINGERS:

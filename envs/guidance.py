@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 
 from .arrays import Array, into, norm, turned
+from .delivery import Leg
 from .grasp import Grasp
 from .robot import Robot
 from .world import State
@@ -43,22 +44,31 @@ class Guidance:
     base_rise: Array
     turn: Array
     """The yaw still to go before the object can be taken, in radians."""
+    height_to_go: Array
+    approaching: Array
+    """Whether the object is still to be taken."""
+    leg: Leg | None
+    """Where there is a goal."""
 
 
-def guide(state: State, grasp: Grasp, robot: Robot, turn: Array, aim: Aim) -> Guidance:
+def guide(
+    state: State, grasp: Grasp, robot: Robot, turn: Array, aim: Aim, leg: Leg | None = None
+) -> Guidance:
     object_rise = (state.object[:, 2] - grasp.object_anchor[:, 2]) * grasp.acquired
     base_rise = (state.base[:, 2] - grasp.base_anchor[:, 2]) * grasp.acquired
-    target, heading, turn = state.object, state.base_frame[:, :, 0].copy(), turn * ~grasp.acquired
+    target, gap, lifting, approaching = state.object, state.distance, grasp.acquired, ~grasp.acquired
+    if leg:  # every waypoint is flown to as the object was
+        target, gap = leg.waypoint, norm(leg.waypoint - state.tool)
+        lifting, approaching = np.zeros_like(lifting), approaching & ~leg.due
+    heading, turn = state.base_frame[:, :, 0].copy(), turn * approaching
     if turn.any():  # go round the object, and keep the fingers clear of it meanwhile
         heading = turned(heading, turn)
         target = target - _STAND_OFF_M_PER_RAD * np.abs(turn)[:, None] * heading * [1, 1, 0]
-    base_error = _base_error(
-        target, state.base, heading, robot.tool, grasp.acquired, grasp.base_anchor, aim.base_m
-    )
-    nearness = _nearness(state.distance)
-    share = nearness * ~grasp.acquired
+    base_error = _base_error(target, state.base, heading, robot.tool, lifting, grasp.base_anchor, aim.base_m)
+    nearness = _nearness(gap)
+    share = nearness * ~lifting
     error = _blend(state.base_frame, base_error, target - state.tool, share)
-    distance, speed_limit, reference_velocity = _braking_profile(error, grasp.acquired)
+    distance, speed_limit, reference_velocity = _braking_profile(error, lifting)
     return Guidance(
         base_error=into(state.base_frame, base_error),
         error=error,
@@ -71,6 +81,9 @@ def guide(state: State, grasp: Grasp, robot: Robot, turn: Array, aim: Aim) -> Gu
         object_rise=object_rise,
         base_rise=base_rise,
         turn=turn,
+        height_to_go=leg.height_to_go if leg else aim.object_m - object_rise,
+        approaching=approaching,
+        leg=leg,
     )
 
 

@@ -3,12 +3,14 @@
 import numpy as np
 from gymnasium import spaces
 
-from .arrays import Array, Worlds, into
+from .arrays import EVERY_WORLD, Array, Worlds, into
 from .cameras import SLOTS, Camera
 from .conditions import Parameters
 from .config import CAMERA_NAMES, CONTROL_PERIOD_S, EnvConfig
+from .criteria import CRITERIA
 from .flight import GRIPPER, HOVER_ACTION
 from .guidance import Guidance
+from .items import SURFACE_POINTS
 from .objects import Objects
 from .randomness import Dice, Stream
 from .starts import Starts
@@ -39,9 +41,11 @@ _INTEGRAL_LEAK, _INTEGRAL_LIMIT = 0.99, 0.3
 
 def observation_space(config: EnvConfig) -> spaces.Dict:
     shapes: dict[str, tuple[int, ...]] = {name: (sum(parts.values()),) for name, parts in LAYOUT.items()}
-    shapes["surface"] = (SLOTS, 3)
+    shapes["surface"] = (SURFACE_POINTS, 3)
     if config.direction:
         shapes["direction"] = (1,)
+    if CRITERIA[config.task].carry:
+        shapes["goal"] = (3,)
     boxes: dict[str, spaces.Space] = {
         name: spaces.Box(-np.inf, np.inf, shape) for name, shape in shapes.items()
     }
@@ -67,6 +71,8 @@ class Observer:
         self._objects, self._direction = objects, config.direction
         self._noise, self._bias = np.zeros((2, count, 9))
         self._integral = np.zeros((count, 3))
+        self._drifts = not parameters.always_zero(["velocity_drift_m_s"])
+        self._true_altitude = parameters.always_zero(["altitude_noise_m"])
         self.previous_action = np.zeros((count, len(HOVER_ACTION)))
 
     def reset(self, worlds: Array, starts: Starts) -> None:
@@ -84,14 +90,20 @@ class Observer:
         self.previous_action[:, GRIPPER] = np.where(close, -1, 1)
         integral = _INTEGRAL_LEAK * self._integral + guidance.base_error * CONTROL_PERIOD_S
         self._integral = integral.clip(-_INTEGRAL_LIMIT, _INTEGRAL_LIMIT)
+        if self._drifts:
+            spread = self._parameters["velocity_drift_m_s"][:, None] * CONTROL_PERIOD_S**0.5
+            self._bias[:, :3] += spread * self._dice.normal(EVERY_WORLD, Stream.DRIFT, 3)
 
     def observe(self, worlds: Worlds, state: State, guidance: Guidance) -> Observation:
         frame, base = state.base_frame[worlds], state.base[worlds]
         imu = np.hstack([into(frame, state.base_velocity[worlds]), state.body_rate[worlds], -frame[:, 2]])
         imu += self._bias[worlds] + self._noise[worlds] * self._dice.normal(worlds, Stream.IMU, 9)
-        body = [base[:, 2:], state.arm[worlds], state.fingers[worlds], into(frame, state.tool[worlds] - base)]
-        still_to_rise = guidance.aim.object_m - guidance.object_rise[worlds, None]
-        errors = [self._integral[worlds], guidance.error[worlds], still_to_rise]
+        altitude = base[:, 2:]
+        if not self._true_altitude:
+            spread = self._parameters["altitude_noise_m"][worlds, None]
+            altitude = altitude + spread * self._dice.normal(worlds, Stream.ALTITUDE, 1)
+        body = [altitude, state.arm[worlds], state.fingers[worlds], into(frame, state.tool[worlds] - base)]
+        errors = [self._integral[worlds], guidance.error[worlds], guidance.height_to_go[worlds, None]]
         axes_and_origin = [
             state.object_frame[worlds].transpose(0, 2, 1),
             (state.object[worlds] - base)[:, None],
@@ -104,6 +116,8 @@ class Observer:
         }
         if self._direction:
             observation["direction"] = guidance.turn[worlds, None].astype(np.float32)
+        if guidance.leg:
+            observation["goal"] = into(frame, state.goal[worlds] - base).astype(np.float32)
         if self._working is not None:
             observation |= self._look(worlds, state, self._working, len(base))
         return observation

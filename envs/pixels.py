@@ -6,7 +6,8 @@ import numpy as np
 from numba import njit
 
 from .arrays import Array
-from .shapes import ray_hit, reach
+from .shapes import Vector, ray_hit, reach
+from .triangles import DEEPEST, Tree, mesh_hit
 
 # Rows of a geom's `view`: 0 to 2 turn a camera-frame direction into the geom's frame.
 _EYE, _SIZE = 3, 4
@@ -23,14 +24,18 @@ def _look_at(view: Array, size: Array, centre: Array, frame: Array, eye: Array, 
 
 
 @njit(cache=True, inline="always")
-def _depth(kind: int, views: Array, g: int, x: float, y: float) -> float:
-    direction = (
+def _ray(views: Array, g: int, x: float, y: float) -> tuple[Vector, Vector]:
+    return (views[g, _EYE, 0], views[g, _EYE, 1], views[g, _EYE, 2]), (
         views[g, 0, 0] * x + views[g, 0, 1] * y - views[g, 0, 2],
         views[g, 1, 0] * x + views[g, 1, 1] * y - views[g, 1, 2],
         views[g, 2, 0] * x + views[g, 2, 1] * y - views[g, 2, 2],
     )
-    size = (views[g, _SIZE, 0], views[g, _SIZE, 1], views[g, _SIZE, 2])
-    return ray_hit(kind, size, (views[g, _EYE, 0], views[g, _EYE, 1], views[g, _EYE, 2]), direction)
+
+
+@njit(cache=True, inline="always")
+def _depth(kind: int, views: Array, g: int, x: float, y: float) -> float:
+    origin, direction = _ray(views, g, x, y)
+    return ray_hit(kind, (views[g, _SIZE, 0], views[g, _SIZE, 1], views[g, _SIZE, 2]), origin, direction)
 
 
 @njit(cache=True)
@@ -71,6 +76,7 @@ def _shuffled(index: int, key: int, bits: int) -> int:
 def sample_pixels(
     geoms: tuple[Array, Array, Array, Array, Array],
     targets: Array,
+    skin: Tree,
     occluders: Array,
     cameras: tuple[Array, Array, Array],
     resolution: tuple[int, int],
@@ -83,13 +89,14 @@ def sample_pixels(
     `geoms` holds MuJoCo's types and sizes for each variant of the scene, then each world's variant, centres
     and frames. `cameras` holds each world's position, frame and two focal lengths. Right and up are in pixels
     from the image's centre. The pixels around the targets are tried in a random order, so the first hits are
-    a uniform sample of all of them.
+    a uniform sample of all of them. A `skin` stands for the one target, which is then the box around it.
     """
     all_kinds, all_sizes, variants, centres, frames = geoms
     eyes, camera_frames, focals = cameras
     width, height = resolution
     found = np.zeros((len(eyes), slots, 3))
     views, blockers = np.empty((centres.shape[1], 5, 3)), np.empty(len(occluders), np.int64)
+    stack, skinned = np.empty(DEEPEST, np.int64), len(skin[0]) > 0
     for world in range(len(eyes)):
         eye, camera, fx, fy = eyes[world], camera_frames[world], focals[world, 0], focals[world, 1]
         kinds, sizes = all_kinds[variants[world]], all_sizes[variants[world]]
@@ -123,8 +130,12 @@ def sample_pixels(
                 continue
             u, v = column0 + pixel % columns + (1 - width) / 2, row0 + pixel // columns + (1 - height) / 2
             depth = math.inf
-            for g in targets:
-                depth = min(depth, _depth(kinds[g], views, g, u / fx, v / fy))
+            if skinned:
+                origin, direction = _ray(views, targets[0], u / fx, v / fy)
+                depth = mesh_hit(skin, origin, direction, stack)
+            else:
+                for g in targets:
+                    depth = min(depth, _depth(kinds[g], views, g, u / fx, v / fy))
             if not blind_m <= depth < math.inf:
                 continue
             for b in range(blocking):
@@ -136,3 +147,37 @@ def sample_pixels(
                 if filled == slots:
                     break
     return found
+
+
+@njit(cache=True)
+def depths_at(
+    geoms: tuple[Array, Array, Array, Array, Array],
+    targets: Array,
+    skin: Tree,
+    occluders: Array,
+    cameras: tuple[Array, Array, Array],
+    pixels: Array,
+) -> Array:
+    """Of the nearest target or occluder in each (right, up) pixel, or infinity. The rest is as above."""
+    all_kinds, all_sizes, variants, centres, frames = geoms
+    eyes, camera_frames, focals = cameras
+    depths = np.full(pixels.shape[:2], math.inf)
+    views, stack = np.empty((centres.shape[1], 5, 3)), np.empty(DEEPEST, np.int64)
+    for world in range(len(eyes)):
+        kinds, sizes = all_kinds[variants[world]], all_sizes[variants[world]]
+        for g in np.concatenate((targets, occluders)):
+            _look_at(
+                views[g], sizes[g], centres[world, g], frames[world, g], eyes[world], camera_frames[world]
+            )
+            left, right, bottom, top, _, furthest = _bounds(kinds[g], views[g])
+            for slot in range(pixels.shape[1] if furthest > 0 else 0):
+                x, y = pixels[world, slot, 0] / focals[world, 0], pixels[world, slot, 1] / focals[world, 1]
+                if not (left <= x <= right and bottom <= y <= top):
+                    continue
+                if len(skin[0]) > 0 and g == targets[0]:
+                    origin, direction = _ray(views, g, x, y)
+                    depth = mesh_hit(skin, origin, direction, stack)
+                else:
+                    depth = _depth(kinds[g], views, g, x, y)
+                depths[world, slot] = min(depths[world, slot], depth)
+    return depths

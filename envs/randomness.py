@@ -24,6 +24,14 @@ class Stream(IntEnum):
     DEPTH = 9
     LOSS = 10
     OBJECT = 11
+    MASK = 12
+    NEIGHBOUR = 13
+    BLACKOUT = 14
+    GUST_TIME = 15
+    GUST_SIDE = 16
+    DRIFT = 17
+    ALTITUDE = 18
+    GOAL = 19
 
 
 @njit(cache=True)
@@ -54,8 +62,15 @@ class Dice:
         self.episode = np.zeros(worlds, np.int64)
         self.step = np.zeros(worlds, np.int64)
 
-    def uniform(self, worlds: Worlds, stream: Stream, count: int) -> Array:
-        return _uniform(self.seed, self.episode[worlds], int(stream), self.step[worlds], count)
+    def uniform(self, worlds: Worlds, stream: Stream, count: int, every: int = 1) -> Array:
+        """The draws change after `every` steps."""
+        return _uniform(self.seed, self.episode[worlds], int(stream), self.step[worlds] // every, count)
+
+    def spell(self, worlds: Worlds, stream: Stream, steps: Array | int, every: int) -> Array:
+        """Whether this step is one of `steps` in a row, which come once in each period of `every`."""
+        first = np.floor((every - steps + 1) * self.uniform(worlds, stream, 1, every)[:, 0])
+        since = self.step[worlds] % every - first
+        return (since >= 0) & (since < steps)
 
     def normal(self, worlds: Worlds, stream: Stream, count: int) -> Array:
         """By the Box-Muller transform, in single precision, where NumPy's cosine is vectorised."""

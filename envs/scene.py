@@ -1,49 +1,48 @@
-"""The MuJoCo scene: the robot's file, a floor, a table and the object."""
+"""The MuJoCo scene: the robot's file, a floor, the tables and the object."""
 
-from itertools import product
+from itertools import chain, product, repeat
 from pathlib import Path
 
 import mujoco
 import numpy as np
 
-from .config import CONTROL_PERIOD_S, Cylinder
-from .solids import Solid
+from .config import CONTROL_PERIOD_S, TABLE_HEIGHT_M, Cylinder
+from .items import Item, Piece
 
 ROBOT_FILE = Path(__file__).parent / "assets" / "quadrotor.xml"
-TABLE_HEIGHT_M = 0.75
-TABLE_HALF_SIZE_M = (0.45, 0.35)
+TABLE_HALF_SIZE_M, SECOND_HALF_SIZE_M = (0.45, 0.35), (0.3, 0.3)
+HIGHEST_TABLE_M = 1.5
 # The object starts sunk as far as its weight presses it, and so at rest.
 SETTLED_M = 2e-5
-_SPECK_M = 1e-4
+_SPECK = Piece("sphere", np.array([1e-4, 0, 0]), np.zeros(3), mass=0)
+_BLUE, _GREEN = [0.1, 0.45, 0.85, 1], [0.2, 0.7, 0.3, 1]
+_HIDDEN_GROUP = 3
+SKIN = "skin"
 FINGERS = ("finger1", "finger2")
 
 # Collision bits: a geom's contype says what it is, and its conaffinity what it stops.
 ROBOT, FINGER, OBJECT = 1, 2, 4
+_SOLID = {"contype": 0, "conaffinity": ROBOT | FINGER | OBJECT}
 
 
-def build_scene(solids: list[Solid] | None = None, timestep_s: float = 0.01) -> mujoco.MjSpec:
-    """With the first solid, and room for any of them. The fingers do not yet touch the object."""
-    solids = solids or Cylinder().solids()
+def build_scene(
+    items: list[Item] | None = None, timestep_s: float = 0.01, carry: bool = False
+) -> mujoco.MjSpec:
+    """With the first item, and room for any of them. The fingers do not yet touch the object."""
+    items = items or Cylinder().items()
     spec = mujoco.MjSpec.from_file(str(ROBOT_FILE))
     spec.option.timestep = timestep_s
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     # The object sleeps until something touches it, which halves the cost of a step.
     spec.option.enableflags |= mujoco.mjtEnableBit.mjENBL_SLEEP
-    spec.memory = 96 * 1024
+    spec.memory = 48 * 1024 * max(2, *(len(item.pieces) for item in items))
     for geom in spec.geoms:
         geom.contype, geom.conaffinity = FINGER if geom.name in FINGERS else ROBOT, 0
 
-    _add_room(spec)
-    body = spec.worldbody.add_body(name="object")
-    body.add_freejoint(name="object")
-    for number in range(max(len(solid.parts) for solid in solids)):
-        part = body.add_geom(name=f"object{number or ''}", rgba=[0.1, 0.45, 0.85, 1])
-        part.contype, part.conaffinity = OBJECT, ROBOT
-        part.priority = 1  # its friction and stiffness are the contact's
-        part.solimp[:2] = 0.99
-    shape_object(spec, solids[0])
+    _add_room(spec, carry)
+    _add_object(spec, items)
 
-    for name, kind in (("table", mujoco.mjtObj.mjOBJ_BODY), ("floor", mujoco.mjtObj.mjOBJ_GEOM)):
+    for name, kind in (("table", mujoco.mjtObj.mjOBJ_XBODY), ("floor", mujoco.mjtObj.mjOBJ_GEOM)):
         spec.add_sensor(
             name=f"{name}_contacts",
             type=mujoco.mjtSensor.mjSENS_CONTACT,
@@ -63,42 +62,60 @@ def build_scene(solids: list[Solid] | None = None, timestep_s: float = 0.01) -> 
     return spec
 
 
-def shape_object(spec: mujoco.MjSpec, solid: Solid) -> None:
-    """Geoms that this solid has no part for become specks inside it."""
+def shape_object(spec: mujoco.MjSpec, item: Item) -> None:
+    """Geoms that this item has no piece for become specks inside it."""
     body = spec.body("object")
-    body.pos = [0, 0, TABLE_HEIGHT_M + solid.grasp_height - SETTLED_M]
-    for geom in body.geoms:
-        geom.type, geom.size, geom.pos, geom.mass = mujoco.mjtGeom.mjGEOM_SPHERE, [_SPECK_M, 0, 0], [0] * 3, 0
-    weights = np.array([part.density * part.footprint_m2 * part.height for part in solid.parts])
-    shares = weights / weights.sum()
-    for geom, part, foot, share in zip(body.geoms, solid.parts, solid.feet_m, shares, strict=False):
-        geom.type = getattr(mujoco.mjtGeom, f"mjGEOM_{part.kind.upper()}")
-        size = [part.depth, part.width, part.height] if part.kind == "box" else [part.width, part.height, 0]
-        geom.size, geom.pos, geom.mass = (
-            np.divide(size, 2),
-            [0, 0, foot + part.height / 2],
-            share * solid.mass,
+    body.pos = [0, 0, TABLE_HEIGHT_M + item.grasp_height - SETTLED_M]
+    geoms = [geom for geom in body.geoms if geom.name != SKIN]
+    for geom, piece in zip(geoms, chain(item.pieces, repeat(_SPECK)), strict=False):
+        geom.type = getattr(mujoco.mjtGeom, f"mjGEOM_{piece.kind.upper()}")
+        geom.size, geom.pos, geom.mass = piece.size, piece.centre, piece.mass
+        geom.quat = [np.cos(piece.yaw / 2), 0, 0, np.sin(piece.yaw / 2)]
+
+
+def _add_object(spec: mujoco.MjSpec, items: list[Item]) -> None:
+    body = spec.worldbody.add_body(name="object")
+    body.add_freejoint(name="object")
+    for number in range(max(len(item.pieces) for item in items)):
+        geom = body.add_geom(name=f"object{number or ''}", rgba=_BLUE, contype=OBJECT, conaffinity=ROBOT)
+        geom.priority = 1  # its friction and stiffness are the contact's
+        geom.solimp[:2] = 0.99
+    # A world cannot change its meshes, so an item that has any comes alone.
+    first = items[0]
+    for geom, piece in zip(body.geoms, first.pieces, strict=False):
+        if piece.corners is not None:
+            spec.add_mesh(name=geom.name, uservert=piece.corners.ravel())
+            geom.meshname, geom.group = geom.name, _HIDDEN_GROUP
+    if first.skin:
+        vertices, faces = (values.ravel() for values in first.skin)
+        spec.add_mesh(
+            name=SKIN, uservert=vertices, userface=faces, inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
         )
+        mesh = mujoco.mjtGeom.mjGEOM_MESH
+        body.add_geom(name=SKIN, type=mesh, meshname=SKIN, rgba=_BLUE, mass=0, contype=0, conaffinity=0)
+    shape_object(spec, first)
 
 
-def _add_room(spec: mujoco.MjSpec) -> None:
-    solid = {"contype": 0, "conaffinity": ROBOT | FINGER | OBJECT}
-    box = mujoco.mjtGeom.mjGEOM_BOX
-    spec.worldbody.add_geom(
-        name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], rgba=[0.72, 0.74, 0.77, 1], **solid
-    )
-    depth, width = TABLE_HALF_SIZE_M
-    table = spec.worldbody.add_body(name="table")
-    table.add_geom(
-        name="table_top",
-        type=box,
-        size=[depth, width, 0.02],
-        pos=[0, 0, TABLE_HEIGHT_M - 0.02],
-        rgba=[0.76, 0.6, 0.42, 1],
-        **solid,
-    )
-    leg = TABLE_HEIGHT_M / 2 - 0.02
-    for x, y in product((0.05 - depth, depth - 0.05), (0.05 - width, width - 0.05)):
-        table.add_geom(type=box, size=[0.02, 0.02, leg], pos=[x, y, leg], rgba=[0.3, 0.3, 0.32, 1], **solid)
+def _add_room(spec: mujoco.MjSpec, carry: bool) -> None:
+    plane = mujoco.mjtGeom.mjGEOM_PLANE
+    spec.worldbody.add_geom(name="floor", type=plane, size=[0, 0, 1], rgba=[0.72, 0.74, 0.77, 1], **_SOLID)
+    table = _add_table(spec.worldbody, "table", TABLE_HALF_SIZE_M)
+    if carry:  # as the first one's child, it has its height and shares its sensor
+        second = _add_table(table, "second_table", SECOND_HALF_SIZE_M)
+        second.pos = [1.5, 0, 0]
+        disc = mujoco.mjtGeom.mjGEOM_CYLINDER
+        second.add_site(name="goal", type=disc, size=[0.05, 5e-4, 0], pos=[0, 0, TABLE_HEIGHT_M], rgba=_GREEN)
     spec.worldbody.add_light(pos=[-0.5, -1, 3.5], dir=[0.1, 0.3, -1], diffuse=[0.5, 0.5, 0.5])
     spec.visual.headlight.ambient = [0.35, 0.35, 0.35]
+
+
+def _add_table(parent: mujoco.MjsBody, name: str, half_size: tuple[float, float]) -> mujoco.MjsBody:
+    """Its legs run on under the floor, so that it can be raised."""
+    (depth, width), box, table = half_size, mujoco.mjtGeom.mjGEOM_BOX, parent.add_body(name=name)
+    size, top = [depth, width, 0.02], [0, 0, TABLE_HEIGHT_M - 0.02]
+    table.add_geom(name=f"{name}_top", type=box, size=size, pos=top, rgba=[0.76, 0.6, 0.42, 1], **_SOLID)
+    leg = HIGHEST_TABLE_M / 2
+    for x, y in product((0.05 - depth, depth - 0.05), (0.05 - width, width - 0.05)):
+        middle = [x, y, TABLE_HEIGHT_M - 0.04 - leg]
+        table.add_geom(type=box, size=[0.02, 0.02, leg], pos=middle, rgba=[0.3, 0.3, 0.32, 1], **_SOLID)
+    return table

@@ -49,7 +49,7 @@ def lowest_points(geoms: tuple[Array, ...], body_positions: Array, body_frames: 
 
 
 @njit(cache=True, inline="always", error_model="numpy")
-def _between_planes(half: float, origin: float, direction: float) -> tuple[float, float]:
+def between_planes(half: float, origin: float, direction: float) -> tuple[float, float]:
     a, b = (-half - origin) / direction, (half - origin) / direction
     return min(a, b), max(a, b)
 
@@ -77,14 +77,14 @@ def ray_hit(kind: int, size: Vector, origin: Vector, direction: Vector) -> float
         enter, leave = _within_radius(size[0], origin, direction)
         return _entry(enter, leave)
     if kind == BOX:
-        x0, x1 = _between_planes(size[0], origin[0], direction[0])
-        y0, y1 = _between_planes(size[1], origin[1], direction[1])
-        z0, z1 = _between_planes(size[2], origin[2], direction[2])
+        x0, x1 = between_planes(size[0], origin[0], direction[0])
+        y0, y1 = between_planes(size[1], origin[1], direction[1])
+        z0, z1 = between_planes(size[2], origin[2], direction[2])
         return _entry(max(x0, y0, z0), min(x1, y1, z1))
     r0, r1 = _within_radius(size[0], (origin[0], origin[1], 0.0), (direction[0], direction[1], 0.0))
     if r0 > r1:
         return math.inf
-    z0, z1 = _between_planes(size[1], origin[2], direction[2])
+    z0, z1 = between_planes(size[1], origin[2], direction[2])
     hit = _entry(max(r0, z0), min(r1, z1))
     if kind == CAPSULE:
         for end in (-size[1], size[1]):

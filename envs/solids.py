@@ -1,4 +1,4 @@
-"""The shapes that can be grasped. A solid's frame has its origin at the grasp point and z up its axis."""
+"""Objects that are stacks of primitive parts, with the grasp point on their axis."""
 
 from dataclasses import dataclass
 from itertools import islice
@@ -6,14 +6,17 @@ from itertools import islice
 import numpy as np
 
 from .arrays import Array
+from .items import SURFACE_POINTS, Item, Piece, Sides
 
 PART_KINDS = ("cylinder", "box")
 GRASP_HEIGHT_M = 0.0675
+_BOX_SIDES = Sides(slack_rad=np.radians(15))
+_SKIN_M = 1e-6
 
 
 @dataclass
 class Part:
-    """In metres. `width` lies along y, between the fingers, and is a cylinder's diameter."""
+    """In metres. `width` lies along y, between the fingers, and is a round part's diameter."""
 
     kind: str
     width: float
@@ -28,7 +31,19 @@ class Part:
         return self.width * (self.depth if self.kind == "box" else np.pi * self.width / 4)
 
     @property
+    def size(self) -> Array:
+        """As MuJoCo gives it."""
+        sizes = {"box": [self.depth, self.width, self.height], "cylinder": [self.width, self.height, 0]}
+        return np.divide(sizes.get(self.kind, [self.width, 0, 0]), 2)
+
+    @property
+    def volume_m3(self) -> float:
+        return self.footprint_m2 * self.height * (2 / 3 if self.kind == "sphere" else 1)
+
+    @property
     def area_m2(self) -> float:
+        if self.kind == "sphere":
+            return 4 * self.footprint_m2
         girth = 2 * (self.width + self.depth) if self.kind == "box" else np.pi * self.width
         return 2 * self.footprint_m2 + girth * self.height
 
@@ -39,12 +54,22 @@ class Part:
         outwards = np.sqrt(np.minimum(np.minimum(share, 1 - share) / cap, 1))
         angle = np.arange(count) * np.pi * (3 - np.sqrt(5))
         rim = np.column_stack([np.cos(angle), np.sin(angle)])
+        if self.kind == "sphere":
+            return self.width * np.column_stack([np.sqrt(share * (1 - share))[:, None] * rim, share])
         if self.kind == "box":
             rim *= [self.depth, self.width] / np.abs(rim).max(axis=1, keepdims=True)
         else:
             rim *= self.width
         up = self.height * np.clip((share - cap) / (1 - 2 * cap), 0, 1)
         return np.column_stack([outwards[:, None] * rim / 2, up])
+
+    def encloses(self, points: Array) -> Array:
+        """Whether points, given from the middle of its foot, lie under its surface."""
+        x, y, z = np.abs(points - [0, 0, self.height / 2]).T
+        if self.kind == "box":
+            return (np.c_[x, y, z] < self.size - _SKIN_M).all(axis=1)
+        radius = np.sqrt(x**2 + y**2 + (self.kind == "sphere") * z**2)
+        return (radius < self.width / 2 - _SKIN_M) & (z < self.height / 2 - _SKIN_M)
 
 
 @dataclass
@@ -55,8 +80,17 @@ class Solid:
     mass: float
     grasp_height: float = GRASP_HEIGHT_M
 
-    def solids(self) -> list["Solid"]:
-        return [self]
+    def items(self) -> list[Item]:
+        weights = np.array([part.density * part.footprint_m2 * part.height for part in self.parts])
+        middles = self.feet_m + [part.height / 2 for part in self.parts]
+        pieces, outline = [], []
+        for part, middle, share in zip(self.parts, middles, weights / weights.sum(), strict=True):
+            pieces.append(Piece(part.kind, part.size, np.array([0, 0, middle]), share * self.mass))
+            across = [0, part.depth, part.width] if part.kind == "box" else [part.width, 0, 0]
+            outline.append([*across, part.height, 0, 0, middle - middles[0]])
+        sides = _BOX_SIDES if self.parts[0].kind == "box" else Sides()
+        surface = self.surface_points(SURFACE_POINTS)
+        return [Item(pieces, self.mass, self.grasp_height, surface, np.array(outline), sides)]
 
     @property
     def feet_m(self) -> Array:
@@ -91,6 +125,9 @@ class RandomSolids(SolidRanges):
 
     unlike: list[Solid]
     """No first part comes within a tenth of one of theirs in every dimension."""
+
+    def items(self) -> list[Item]:
+        return [item for solid in self.solids() for item in solid.items()]
 
     def solids(self) -> list[Solid]:
         """Fewer than `count` only if nearly all that the ranges allow are ruled out."""

@@ -1,4 +1,4 @@
-"""The four reset distributions of the curriculum."""
+"""The reset distributions of the curriculum."""
 
 from dataclasses import dataclass
 
@@ -9,10 +9,10 @@ from .config import StartMix
 from .objects import Objects, narrow_side
 from .randomness import Dice, Stream, choose
 from .robot import Robot
-from .scene import SETTLED_M, TABLE_HEIGHT_M
+from .scene import SETTLED_M
 
-START_KINDS = ("normal", "near", "bridge", "lifting")
-NORMAL, NEAR, BRIDGE, LIFTING = range(4)
+START_KINDS = ("normal", "near", "bridge", "lifting", "carrying")
+NORMAL, NEAR, BRIDGE, LIFTING, CARRYING = range(5)
 
 _OBJECT_AREA_M = np.array([0.3, 0.2, 0.0])
 _TOOL_START_M = np.array([-0.70, 0.0, 0.15])
@@ -20,6 +20,7 @@ _CUBE_M, _HEADING_RAD, _SPEED_M_S = 0.1, np.radians(10), 0.1
 _NEAR_CENTRE_M, _NEAR_SPREAD_M = np.array([-0.0175, 0.0, 0.0075]), np.array([0.0225, 0.012, 0.0125])
 _HELD_SPREAD_M = 0.004
 _HIGHEST_LIFT_M = 0.14
+_TABLES_APART_M, _GOAL_AREA_M = (1.0, 2.0), 0.15
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,20 +35,30 @@ class Starts:
     payload_kg: Array
     holding: Array
     lifted_m: Array
+    second_table: Array
+    """Where there is one, its centre, seen from above."""
+    goal: Array
+    """On its top. Its height is that of both tables."""
 
 
-def draw_starts(worlds: Array, dice: Dice, mix: StartMix, robot: Robot, objects: Objects) -> Starts:
+def draw_starts(
+    worlds: Array, dice: Dice, mix: StartMix, robot: Robot, objects: Objects, table_height: Array
+) -> Starts:
     draws = dice.uniform(worlds, Stream.START, 15)
     kind = choose([getattr(mix, name) for name in START_KINDS], draws[:, 0])
     progress, signed = draws[:, 1], 2 * draws[:, 2:] - 1
-    holding = kind == LIFTING
-    # Assisted starts face a box's narrow side, and squarely if they hold it.
+    holding = kind >= LIFTING
+    # Assisted starts face an oblong item's narrow side, and squarely if they hold it.
     oblong, object_yaw = objects.oblong[worlds], objects.yaw[worlds]
     heading, side = _HEADING_RAD * signed[:, 0] * ~(holding & oblong), oblong * narrow_side(object_yaw)
 
-    table_centre = np.outer(TABLE_HEIGHT_M + objects.grasp_height[worlds] - SETTLED_M, [0, 0, 1])
+    table_centre = np.outer(table_height + objects.grasp_height[worlds] - SETTLED_M, [0, 0, 1])
     lifted = holding * progress * _HIGHEST_LIFT_M
     grasp_point = table_centre + _OBJECT_AREA_M * signed[:, 1:4]
+    second_table, goal = _draw_goal(worlds, dice)
+    # Most carrying starts are near the goal, where there is most to learn.
+    on_the_way = goal + progress[:, None] ** 3 * (grasp_point[:, :2] - goal) + 0.02 * signed[:, 4:6]
+    grasp_point[kind == CARRYING, :2] = on_the_way[kind == CARRYING]
     grasp_point[:, 2] += lifted
 
     normal = table_centre + _TOOL_START_M - robot.tool + _CUBE_M * signed[:, 4:7]
@@ -58,7 +69,8 @@ def draw_starts(worlds: Array, dice: Dice, mix: StartMix, robot: Robot, objects:
     near = grasp_point + turned(tool_offset - robot.tool, heading + side)
     # Bridge starts lie on the line from a near start (0) to a normal one (1).
     far = ((kind == NORMAL) + (kind == BRIDGE) * progress * mix.bridge_reach)[:, None]
-    width = objects.width_along(np.tile([0.0, 1.0, 0.0], (len(worlds), 1)), worlds)
+    closing_axis = turned(np.tile([0.0, 1.0, 0.0], (len(worlds), 1)), heading + side - object_yaw)
+    width = objects.width_along(closing_axis.round(12), worlds)
     return Starts(
         kind=kind,
         base=far * normal + (1 - far) * near,
@@ -70,4 +82,13 @@ def draw_starts(worlds: Array, dice: Dice, mix: StartMix, robot: Robot, objects:
         payload_kg=holding * objects.mass[worlds],
         holding=holding,
         lifted_m=lifted,
+        second_table=second_table,
+        goal=np.column_stack([goal, table_height]),
     )
+
+
+def _draw_goal(worlds: Array, dice: Dice) -> tuple[Array, Array]:
+    draws = dice.uniform(worlds, Stream.GOAL, 4)
+    apart, bearing = np.interp(draws[:, :1], (0, 1), _TABLES_APART_M), 2 * np.pi * draws[:, 1:2]
+    centre = apart * np.hstack([np.cos(bearing), np.sin(bearing)])
+    return centre, centre + _GOAL_AREA_M * (2 * draws[:, 2:] - 1)

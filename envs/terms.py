@@ -52,6 +52,10 @@ def _velocity_mismatch(guidance: Guidance) -> Array:
     return squared / (1 + squared)
 
 
+def _due(now: Moment) -> Array:
+    return now.guidance.leg.due if now.guidance.leg else np.zeros_like(now.failed)
+
+
 @term
 def alive(now: Moment) -> Array:
     """1 until a failure. The approach costs are always negative, so without this a crash would pay."""
@@ -116,13 +120,13 @@ def low_flight(now: Moment) -> Array:
 @term
 def readiness(now: Moment) -> Array:
     """1 while the gripper is aligned and calm, and has not yet taken the object."""
-    return now.grasp.gate.ready & ~now.grasp.acquired
+    return now.grasp.gate.ready & now.guidance.approaching
 
 
 @term
 def dwell(now: Moment) -> Array:
     """1 at each step that counts towards acquisition."""
-    return (now.grasp.dwell > 0) & ~now.grasp.acquired
+    return (now.grasp.dwell > 0) & now.guidance.approaching
 
 
 @term
@@ -181,12 +185,24 @@ def loaded_turning(now: Moment) -> Array:
 @term
 def release(now: Moment) -> Array:
     """1 for a command to open while the object is held. The latch alone would ignore it."""
-    return now.grasp.acquired & ~now.close_commanded
+    return now.grasp.acquired & ~now.close_commanded & ~_due(now)
+
+
+@term
+def under_way(now: Moment) -> Array:
+    """1 once the object is held or delivered. A long way to go would otherwise make taking it a loss."""
+    return ~now.guidance.approaching
+
+
+@term
+def clinging(now: Moment) -> Array:
+    """1 for a command to close once the object is at the goal."""
+    return _due(now) & now.close_commanded
 
 
 @term
 def hold(now: Moment) -> Array:
-    """1 while the lift-and-hold endpoint is met."""
+    """1 while the task's criterion is met."""
     return now.holding
 
 
@@ -223,20 +239,20 @@ def arm_posture(now: Moment) -> Array:
 @potential
 def approach_progress(now: Moment) -> Array:
     """Close to minus the distance in metres, but bounded."""
-    return ~now.grasp.acquired * -2 * np.tanh(now.guidance.distance / 2)
+    return now.guidance.approaching * -2 * np.tanh(now.guidance.distance / 2)
 
 
 @potential
 def alignment_progress(now: Moment) -> Array:
     """-1 to 0 over the last few centimetres."""
-    return ~now.grasp.acquired * -np.tanh(now.guidance.distance / 0.05)
+    return now.guidance.approaching * -np.tanh(now.guidance.distance / 0.05)
 
 
 @potential
 def closure_progress(now: Moment) -> Array:
     """A half for a closure that passes the gate, and the rest as the fingers travel on to the object."""
     closed = ((now.robot.open_width_m - now.state.finger_gap) / 0.07).clip(0, 1)
-    return np.maximum(now.grasp.acquired, now.grasp.committed * (1 + closed) / 2)
+    return np.maximum(~now.guidance.approaching, now.grasp.committed * (1 + closed) / 2)
 
 
 @potential
@@ -249,3 +265,18 @@ def lift_progress(now: Moment) -> Array:
     """0 on the table, and 1 once both the object and the base have risen to the aimed height."""
     guidance = now.guidance
     return (np.minimum(guidance.object_rise, guidance.base_rise) / guidance.aim.object_m).clip(0, 1)
+
+
+@potential
+def carry_progress(now: Moment) -> Array:
+    """Minus the object's way to the goal in metres, with the last of it and the descent counted again."""
+    if not (leg := now.guidance.leg):
+        return np.zeros(len(now.failed))
+    return -leg.offset - 0.3 * np.tanh(leg.offset / 0.1) - 0.3 * np.tanh(np.abs(leg.height_to_go) / 0.1)
+
+
+@potential
+def release_progress(now: Moment) -> Array:
+    """1 for reaching the goal, 1 more as the fingers open, and 1 more as they back off."""
+    opened = now.state.finger_gap / now.robot.open_width_m
+    return _due(now) * (1 + opened + np.minimum(now.state.distance / 0.2, 1))

@@ -1,4 +1,4 @@
-"""One scene compiled for each solid, so that a world can change its object between episodes."""
+"""One scene compiled for each item, so that a world can change its object between episodes."""
 
 from dataclasses import dataclass
 
@@ -7,32 +7,32 @@ import numpy as np
 from mujoco.batch import MODEL_FIELDS, Batch
 
 from .arrays import Array
+from .items import Item
 from .scene import shape_object
-from .solids import Solid
 
 
 @dataclass(frozen=True)
 class Variants:
     model: mujoco.MjModel
-    """With the first solid."""
+    """With the first item."""
     count: int
     fields: dict[str, Array]
-    """The model's fields that depend on the solid, with a row for each."""
+    """The model's fields that depend on the item, with a row for each."""
 
     def every(self, name: str) -> Array:
-        """A field with a row for each solid, whether or not it depends on it."""
+        """A field with a row for each item, whether or not it depends on it."""
         return self.fields.get(name, np.array([getattr(self.model, name)] * self.count))
 
-    def apply(self, batch: Batch, worlds: Array, solids: Array) -> None:
+    def apply(self, batch: Batch, worlds: Array, items: Array) -> None:
         for name, rows in self.fields.items():
-            batch.expand(name)[worlds] = rows[solids]
+            batch.expand(name)[worlds] = rows[items]
 
 
-def compile_variants(scene: mujoco.MjSpec, solids: list[Solid]) -> Variants:
+def compile_variants(scene: mujoco.MjSpec, items: list[Item]) -> Variants:
     """The compiler works out each one's inertia, bounds and solver weights."""
     models = []
-    for solid in solids:
-        shape_object(scene, solid)
+    for item in items:
+        shape_object(scene, item)
         models.append(model := scene.compile())
         # The order of the tree's leaves varies and cannot be set for a world, so all get the root's box.
         body = model.body("object").id

@@ -10,9 +10,9 @@ from mujoco.batch import Batch, SimulationError
 from .arrays import Array, into, norm, tilt_of
 from .config import CONTROL_PERIOD_S
 from .robot import Robot
-from .scene import TABLE_HEIGHT_M
 from .shapes import lowest_points
 from .starts import Starts
+from .tables import Tables
 from .variants import Variants
 
 _THROUGH_VELOCITY = mujoco.mjtStage.mjSTAGE_VEL.value
@@ -43,6 +43,9 @@ class State:
     error_in_gripper: Array
     distance: Array
     relative_speed: Array
+    goal: Array
+    table_height: Array
+    from_table: Array
     clearance: Array
     touched_table: Array
     touched_floor: Array
@@ -65,9 +68,11 @@ class World:
         self.variants = variants
         self.model = model = variants.model
         self.robot = Robot(model)
-        self.object_geoms = np.flatnonzero(model.geom_bodyid == model.body("object").id)
+        of_object, solid = model.geom_bodyid == model.body("object").id, model.geom_contype > 0
+        self.object_geoms, self.skin = np.flatnonzero(of_object & solid), np.flatnonzero(of_object & ~solid)
         # Persistent, so that the object can sleep and fresh poses cost no second kinematics pass.
         self.batch = batch = Batch(model, worlds, nthread=threads, persistent=True)
+        self.tables = Tables(batch)
         self.qpos, self.ctrl = batch.bind("qpos"), batch.bind("ctrl")
         self.base_qpos, self.base_qvel = batch.joint("base").qpos, batch.joint("base").qvel
         self.object_qpos, self.object_qvel = batch.joint("object").qpos, batch.joint("object").qvel
@@ -80,8 +85,9 @@ class World:
         self._broken = np.zeros(worlds, bool)
         self.substeps = round(CONTROL_PERIOD_S / model.opt.timestep)
 
-    def place(self, worlds: Array, starts: Starts, solids: Array) -> None:
-        self.variants.apply(self.batch, worlds, solids)
+    def place(self, worlds: Array, starts: Starts, items: Array) -> None:
+        self.variants.apply(self.batch, worlds, items)
+        self.tables.place(worlds, starts)
         self.batch.reset(worlds, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
         self.base_qpos[worlds, :3] = starts.base
         self.base_qvel[worlds, :3] = starts.velocity
@@ -141,7 +147,10 @@ class World:
             error_in_gripper=error,
             distance=norm(error),
             relative_speed=norm(tool_velocity - object_velocity),
-            clearance=lowest_points(self._robot_geoms, *self._body_poses) - TABLE_HEIGHT_M,
+            goal=self.tables.goal.copy(),
+            table_height=self.tables.height.copy(),
+            from_table=self.tables.distance(self.base_qpos),
+            clearance=lowest_points(self._robot_geoms, *self._body_poses) - self.tables.height,
             touched_table=norm(self._table_contacts) > 0,
             touched_floor=norm(self._floor_contacts) > 0,
             # MuJoCo answers a NaN by resetting that world, so only its warning counters tell.

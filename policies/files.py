@@ -49,10 +49,11 @@ def unpack(data: bytes, file_format: tuple[str, int]) -> tuple[dict[str, Tensor]
 
 def build_policy(weights: Tensors) -> Policy:
     """The network that these weights belong to."""
+    goal = "scale_goal.centre" in weights
     policy = (
-        Teacher(direction=len(weights["scale_privileged.centre"]) > PRIVILEGED)
+        Teacher(direction=len(weights["scale_privileged.centre"]) > PRIVILEGED, goal=goal)
         if "log_std" in weights
-        else Student(estimates=len(weights.get("estimator.rest.3.bias", ())))
+        else Student(estimates=len(weights.get("estimator.rest.3.bias", ())), goal=goal)
     )
     policy.load_state_dict(weights)
     return policy

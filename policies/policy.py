@@ -11,7 +11,7 @@ from .normaliser import Normaliser
 from .points import FEATURES, PointEncoder
 from .recurrence import run_gru
 
-PROPRIOCEPTION, PRIVILEGED, QUALITY = 26, 7, 10
+PROPRIOCEPTION, PRIVILEGED, QUALITY, GOAL = 26, 7, 10, 3
 MEMORY = 128
 FLIGHT_ARM = 7
 TEACHER_CLOSES_BELOW = -0.2
@@ -28,13 +28,15 @@ class Policy(nn.Module, ABC):
     cloud: ClassVar[str]
     """The one of them that holds its points."""
 
-    def __init__(self, inputs: int) -> None:
+    def __init__(self, own_inputs: int, goal: bool) -> None:
         super().__init__()
+        self.shared_inputs = PROPRIOCEPTION + FEATURES + GOAL * goal
+        self.scale_goal = Normaliser(GOAL) if goal else None
         self.scale_proprioception = Normaliser(PROPRIOCEPTION)
         self.scale_points = Normaliser(3)
         self.encoder = PointEncoder()
         self.scale_features = Normaliser(FEATURES)
-        first, second = nn.Linear(inputs, 256), nn.Linear(256, MEMORY)
+        first, second = nn.Linear(self.shared_inputs + own_inputs, 256), nn.Linear(256, MEMORY)
         self.fusion = nn.Sequential(first, nn.ELU(inplace=True), second, nn.ELU(inplace=True))
         self.gru = nn.GRUCell(MEMORY, MEMORY)
         for layer in (first, second):
@@ -48,11 +50,18 @@ class Policy(nn.Module, ABC):
         """The pooled point features of single frames."""
 
     @abstractmethod
-    def perceive(self, observation: Tensors) -> Tensor:
-        """Single frames as scaled vectors: proprioception, point features, then this policy's own values.
+    def own_values(self, observation: Tensors) -> Tensor:
+        """What only this kind of policy observes, scaled."""
 
-        They can be cached while the encoder is frozen.
-        """
+    def perceive(self, observation: Tensors) -> Tensor:
+        """Single frames as scaled vectors, which can be cached while the encoder is frozen."""
+        parts = [
+            self.scale_proprioception(observation["proprioception"]),
+            self.scale_features(self.encode(observation)),
+            *([self.scale_goal(observation["goal"])] if self.scale_goal else []),
+            self.own_values(observation),
+        ]
+        return torch.cat(parts, dim=-1)
 
     @abstractmethod
     def act(self, memory: Tensor) -> Tensor:

@@ -5,32 +5,22 @@ from torch import Tensor, nn
 
 from .estimator import ErrorEstimator
 from .normaliser import Normaliser
-from .points import FEATURES
-from .policy import (
-    FLIGHT_ARM,
-    MEMORY,
-    PROPRIOCEPTION,
-    QUALITY,
-    TEACHER_CLOSES_BELOW,
-    Policy,
-    Tensors,
-)
+from .policy import FLIGHT_ARM, GOAL, MEMORY, QUALITY, TEACHER_CLOSES_BELOW, Policy, Tensors
 from .teacher import Teacher
 
-_SHARED_INPUTS = PROPRIOCEPTION + FEATURES
 _LOGITS_PER_ACTION = 5.0
 
 
 class Student(Policy):
     """Its own guesses at that many errors, its `estimates`, fill the teacher's privileged columns."""
 
-    reads = ("proprioception", "quality", "points", "valid")
     cloud = "points"
 
-    def __init__(self, estimates: int) -> None:
-        super().__init__(_SHARED_INPUTS + QUALITY + estimates)
+    def __init__(self, estimates: int, goal: bool = False) -> None:
+        super().__init__(QUALITY + estimates, goal)
+        self.reads = ("proprioception", "quality", "points", "valid", *["goal"] * goal)
         self.scale_quality = Normaliser(QUALITY)
-        self.estimator = ErrorEstimator(QUALITY, estimates) if estimates else None
+        self.estimator = ErrorEstimator(GOAL * goal + QUALITY, estimates) if estimates else None
         self.flight_head = nn.Linear(MEMORY, FLIGHT_ARM)
         self.gripper_head = nn.Linear(MEMORY, 1)
         self.error_head = nn.Linear(MEMORY, 3)
@@ -38,11 +28,13 @@ class Student(Policy):
     @classmethod
     @torch.no_grad()
     def from_teacher(cls, teacher: Teacher, feeds_estimate: bool) -> "Student":
-        student = cls(teacher.error_count * feeds_estimate)
-        for name in ("scale_proprioception", "scale_points", "encoder", "scale_features", "gru"):
+        goal = "goal" in teacher.reads
+        student = cls(teacher.error_count * feeds_estimate, goal)
+        scales = "scale_proprioception", "scale_points", "scale_features", *["scale_goal"] * goal
+        for name in (*scales, "encoder", "gru"):
             student.get_submodule(name).load_state_dict(teacher.get_submodule(name).state_dict())
         fusion = teacher.fusion.state_dict()
-        shared, privileged = fusion["0.weight"].split([_SHARED_INPUTS, teacher.error_count], dim=1)
+        shared, privileged = fusion["0.weight"].split([teacher.shared_inputs, teacher.error_count], dim=1)
         columns = [shared, torch.zeros(len(shared), QUALITY), *([privileged] if feeds_estimate else [])]
         student.fusion.load_state_dict({**fusion, "0.weight": torch.cat(columns, dim=1)})
 
@@ -57,13 +49,8 @@ class Student(Policy):
     def encode(self, observation: Tensors) -> Tensor:
         return self.encoder(self.scale_points(observation["points"]), observation["valid"])
 
-    def perceive(self, observation: Tensors) -> Tensor:
-        parts = [
-            self.scale_proprioception(observation["proprioception"]),
-            self.scale_features(self.encode(observation)),
-            self.scale_quality(observation["quality"]),
-        ]
-        return torch.cat(parts, dim=-1)
+    def own_values(self, observation: Tensors) -> Tensor:
+        return self.scale_quality(observation["quality"])
 
     def recall(self, inputs: Tensor, memory: Tensor, starts: Tensor) -> Tensor:
         if self.estimator is not None:

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import secrets
+import shutil
 import sys
 import tempfile
 import time
@@ -92,6 +93,10 @@ def _packed(scratch: Path, settings: Settings, job: str) -> dict[str, Any]:
 
         (folder / _CANDIDATE).write_bytes(policy_file(settings.candidate, settings))
         theirs.candidate = _CANDIDATE
+    if settings.object.mesh:
+        mesh = user_path(settings.object.mesh)
+        theirs.object = replace(settings.object, mesh=f"object{mesh.suffix}")
+        shutil.copyfile(mesh, folder / f"object{mesh.suffix}")
     (folder / _SETTINGS).write_text(json.dumps(asdict(theirs), ensure_ascii=False), encoding="utf-8")
     return ours | {"working_dir": str(folder), "env_vars": ours["env_vars"] | _ENVIRONMENT}
 

@@ -40,8 +40,11 @@ class Cell:
             table = score_like_the_paper(policy, self.world, seed, **asdict(self.paper_protocol))
         else:
             table = score_episodes(policy, self.world, seed, episodes)
-        # The main task can end before Table IV's lift has had its half second.
-        return table if self.world.task == "hold" else table.drop(columns="lifted")
+        # The main task can end before Table IV's lift has had its half second, and a latch never slips.
+        unused = ["lifted"] * (self.world.task != "hold") + ["slip_m", "closures"] * (
+            self.world.grasp == "latch"
+        )
+        return table.drop(columns=unused)
 
     def score(self, policy: Policy) -> pd.DataFrame:
         blocks, short = self.blocks(), self.protocol == "episodes" and self.episodes < _WORTH_A_PROCESS

@@ -2,6 +2,7 @@
 
 import os
 
+from aerograsp.envs.criteria import CRITERIA
 from aerograsp.pipeline.errors import BadInput, RunFailed
 from aerograsp.pipeline.experiment.stage import POLICY_FILE
 from aerograsp.pipeline.folders import user_path
@@ -17,12 +18,14 @@ def find_policy(settings: Settings) -> Policy:
 
 
 def policy_file(name: str, settings: Settings) -> bytes:
-    """Its bytes, which are known to hold a policy."""
+    """Its bytes, which are known to hold a policy for this task."""
     try:
         data = _download(name, settings) if name.startswith(("runs:/", "models:/")) else _read(name)
-        parse_policy(data)
+        policy, _ = parse_policy(data)
     except (UnreadableFile, OSError) as error:
         raise BadInput(f"cannot use the policy {name!r}: {error}") from error
+    if "goal" in policy.reads and not CRITERIA[settings.task].carry:
+        raise BadInput(f"the policy {name!r} flies to a goal, so it needs task=carry")
     return data
 
 

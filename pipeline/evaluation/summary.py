@@ -31,6 +31,9 @@ def summarise(episodes: pd.DataFrame) -> dict[str, float]:
     if "lifted" in episodes:
         lifted = (episodes["lifted"] == 1) & ~crashed & (episodes["end"] != "numerical")
         figures |= {"lifted": lifted.sum(), "unsteady": (lifted & (episodes["end"] == "timeout")).sum()}
+    if "slip_m" in episodes:
+        won = episodes[episodes["success"] == 1]
+        figures |= {"slip_p90_mm": 1000 * won["slip_m"].quantile(0.9), "retried": (won["closures"] > 1).sum()}
     # As in the paper: each seed's 90th percentile, averaged with its number of acquisitions as the weight.
     by_seed = episodes.dropna(subset="acquire_error_m").groupby("seed")[
         ["acquire_error_m", "acquire_speed_m_s"]

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from aerograsp.envs.config import CAMERA_NAMES
+from aerograsp.envs.cameras import BLACKOUT_PERIOD_STEPS
+from aerograsp.envs.config import CAMERA_NAMES, CONTROL_PERIOD_S
 from aerograsp.envs.criteria import CRITERIA
 from aerograsp.envs.flight import ACTIONS
 from aerograsp.envs.grasp import GRASP_MODELS
+from aerograsp.envs.scene import HIGHEST_TABLE_M
 from aerograsp.envs.starts import START_KINDS
 from aerograsp.envs.terms import POTENTIALS, TERMS
 from aerograsp.pipeline.errors import require, require_choice
@@ -22,16 +24,19 @@ _LARGEST = 2**32
 
 # By the last part of a key. Every other number, reward weights aside, may be anything from 0 up.
 _POSITIVE = """
-    batch_frames batch_sequences checkpoints_per_validation clip count env_steps episodes epochs frames
-    gate_distance_m gate_speed_m_s height initial_std kl_target learner_cpus learners learning_rate mass
-    minibatches port radius rate_alpha ready_within_m reward_scale rollout_steps sequence_steps thrust_alpha
-    thrust_to_weight time_limit_steps updates updates_per_checkpoint worlds
+    batch_frames batch_sequences camera_hz checkpoints_per_validation clip count env_steps episodes epochs
+    frames gate_distance_m gate_speed_m_s height initial_std kl_target learner_cpus learners learning_rate
+    mass minibatches port radius rate_alpha ready_within_m reward_scale rollout_steps sequence_steps
+    table_height_m thrust_alpha thrust_to_weight time_limit_steps training_count updates
+    updates_per_checkpoint worlds
 """.split()  # noqa: SIM905
 _SHARES = """
     bridge_reach consolidation_teacher_share dagger_teacher_shares focal_error frames_lost gae_lambda gamma
-    hold_share points_lost rate_alpha thrust_alpha
+    hold_share points_lost rate_alpha stray_points thrust_alpha
 """.split()  # noqa: SIM905
 _CEILINGS = dict.fromkeys(_SHARES, 1) | {
+    "blackout_s": BLACKOUT_PERIOD_STEPS * CONTROL_PERIOD_S,
+    "camera_hz": 1 / CONTROL_PERIOD_S,
     "count": 2000,
     "delay_steps": 50,
     "episodes": 1_000_000,
@@ -40,6 +45,8 @@ _CEILINGS = dict.fromkeys(_SHARES, 1) | {
     "learner_gpus": 1,
     "margin_pct": 100,
     "port": 65535,
+    "table_height_m": HIGHEST_TABLE_M,
+    "training_count": 2000,
     "worlds": 16384,
 }
 
@@ -59,8 +66,17 @@ def check(settings: Settings) -> None:
                 _check_number(key, number)
     _check_choices(settings)
     bucket_address(settings.storage)
-    check_objects(settings)
     _check_training(settings)
+    _check_carrying(settings)
+    check_objects(settings)
+
+
+def check_protocol(settings: Settings) -> None:
+    longest = CRITERIA[settings.task].time_limit_steps
+    require(
+        settings.protocol != "paper" or settings.paper_protocol.steps >= longest,
+        f"paper_protocol.steps must be at least {longest}, so that each world finishes an episode",
+    )
 
 
 def _check_number(key: str, number: float) -> None:
@@ -68,7 +84,7 @@ def _check_number(key: str, number: float) -> None:
     require(
         abs(number) < _LARGEST and math.isfinite(number), f"{key} must be a number below 2^32, not {number}"
     )
-    if ".reward." not in key and name != "yaws_deg":
+    if ".reward." not in key and name not in ("yaws_deg", "grasp_point"):
         require(number > 0 or name not in _POSITIVE, f"{key} must be above 0, not {number}")
         require(number >= 0, f"{key} must be 0 or more, not {number}")
         ceiling = _CEILINGS.get(name, math.inf)
@@ -85,11 +101,7 @@ def _check_choices(settings: Settings) -> None:
     require(
         1 <= settings.reproduce.seeds <= 5, f"reproduce.seeds must be 1 to 5, not {settings.reproduce.seeds}"
     )
-    longest = CRITERIA[settings.task].time_limit_steps
-    require(
-        settings.paper_protocol.steps >= longest,
-        f"paper_protocol.steps must be at least {longest}, so that each world finishes an episode",
-    )
+    check_protocol(settings)
     for camera in settings.cameras:
         require_choice("camera", camera, CAMERA_NAMES)
     for key, seeds in (("seeds", settings.seeds), ("eval_seeds", settings.eval_seeds)):
@@ -99,6 +111,19 @@ def _check_choices(settings: Settings) -> None:
     for key, value in flatten(asdict(settings)["conditions"], "conditions."):
         if isinstance(value, list | tuple):
             require(value[0] <= value[1], f"{key} must be [lowest, highest], not {list(value)}")
+
+
+def _check_carrying(settings: Settings) -> None:
+    carry = CRITERIA[settings.task].carry
+    latched = "latch" in (settings.grasp, *settings.student.imitation.grasps)
+    require(not (carry and latched), "task=carry needs grasp=contact, since the latch never lets go")
+    for name in TEACHER_STAGES:
+        key, stage = f"teacher.stages.{name}", getattr(settings.teacher.stages, name)
+        require(carry or not stage.starts.carrying, f"{key}.starts.carrying needs task=carry")
+        require(
+            CRITERIA[stage.task or settings.task].carry == carry,
+            f"{key}.task={stage.task} does not suit task={settings.task}: all stages have a goal, or none",
+        )
 
 
 def _check_training(settings: Settings) -> None:

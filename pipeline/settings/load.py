@@ -23,7 +23,7 @@ from .yaml_text import MAX_BYTES, read_yaml
 _CONF = Path(conf.__file__).parent
 _DEFAULTS = ("defaults", "conditions", "objects", "teacher", "student")
 _POLICY_KEYS = ("policy", "candidate")
-_PATH_KEYS = (*_POLICY_KEYS, "out", "home", "storage", "export")
+_PATH_KEYS = (*_POLICY_KEYS, "out", "home", "storage", "export", "object.mesh")
 
 
 def load_settings(words: Sequence[str] = (), files: Sequence[Path] = ()) -> Settings:
@@ -33,7 +33,9 @@ def load_settings(words: Sequence[str] = (), files: Sequence[Path] = ()) -> Sett
     defaults = [read_conf(name) for name in _DEFAULTS]
     profile = [layer["profile"] for layer in defaults + chosen if "profile" in layer][-1]
     require_choice("profile", profile, sorted(path.stem for path in (_CONF / "profiles").glob("*.yaml")))
-    return merged([*defaults, read_conf(f"profiles/{profile}"), *chosen])
+    task = [layer["task"] for layer in defaults + chosen if "task" in layer][-1]
+    implied = {"grasp": "contact"} if task == "carry" else {}
+    return merged([*defaults, read_conf(f"profiles/{profile}"), implied, *chosen])
 
 
 def merged(layers: list[dict[str, Any]]) -> Settings:
@@ -60,9 +62,11 @@ def _read_user_file(file: Path) -> dict[str, Any]:
     if not isinstance(layer, dict):
         raise BadInput(f"{file} must hold `key: value` lines")
     for key in _PATH_KEYS:
-        name = layer.get(key)
+        section, _, last = key.rpartition(".")
+        group = layer.get(section) if section else layer
+        name = isinstance(group, dict) and group.get(last)
         if isinstance(name, str) and not is_address(name) and (key not in _POLICY_KEYS or Path(name).suffix):
-            layer[key] = str(user_path(name, file.parent))
+            cast(dict[str, Any], group)[last] = str(user_path(name, file.parent))
     return layer
 
 

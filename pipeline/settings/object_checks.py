@@ -2,21 +2,22 @@
 
 from aerograsp.envs.config import Cylinder
 from aerograsp.envs.flight import ASSUMED_THRUST_TO_WEIGHT
+from aerograsp.envs.grips import LOWEST_GRASP_M
 from aerograsp.envs.robot import Robot
 from aerograsp.envs.scene import build_scene
 from aerograsp.envs.solids import GRASP_HEIGHT_M, PART_KINDS, Solid
 from aerograsp.pipeline.errors import require, require_choice
 
 from .schema import ObjectSettings, Settings
+from .worlds import chosen_object
 
-_BUILT_IN = ("cylinder", "random")
-_LOWEST_GRASP_M, _LEAST, _MOST_PARTS = 0.03, 0.001, 8
+_BUILT_IN = ("cylinder", "random", "procedural")
+_LEAST, _MOST_PARTS = 0.001, 8
 
 
 def check_objects(settings: Settings) -> None:
     robot, wanted = Robot(build_scene().compile()), settings.object
     require_choice("object.shape", wanted.shape, [*_BUILT_IN, *settings.shapes])
-    require(bool(wanted.yaws_deg), "object.yaws_deg must list one or more angles")
     if wanted.mass is not None:
         _check_mass("object.mass", wanted.mass, robot)
     _check_cylinder(wanted, robot)
@@ -24,6 +25,25 @@ def check_objects(settings: Settings) -> None:
     for name, solid in settings.shapes.items():
         require(name not in _BUILT_IN, f"shapes.{name} needs another name, since that one is built in")
         _check_solid(f"shapes.{name}", solid, robot)
+    require(
+        wanted.procedural.seed != wanted.procedural.training_seed,
+        "object.procedural.seed must differ from training_seed, or the test objects would be trained on",
+    )
+    _check_mesh(settings)
+
+
+def _check_mesh(settings: Settings) -> None:
+    wanted = settings.object
+    if not wanted.mesh:
+        for name, given in (
+            ("units", wanted.units != "m"),
+            ("up", wanted.up),
+            ("grasp_point", wanted.grasp_point),
+        ):
+            require(not given, f"object.{name} is a mesh's, and would have no effect without object.mesh")
+        return
+    require(wanted.shape == "cylinder", f"choose object.mesh or object.shape={wanted.shape}, not both")
+    chosen_object(settings)
 
 
 def _check_mass(key: str, mass: float, robot: Robot) -> None:
@@ -43,18 +63,19 @@ def _check_fit(key: str, size: float, widest: float) -> None:
 
 def _check_grasp_height(key: str, height: float, top_key: str, top: float) -> None:
     require(
-        _LOWEST_GRASP_M <= height <= top,
-        f"{key}.grasp_height must be from {_LOWEST_GRASP_M} m to {top_key} ({top}), not {height}",
+        LOWEST_GRASP_M <= height <= top,
+        f"{key}.grasp_height must be from {LOWEST_GRASP_M} m to {top_key} ({top}), not {height}",
     )
 
 
 def _check_cylinder(wanted: ObjectSettings, robot: Robot) -> None:
     _check_fit("object.radius", wanted.radius, robot.open_width_m / 2)
     _check_grasp_height("object", wanted.grasp_height, "object.height", wanted.height)
+    chosen = "object.mesh" if wanted.mesh else f"object.shape={wanted.shape}"
     for name in ("radius", "height", "grasp_height"):
         require(
-            wanted.shape == "cylinder" or getattr(wanted, name) == getattr(Cylinder(), name),
-            f"object.{name} is the cylinder's, and would have no effect on object.shape={wanted.shape}",
+            chosen == "object.shape=cylinder" or getattr(wanted, name) == getattr(Cylinder(), name),
+            f"object.{name} is the cylinder's, and would have no effect on {chosen}",
         )
 
 

@@ -150,9 +150,19 @@ class Validation:
 
 
 @dataclass
+class ProceduralSets:
+    """Scores use the first set, and training and validation the second."""
+
+    count: int
+    seed: int
+    training_count: int
+    training_seed: int
+
+
+@dataclass
 class ObjectSettings:
     shape: str
-    """`cylinder`, `random`, or a name under `shapes`."""
+    """`cylinder`, `random`, `procedural`, or a name under `shapes`."""
     mass: float | None
     """None leaves the shape its own."""
     yaws_deg: list[float]
@@ -161,6 +171,13 @@ class ObjectSettings:
     grasp_height: float
     """These three are the cylinder's."""
     random: SolidRanges
+    procedural: ProceduralSets
+    mesh: str | None
+    """A file, in place of the shape."""
+    units: str
+    up: str | None
+    grasp_point: list[float]
+    """These three are the mesh's."""
 
 
 @dataclass

@@ -4,13 +4,24 @@ from dataclasses import asdict, replace
 
 from aerograsp.envs.config import Cylinder, EnvConfig, Rules, StartMix
 from aerograsp.envs.criteria import CRITERIA
-from aerograsp.envs.solids import RandomSolids, Solid
+from aerograsp.envs.items import Source
+from aerograsp.envs.procedural import Procedural
+from aerograsp.envs.solids import RandomSolids
 
 from .schema import Settings
 
 
 def scored_world(settings: Settings, condition: str, with_cameras: bool) -> EnvConfig:
-    """The task as it is scored: normal starts and the full rules, whatever training is set to."""
+    """The task as it is scored, on objects that training never met if there are such."""
+    world = validation_world(settings, condition, with_cameras)
+    if not isinstance(world.object, Procedural):
+        return world
+    sets = settings.object.procedural
+    return replace(world, object=replace(world.object, count=sets.count, seed=sets.seed))
+
+
+def validation_world(settings: Settings, condition: str, with_cameras: bool) -> EnvConfig:
+    """Normal starts and the full rules, whatever training is set to."""
     rules = Rules(time_limit_steps=CRITERIA[settings.task].time_limit_steps)
     return training_world(settings, {condition: 1.0}, StartMix(), rules, with_cameras)
 
@@ -18,6 +29,7 @@ def scored_world(settings: Settings, condition: str, with_cameras: bool) -> EnvC
 def training_world(
     settings: Settings, conditions: dict[str, float], starts: StartMix, rules: Rules, with_cameras: bool
 ) -> EnvConfig:
+    wanted = settings.object
     return EnvConfig(
         conditions=[(settings.conditions[name], odds) for name, odds in conditions.items() if odds],
         object=chosen_object(settings),
@@ -27,13 +39,20 @@ def training_world(
         reward={},
         cameras=sorted(set(settings.cameras)) if with_cameras else None,
         task=settings.task,
-        yaws_deg=settings.object.yaws_deg,
+        yaws_deg=wanted.yaws_deg or ([] if wanted.mesh or wanted.shape == "procedural" else [0.0]),
         direction=True,  # only the teachers that were trained with it read it
     )
 
 
-def chosen_object(settings: Settings) -> Cylinder | Solid | RandomSolids:
+def chosen_object(settings: Settings) -> Source:
     wanted = settings.object
+    if wanted.mesh:
+        from .meshes import scan_of
+
+        return scan_of(wanted)
+    if wanted.shape == "procedural":
+        sets, balls = wanted.procedural, not CRITERIA[settings.task].carry
+        return Procedural(sets.training_count, sets.training_seed, balls, wanted.mass)
     if wanted.shape == "random":
         shapes = RandomSolids(**asdict(wanted.random), unlike=list(settings.shapes.values()))
         return replace(shapes, mass=(wanted.mass, wanted.mass)) if wanted.mass else shapes

@@ -36,7 +36,7 @@ class StudentAlgorithm(StageAlgorithm):
         imitation = self.recipe.imitation
         student = Student.from_teacher(self._teacher, imitation.feed_estimate)
         if not imitation.start_from_teacher:  # its input scales alone stay
-            student.load_state_dict(dict(Student(self.recipe.estimates).named_parameters()), strict=False)
+            student.load_state_dict(dict(self.recipe.network().named_parameters()), strict=False)
         scale_student(student)
         self.learner.policy.load_state_dict(student.state_dict())
 

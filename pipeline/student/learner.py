@@ -9,12 +9,11 @@ from torch import Tensor
 from aerograsp.pipeline.training.learner import PolicyLearner, PolicyModule
 from aerograsp.policies.imitation import imitation_losses
 from aerograsp.policies.policy import Tensors
-from aerograsp.policies.student import Student
 
 
 class StudentModule(PolicyModule):
     def setup(self) -> None:
-        self.policy = Student(self.model_config["job"].stage.recipe.estimates)
+        self.policy = self.model_config["job"].stage.recipe.network()
 
 
 class StudentLearner(PolicyLearner):

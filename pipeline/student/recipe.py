@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from aerograsp.envs.config import EnvConfig, StartMix
+from aerograsp.envs.criteria import CRITERIA
 from aerograsp.pipeline.settings.schema import Imitation, PerceptionFit, Settings, StudentStage, Validation
-from aerograsp.pipeline.settings.worlds import scored_world, training_world
+from aerograsp.pipeline.settings.worlds import training_world, validation_world
 from aerograsp.policies.policy import PRIVILEGED
+from aerograsp.policies.student import Student
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,9 @@ class StudentRecipe:
     perception: PerceptionFit
     validation: Validation
     validation_world: EnvConfig
+
+    def network(self) -> Student:
+        return Student(self.estimates, goal=CRITERIA[self.world.task].carry)
 
 
 def student_recipes(settings: Settings) -> dict[str, StudentRecipe]:
@@ -41,7 +46,7 @@ def student_recipes(settings: Settings) -> dict[str, StudentRecipe]:
             estimates=(PRIVILEGED + settings.teacher.direction) * student.imitation.feed_estimate,
             perception=student.perception,
             validation=settings.validation,
-            validation_world=scored_world(settings, "dr_camera", with_cameras=True),
+            validation_world=validation_world(settings, "dr_camera", with_cameras=True),
         )
         for name, (schedule, share) in stages.items()
     }

@@ -35,7 +35,8 @@ def _mostly_unaware_of_yaw(observation: Observation, task: Task) -> Observation:
     A teacher that knows a box's yaw banks and turns at once, and the fit would read the yaw from that.
     """
     now, unaware = task.now, slice(len(task.dice.step) * 3 // 4)
-    straight = guide(now.state, now.grasp, now.robot, np.zeros_like(now.guidance.turn), now.guidance.aim)
+    no_turn = np.zeros_like(now.guidance.turn)
+    straight = guide(now.state, now.grasp, now.robot, no_turn, now.guidance.aim, now.guidance.leg)
     privileged, direction = observation["privileged"].copy(), observation["direction"].copy()
     privileged[unaware, _TARGET_ERROR] = straight.error[unaware]
     privileged[unaware, _SIDEWAYS_INTEGRAL] = direction[unaware] = 0
@@ -57,7 +58,7 @@ def record_frames(
     frames = sequences(
         [
             readings(student, each.observation)
-            | {"errors": teacher.errors(readings(teacher, each.observation))}
+            | {"errors": teacher.own_values(readings(teacher, each.observation))}
             for each in islice(flight, 0, None, STEPS_PER_FRAME)
         ]
     )
@@ -91,6 +92,8 @@ def record_demonstrations(
                 "target_error": torch.tensor(observation["privileged"][:, _TARGET_ERROR]),
             }
         )
+        if leg := task.now.guidance.leg:
+            steps[-1]["due"] = torch.tensor(leg.due)
         if mixed:  # the teacher lifts at the latch but waits for contact, and the student cannot tell which
             steps[-1]["ambiguous"] = torch.tensor(task.grasp.ahead_of_fingers(task.now.state))
         by_teacher = torch.rand(worlds, 1, generator=noise) < recipe.teacher_share
@@ -110,5 +113,7 @@ def record_demonstrations(
         batch.pop("age"),
         recipe.imitation.look_ahead,
     )
+    if "due" in batch:
+        close &= ~batch.pop("due")
     labelled = known & ~batch.pop("ambiguous") if mixed else known
     yield batch | {"close": close, "labelled": labelled}

@@ -6,6 +6,7 @@ from typing import Any
 
 from aerograsp.pipeline.errors import require, require_choice
 from aerograsp.pipeline.evaluation.table import PAPER
+from aerograsp.pipeline.settings.checks import check_protocol
 from aerograsp.pipeline.settings.schema import Settings
 
 PAYLOADS_G = (25, 50, 100, 150, 200, 300, 400, 500)
@@ -32,13 +33,15 @@ class Test:
     """At most."""
 
     def applied_to(self, usual: Settings) -> Settings:
-        return replace(
+        settings = replace(
             usual,
             object=replace(usual.object, **self.object),
             eval_seeds=usual.eval_seeds[: self.eval_seeds],
             episodes=min(usual.episodes, self.episodes or usual.episodes),
             **self.settings,
         )
+        check_protocol(settings)
+        return settings
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ def _table_four(_: str) -> dict[str, Test]:
         trials = Test(
             "student",
             settings={"task": "hold", "grasp": grasp, "protocol": "episodes"},
-            object={"shape": shape, "yaws_deg": _YAWS_DEG},
+            object={"shape": shape, "mesh": None, "yaws_deg": _YAWS_DEG},
         )
         tests[shape] = replace(trials, eval_seeds=1, episodes=_TRIALS)
         tests[f"{shape}/more"] = replace(trials, episodes=_MORE_TRIALS_A_SEED)

@@ -35,7 +35,7 @@ class TeacherAlgorithm(StageAlgorithm):
     recipe: TeacherRecipe
 
     def begin(self) -> None:
-        teacher = Teacher(self.recipe.direction)
+        teacher = self.recipe.network()
         scale_teacher(teacher, Robot(build_scene().compile()))
         start_near_hover(teacher, self.recipe.ppo)
         self.learner.policy.load_state_dict(teacher.state_dict())
@@ -52,7 +52,9 @@ class TeacherAlgorithm(StageAlgorithm):
         fit, worlds, teacher = self.recipe.perception, team.part(self.recipe.ppo.worlds), self.learner.policy
         steps = math.ceil(team.part(fit.frames) / worlds)
         (sample,) = self.sample(partial(record_frames, steps=steps), {f"frames {team.rank()}": worlds})
-        target = teacher.errors({name: sample.batch[name].to(self.learner.device) for name in teacher.reads})
+        target = teacher.own_values(
+            {name: sample.batch[name].to(self.learner.device) for name in teacher.reads}
+        )
         self.env_steps += steps * worlds * team.size()
         self.history.append(
             (self.env_steps, {"loss/perception": fit_perception(teacher, sample.batch, target, fit)})

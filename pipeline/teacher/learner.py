@@ -20,7 +20,7 @@ class TeacherModule(PolicyModule, ValueFunctionAPI):
     policy: Teacher
 
     def setup(self) -> None:
-        self.policy = Teacher(self.model_config["job"].stage.recipe.direction)
+        self.policy = self.model_config["job"].stage.recipe.network()
 
     def compute_values(self, batch: Tensors, embeddings: Tensor | None = None) -> Tensor:
         return self.policy.value(self.policy.replay(batch) if embeddings is None else embeddings)

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, replace
 
 from aerograsp.envs.config import EnvConfig
+from aerograsp.envs.criteria import CRITERIA
 from aerograsp.pipeline.settings.schema import PerceptionFit, Ppo, Settings, Validation
-from aerograsp.pipeline.settings.worlds import scored_world, training_world
+from aerograsp.pipeline.settings.worlds import training_world, validation_world
+from aerograsp.policies.teacher import Teacher
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,9 @@ class TeacherRecipe:
     checkpoints_per_validation: int
     validation: Validation
     validation_world: EnvConfig
+
+    def network(self) -> Teacher:
+        return Teacher(self.direction, goal=CRITERIA[self.world.task].carry)
 
 
 def teacher_recipe(settings: Settings, name: str) -> TeacherRecipe:
@@ -33,5 +38,5 @@ def teacher_recipe(settings: Settings, name: str) -> TeacherRecipe:
         direction=teacher.direction,
         checkpoints_per_validation=teacher.checkpoints_per_validation,
         validation=settings.validation,
-        validation_world=scored_world(settings, "dr", with_cameras=False),
+        validation_world=validation_world(settings, "dr", with_cameras=False),
     )

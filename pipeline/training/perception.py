@@ -9,7 +9,7 @@ from aerograsp.pipeline.settings.schema import PerceptionFit
 from aerograsp.policies.estimator import ErrorEstimator
 from aerograsp.policies.normaliser import Normaliser
 from aerograsp.policies.points import FEATURES
-from aerograsp.policies.policy import Policy, Tensors
+from aerograsp.policies.policy import GOAL, Policy, Tensors
 from aerograsp.policies.student import Student
 
 from . import team
@@ -25,7 +25,9 @@ def fit_perception(policy: Policy, frames: Tensors, target: Tensor, fit: Percept
     device = policy.gru.weight_hh.device
     frames, target = {name: frames[name].to(device) for name in policy.reads}, target.to(device)
     estimator = policy.estimator if isinstance(policy, Student) else None
-    head = estimator or ErrorEstimator(extra=0, errors=target.shape[1]).to(device)
+    head = estimator or ErrorEstimator(extra=GOAL * ("goal" in policy.reads), errors=target.shape[1]).to(
+        device
+    )
     policy.scale_features.load_state_dict(Normaliser(FEATURES).state_dict())
 
     parameters = [

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from aerograsp.envs.config import TABLE_HEIGHT_M
 from aerograsp.envs.observations import LAYOUT
 from aerograsp.envs.robot import Robot
-from aerograsp.envs.scene import TABLE_HEIGHT_M
 from aerograsp.policies.normaliser import Normaliser
 from aerograsp.policies.student import Student
 from aerograsp.policies.teacher import Teacher
@@ -45,6 +45,7 @@ def scale_teacher(teacher: Teacher, robot: Robot) -> None:
         "error": Scale(0.02, gain=0.6, compress=True),
         "height_to_go": Scale(0.02, gain=0.5, compress=True),
         "direction": Scale(0.3),
+        "goal": Scale(0.1, centre=robot.tool - [0, 0, 0.1], gain=0.5, compress=True),
         "points": Scale(0.1, centre=robot.tool, compress=True),
     }
     _fill(teacher.scale_proprioception, LAYOUT["proprioception"], scales)
@@ -54,6 +55,8 @@ def scale_teacher(teacher: Teacher, robot: Robot) -> None:
         scales,
     )
     _fill(teacher.scale_points, {"points": 3}, scales)
+    if teacher.scale_goal:
+        _fill(teacher.scale_goal, {"goal": 3}, scales)
 
 
 def scale_student(student: Student) -> None:

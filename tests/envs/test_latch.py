@@ -102,7 +102,7 @@ def test_the_object_keeps_its_pose_in_the_gripper_through_a_lift_to_success(rig)
 def test_latched_payload_flies_like_a_model_compiled_with_that_mass(rig):
     cylinder = Cylinder(mass=0.3)
     flight = rig(seed=1, object=cylinder, starts=StartMix(normal=0, lifting=1))
-    state, spec = flight.state, build_scene(cylinder.solids())
+    state, spec = flight.state, build_scene(cylinder.items())
     spec.delete(spec.body("object"))
     yaw = Rotation.from_matrix(state.tool_frame[0].T).as_quat(scalar_first=True)
     load = spec.body("gripper").add_body(pos=spec.site("tool").pos + state.error_in_gripper[0], quat=yaw)

@@ -66,15 +66,15 @@ def test_shapes_like_a_test_object_are_left_out():
 
 
 def test_identical_solids_each_have_their_row_for_the_cameras():
-    solids = [Solid([Part("cylinder", 0.04, 0.1)], 0.1)] * 3
-    sizes = compile_variants(build_scene(solids), solids).every("geom_size")
+    items = Solid([Part("cylinder", 0.04, 0.1)], 0.1).items() * 3
+    sizes = compile_variants(build_scene(items), items).every("geom_size")
     assert sizes[:, -1, :2] == pytest.approx(np.array([[0.02, 0.05]] * 3))
 
 
 @given(st.integers(0, 199))
 def test_surface_points_lie_on_what_mujoco_compiled(number):
     solid = TRAINING.solids()[number]
-    model = build_scene([solid]).compile()
+    model = build_scene(solid.items()).compile()
     points, geoms = solid.surface_points(64), np.flatnonzero(model.geom_bodyid == model.body("object").id)
     outside = []
     for geom in geoms:

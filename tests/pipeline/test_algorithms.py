@@ -1,21 +1,26 @@
 """The RLlib algorithms, driven by hand on a real Ray."""
 
 import os
+from dataclasses import replace
 
 import pytest
 import torch
 
+from aerograsp.envs.config import StartMix
 from aerograsp.pipeline.cluster.local import local_ray
-from aerograsp.pipeline.errors import Setback
+from aerograsp.pipeline.errors import BadInput, Setback
+from aerograsp.pipeline.evaluation.lookup import policy_file
 from aerograsp.pipeline.experiment.stage import Job, Stage
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.storage.folder import Folder
 from aerograsp.pipeline.student.algorithm import StudentAlgorithm
 from aerograsp.pipeline.student.dataset import read_shard, write_shard
 from aerograsp.pipeline.student.recipe import student_recipes
+from aerograsp.pipeline.student.recorders import record_demonstrations
 from aerograsp.pipeline.teacher.algorithm import TeacherAlgorithm
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
 from aerograsp.pipeline.training.checkpoints import Checkpoints
+from aerograsp.pipeline.training.rollout import Rollout
 
 UNFROZEN = [
     "teacher.perception.enabled=false",
@@ -179,6 +184,25 @@ def test_shards_take_the_grasp_models_in_turn(tmp_path):
     by_contact = flights("grasp=contact")
     assert torch.equal(mixed[0], latched[0]) and torch.equal(mixed[1], by_contact[1])
     assert not torch.equal(mixed[1], latched[1])
+
+
+def test_a_carrying_pair_reads_the_goal_and_is_taught_to_open_there(tmp_path):
+    words = ["task=carry", "teacher.stages.approach.starts.carrying=1", "validation.episodes=1"]
+    teacher = finish(start(teacher_stage(words=words), tmp_path))
+    result = finish(start(student_stage("bc", words, teacher=teacher), tmp_path))
+    student = result.policy(Folder(tmp_path))
+    assert "goal" in student.reads and "train/success_by_start/carrying" in teacher.history[-2][1]
+    with pytest.raises(BadInput, match="needs task=carry"):
+        policy_file(str(tmp_path / result.folder / "policy.safetensors"), load_settings())
+
+    recipe = student_stage("bc", words).recipe
+    rollout = Rollout(replace(recipe.world, starts=StartMix(normal=0, lifting=1)), 2, 0)
+    world = rollout.env.task.world
+    world.tables.goal[0] = world.object_qpos[0, :3] - [0, 0, 0.0675]  # as if the first were there already
+    labels = record_demonstrations(
+        rollout, student, torch.Generator(), teacher=teacher.policy(Folder(tmp_path)), recipe=recipe
+    )
+    assert next(labels)["close"][:, 6].tolist() == [False, True]
 
 
 def test_validation_along_the_way_adds_points_and_changes_no_weight(tmp_path):

@@ -1,0 +1,60 @@
+"""The way of a carried object: up, across to the goal and down; then the gripper lets go and backs off."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Array, norm
+from .grasp import Grasp
+from .objects import Objects
+from .robot import Robot
+from .world import State
+
+WITHIN_M = 0.05
+_STANDING_M, _COS_UPRIGHT = 0.002, np.cos(np.radians(5))
+# The route, and the moment to let go, are only advice to a teacher.
+_CRUISE_M, _CLEAR_M, _PRESS_M = 0.16, 0.06, 0.01
+_DESCENT_M = (0.03, 0.15)
+_DUE_WITHIN_M, _DUE_HEIGHT_M, _DUE_SPEED_M_S = 0.035, 0.006, 0.08
+_OPEN_WITHIN_M, _BACK_M, _UP_M = 0.02, 0.24, 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class Leg:
+    waypoint: Array
+    """Of the tool point."""
+    height_to_go: Array
+    offset: Array
+    """From the object to the goal, horizontally."""
+    set_down: Array
+    due: Array
+    """Whether the time has come to let go."""
+
+
+class Delivery:
+    def __init__(self, objects: Objects, robot: Robot) -> None:
+        self._objects, self._robot = objects, robot
+        self._due = np.zeros(len(objects.index), bool)
+
+    def reset(self, worlds: Array) -> None:
+        self._due[worlds] = False
+
+    def follow(self, state: State, grasp: Grasp) -> Leg:
+        across = (state.goal - state.object) * [1, 1, 0]
+        offset, height = norm(across), state.object[:, 2] - state.table_height - self._objects.grasp_height
+        calm = (height <= _DUE_HEIGHT_M) & (norm(state.object_velocity) <= _DUE_SPEED_M_S)
+        self._due = (self._due & (offset <= WITHIN_M)) | (calm & (offset <= _DUE_WITHIN_M))
+
+        height_to_go = np.interp(offset, _DESCENT_M, (-_PRESS_M, _CRUISE_M)) - height
+        free = np.where(offset > _DESCENT_M[1], (height / _CLEAR_M).clip(0, 1) ** 2, 1)
+        onwards = state.tool + free[:, None] * across + np.outer(height_to_go, [0, 0, 1])
+        opened = self._due & (state.finger_gap >= self._robot.open_width_m - _OPEN_WITHIN_M) & ~grasp.acquired
+        back = [0, 0, _UP_M] - _BACK_M * state.base_frame[:, :, 0] * [1, 1, 0]
+        upright = state.object_frame[:, 2, 2] >= _COS_UPRIGHT
+        return Leg(
+            waypoint=np.where(grasp.acquired[:, None], onwards, state.object + opened[:, None] * back),
+            height_to_go=height_to_go,
+            offset=offset,
+            set_down=(offset <= WITHIN_M) & (np.abs(height) <= _STANDING_M) & upright,
+            due=self._due,
+        )

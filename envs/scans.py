@@ -1,0 +1,110 @@
+"""A mesh made into an item: split into convex pieces, stood on the table and given a grasp."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import mujoco
+import numpy as np
+import trimesh
+from scipy.spatial import ConvexHull, QhullError
+
+from .arrays import Array
+from .config import TABLE_HEIGHT_M
+from .grips import Ungraspable, find_grip, grip_at
+from .items import SURFACE_POINTS, Item, Piece, Sides
+from .mesh_files import METRES, UPRIGHT, read_triangles, usual_up
+from .scene import SETTLED_M, build_scene
+from .sealed import Sealed
+from .solids import Part
+
+_DENSE_POINTS, _PROBES = 60_000, 1000
+_DENT_M, _HULL_CORNERS = 0.003, 400
+_DECOMPOSITION = {"maxConvexHulls": 16, "resolution": 100_000, "maxNumVerticesPerCH": 48, "asyncACD": False}
+_SETTLING_S, _SETTLING_STEP_S, _DRAG = 4.0, 0.005, 0.95
+_ROUNDNESS, _FALLEN_DEG = 0.1, 45
+
+
+@dataclass(frozen=True)
+class Scan:
+    item: Sealed[Item]
+    units: str
+    up: str
+    grasp_point: tuple[float, ...]
+    mass: float
+
+    def items(self) -> list[Item]:
+        return [self.item.content]
+
+
+@lru_cache(maxsize=8)
+def load_scan(
+    data: bytes,
+    suffix: str,
+    mass: float,
+    units: str = "m",
+    up: str | None = None,
+    point: tuple[float, ...] = (),
+) -> Scan:
+    """`point` is the grasp point in the file's own numbers. Raises Ungraspable."""
+    up = up or usual_up(data, suffix)
+    vertices, faces = read_triangles(data, suffix, units, up)
+    middle = np.append((vertices.min(axis=0) + vertices.max(axis=0))[:2] / 2, vertices[:, 2].min())
+    mesh = trimesh.Trimesh(vertices - middle, faces, process=False)
+    points = trimesh.sample.sample_surface(mesh, _DENSE_POINTS, seed=0)[0]
+    given = np.reshape(point, (-1, 3)) * METRES[units] @ UPRIGHT[up].T - middle
+    if not point:
+        find_grip(points)  # so that what is plainly too wide is refused before it is split
+    try:
+        hulls = [ConvexHull(corners) for corners in _convex_parts(mesh, points[:_PROBES])]
+    except QhullError as error:
+        raise Ungraspable("is flat") from error
+    shares = np.array([hull.volume for hull in hulls]) / sum(hull.volume for hull in hulls)
+    corners = [hull.points[hull.vertices] for hull in hulls]
+
+    frame, rise = _resting_pose(_pieces(corners, mass * shares))
+    radii = np.linalg.norm(points - points.mean(axis=0), axis=1)
+    ball = bool(np.ptp(radii) < _ROUNDNESS * radii.mean())
+    if frame[2, 2] < np.cos(np.radians(_FALLEN_DEG)) and not ball:
+        raise Ungraspable(f"falls over when it is stood with {up} up; set object.up to another axis")
+
+    def stood(values: Array) -> Array:
+        return values @ frame.T + [0, 0, rise]
+
+    grip = grip_at(stood(points), stood(given)[0]) if point else find_grip(stood(points))
+    surface, skin, *corners = (
+        grip.seen_from_it(stood(each)) for each in (points[:SURFACE_POINTS], mesh.vertices, *corners)
+    )
+    pieces = _pieces(corners, mass * shares)
+    item = Item(pieces, mass, grip.point[2], surface, grip.outline, grip.sides, ball, (skin, faces))
+    return Scan(Sealed.of(data, item), units, up, point, mass)
+
+
+def _convex_parts(mesh: trimesh.Trimesh, probes: Array) -> list[Array]:
+    """Its hull alone, if no dent is deeper than _DENT_M. MuJoCo's way to thin one varies with the frame."""
+    planes = ConvexHull(mesh.vertices).equations
+    if min((planes[:, :3] @ probe + planes[:, 3]).max() for probe in probes) > -_DENT_M:
+        directions = Part("sphere", 2, 2).surface_points(_HULL_CORNERS) - [0, 0, 1]
+        return [mesh.vertices[np.unique([(mesh.vertices @ each).argmax() for each in directions])]]
+    return [part["vertices"] for part in trimesh.decomposition.convex_decomposition(mesh, **_DECOMPOSITION)]
+
+
+def _pieces(corners: list[Array], masses: Array) -> list[Piece]:
+    return [
+        Piece("mesh", np.zeros(3), np.zeros(3), mass, corners=each)
+        for each, mass in zip(corners, masses, strict=True)
+    ]
+
+
+def _resting_pose(pieces: list[Piece]) -> tuple[Array, float]:
+    """The rotation and the height of its origin once MuJoCo has let it settle, as if in syrup."""
+    item = Item(pieces, sum(piece.mass for piece in pieces), 1e-3, np.zeros(0), np.zeros(0), Sides())
+    scene = build_scene([item], _SETTLING_STEP_S)
+    scene.option.enableflags = 0  # asleep, it would stop half way
+    scene.body("base").pos = [-10, 0, 100]
+    model = scene.compile()
+    data = mujoco.MjData(model)
+    for _ in range(round(_SETTLING_S / _SETTLING_STEP_S)):
+        data.qvel *= _DRAG
+        mujoco.mj_step(model, data)
+    body = data.body("object")
+    return body.xmat.reshape(3, 3).copy(), body.xpos[2] - TABLE_HEIGHT_M + SETTLED_M

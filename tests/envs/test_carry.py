@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+from aerograsp.envs.config import EnvConfig, Rules, StartMix
+from aerograsp.envs.endings import ENDINGS, RUNNING
+from aerograsp.envs.vector import GraspVectorEnv
+
+CARRY = {"task": "carry", "grasp": "contact", "rules": Rules(time_limit_steps=1000)}
+HELD = StartMix(normal=0, lifting=1)
+
+
+def test_the_goal_is_on_a_second_table_one_to_two_metres_away_and_is_told_in_the_body_frame():
+    env = GraspVectorEnv(60, EnvConfig(**CARRY))
+    env.reset(seed=1, options={"episode": 60})
+    observation, _ = env.reset(seed=1)
+    worlds = [env.task.world.batch.get_data(i) for i in range(60)]
+    tops = np.array([data.geom("second_table_top").xpos + np.array([0, 0, 0.02]) for data in worlds])
+    goals = np.array([data.site("goal").xpos for data in worlds])
+    apart = np.linalg.norm(tops[:, :2], axis=1)
+    assert 1 <= apart.min() < 1.1 and 1.9 < apart.max() <= 2 and len(np.unique(np.sign(tops), axis=0)) == 4
+    assert (np.abs(goals - tops).max(axis=0) <= [0.15, 0.15, 1e-9]).all()
+    seen = [
+        (goal - d.body("base").xpos) @ d.body("base").xmat.reshape(3, 3)
+        for goal, d in zip(goals, worlds, strict=True)
+    ]
+    assert observation["goal"] == pytest.approx(np.array(seen), abs=1e-6)
+    assert observation in env.observation_space and "goal" not in GraspVectorEnv().single_observation_space
+
+
+def test_following_the_teachers_waypoints_delivers_the_object(rig):
+    flight = rig(seed=1, starts=HELD, reward={"carry_progress": 1, "release_progress": 1}, **CARRY)
+    highest = earned = 0
+    while not earned or flight.ending == RUNNING:
+        leg, state = flight.task.now.guidance.leg, flight.state
+        goal = state.base[0] + leg.waypoint[0] - state.tool[0]
+        if leg.offset[0] > 0.1:  # this pilot is too slow on its own
+            goal[:2] += (
+                0.75
+                * state.base_velocity[0, :2]
+                * (np.linalg.norm(state.base_velocity) < min(0.4, leg.offset[0]))
+            )
+        flight.steer(goal, close=not leg.due[0], payload_kg=0.1 * ~leg.due[0])
+        highest, earned = max(highest, state.object[0, 2]), earned + flight.reward
+    state = flight.state
+    assert ENDINGS[flight.ending] == "success" and highest > 0.95 and earned > 3.5
+    assert state.object[0] == pytest.approx(state.goal[0] + [0, 0, 0.0675], abs=0.035)
+
+
+@pytest.mark.parametrize(
+    ("beside", "backed_off", "spin", "ending"),
+    [(0.045, 0.16, 0, "success"), (0.055, 0.16, 0, None), (0.045, 0.14, 0, None), (0.045, 0.16, 30, None)],
+)
+def test_it_must_stand_still_within_five_centimetres_with_the_gripper_fifteen_away(
+    rig, beside, backed_off, spin, ending
+):
+    flight = rig(**CARRY)
+    flight.world.object_qpos[0, :2] = flight.state.goal[0, :2] + [0, beside]
+    flight.step()
+    flight.place_tool((-backed_off, 0, 0))
+    for _ in range(14):
+        if spin:
+            flight.world.object_qvel[0, 5] = spin
+        if flight.step() != RUNNING:
+            break
+    assert flight.ending == (ENDINGS.index(ending) if ending else RUNNING)
+
+
+def test_the_second_table_must_not_be_touched_either(rig):
+    flight = rig(**CARRY)
+    flight.place_tool(flight.state.goal[0] - flight.state.object[0] + [0, 0, 0.04], velocity=(0, 0, -0.3))
+    while flight.ending == RUNNING:
+        flight.step()
+    assert ENDINGS[flight.ending] == "table"
+
+
+def test_carrying_starts_hold_the_object_and_are_mostly_near_the_goal():
+    env = GraspVectorEnv(100, EnvConfig(starts=StartMix(normal=0, carrying=1), **CARRY))
+    env.reset(seed=1)
+    offsets = env.task.now.guidance.leg.offset
+    assert env.task.grasp.acquired.all() and np.median(offsets) < 0.3 and offsets.max() > 1

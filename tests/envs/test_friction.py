@@ -1,0 +1,85 @@
+"""The grasp by contact is physical."""
+
+import numpy as np
+import pytest
+
+from aerograsp.envs.config import Condition, Cylinder, Rules
+from aerograsp.envs.endings import ENDINGS, RUNNING
+
+STANDING_M = 0.75 + 0.0675
+
+
+def lifting(rig, steps=1000, mass=0.1, lets_go=lambda flight: False, **config):
+    """The flight after each step. It closes, and rises once it has pressed."""
+    flight = rig(grasp="contact", object=Cylinder(mass=mass), **config)
+    flight.place_tool()
+    start, pressed = flight.state.base[0].copy(), False
+    for _ in range(steps):
+        pressed |= flight.grasp.acquired[0]
+        goal = start + np.array([0, 0, 0.18 * pressed])
+        flight.steer(goal, close=not lets_go(flight), payload_kg=mass * flight.grasp.acquired[0])
+        yield flight
+        if flight.ending != RUNNING:
+            return
+
+
+def with_friction(friction):
+    return [(Condition(friction=(friction, friction)), 1)]
+
+
+@pytest.mark.parametrize(("friction", "lifted"), [(0.8, True), (0.005, False)])
+def test_without_friction_the_cylinder_is_pressed_but_not_lifted(rig, friction, lifted):
+    flights = lifting(rig, 150, conditions=with_friction(friction))
+    heights, pressed = zip(*((f.state.object[0, 2], f.grasp.acquired[0]) for f in flights), strict=True)
+    assert any(pressed)
+    assert max(heights) > STANDING_M + 0.15 if lifted else max(heights) < STANDING_M + 0.005
+
+
+def test_with_the_fingers_opened_it_falls_freely(rig):
+    opened, speeds = [], []
+
+    def lets_go(flight):
+        opened.append(any(opened) or flight.state.object[0, 2] > STANDING_M + 0.1)
+        return opened[-1]
+
+    for flight in lifting(rig, lets_go=lets_go):
+        speeds.append(flight.state.object_velocity[0, 2])
+    assert ENDINGS[flight.ending] == "drop"
+    assert speeds[-1] - speeds[-2] == pytest.approx(-9.81 * 0.02, rel=0.02)
+
+
+@pytest.mark.parametrize("mass", [0.02, 0.1, 0.5])
+def test_no_contact_is_two_millimetres_deep(rig, mass):
+    depths = []
+    for flight in lifting(rig, 120, mass):
+        depths += list(-flight.world.batch.get_data(0).contact.dist)
+    assert flight.task.now.guidance.object_rise[0] > 0.1 and 0 < max(depths) < 0.002
+
+
+def test_half_the_time_step_gives_the_same_lift(rig):
+    coarse, fine = ([f.state.object[0] for f in lifting(rig, 90, timestep_s=step)] for step in (None, 0.0025))
+    assert 0 < np.abs(np.subtract(coarse, fine)).max() < 0.005
+
+
+def test_a_long_hold_lasts_ten_seconds_past_the_lift(rig):
+    lengths = []
+    for task in ("lift", "long_hold"):
+        *_, flight = lifting(rig, task=task, rules=Rules(time_limit_steps=900))
+        assert ENDINGS[flight.ending] == "success"
+        lengths.append(flight.task.dice.step[0])
+    assert lengths[1] - lengths[0] == 500
+
+
+def test_five_millimetres_of_slip_spoil_a_long_hold(rig):
+    hanging, holding = [], []
+    for flight in lifting(rig, task="long_hold"):
+        if flight.task.endings.holding[0]:  # the pads press with 12 N, and it weighs 1 N
+            flight.world.batch.expand("geom_friction")[0, -1, 0] = 0.038
+        if flight.grasp.acquired[0]:
+            hanging.append(flight.state.tool[0, 2] - flight.state.object[0, 2])
+            holding.append(flight.task.endings.holding[0])
+            assert flight.grasp.slip[0] == pytest.approx(abs(hanging[-1] - hanging[0]), abs=0.001)
+    slid = np.subtract(hanging, hanging[0])
+    assert any(holding) and slid[holding].max() < 0.0055 and slid.max() > 0.01
+    flight.task.log.finish(np.array([0]), np.array([flight.ending]))
+    assert flight.task.log.drain()["slip_m"][0] == pytest.approx(slid.max(), abs=0.001)

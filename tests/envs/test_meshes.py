@@ -1,0 +1,195 @@
+import codecs
+import pickle
+from dataclasses import asdict
+
+import mujoco
+import numpy as np
+import pytest
+import trimesh
+from trimesh.transformations import rotation_matrix
+
+from aerograsp.envs.scene import build_scene
+from aerograsp.envs.solids import Part, Solid
+from aerograsp.envs.triangles import DEEPEST, mesh_hit, tree_of
+from aerograsp.pipeline.errors import BadInput
+from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.settings.worlds import chosen_object
+
+SIZE = [0.09, 0.04, 0.14]
+
+
+def carton():
+    """Off-centre, turned and sunk, as scans are."""
+    return trimesh.creation.box(SIZE, rotation_matrix(np.radians(33), [0, 0, 1])).apply_translation(
+        [0.3, -0.2, 0]
+    )
+
+
+def arch():
+    """Three overlapping parts that leave 40 x 100 mm free between its legs."""
+    legs = [trimesh.creation.box(bounds=[[x, 0, 0], [x + 0.02, 0.04, 0.11]]) for x in (0, 0.06)]
+    return trimesh.util.concatenate([*legs, trimesh.creation.box(bounds=[[0, 0, 0.1], [0.08, 0.04, 0.12]])])
+
+
+def saved(folder, mesh, suffix="obj", change=lambda data: data):
+    data, path = mesh.export(file_type=suffix.lower()), folder / f"mon pièce.{suffix.removesuffix('_ascii')}"
+    path.write_bytes(change(data.encode() if isinstance(data, str) else data))
+    return path
+
+
+def loaded(path, *words):
+    return chosen_object(load_settings([f"object.mesh={path}", *words]))
+
+
+def assert_is_the_carton(scan):
+    (item,) = scan.items()
+    assert np.ptp(item.skin[0], axis=0) == pytest.approx(SIZE, abs=2e-4)
+    assert item.skin[0].min(axis=0) == pytest.approx([-0.045, -0.02, -0.1], abs=2e-4)
+    assert item.grasp_height == pytest.approx(0.1) and len(item.pieces) == 1
+
+
+@pytest.mark.parametrize("suffix", ["obj", "OBJ", "stl", "stl_ascii", "ply", "glb"])
+def test_each_format_gives_the_same_object(tmp_path, suffix):
+    assert_is_the_carton(loaded(saved(tmp_path, carton(), suffix)))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda data: codecs.BOM_UTF8 + data[data.index(b"\nv ") + 1 :],
+        lambda data: data.replace(b"\n", b"\r\n"),
+        lambda data: data.decode().encode("utf-16"),
+        lambda data: "# pièce\n".encode("latin-1") + data,
+        lambda data: b"mtllib absent.mtl\nusemtl paint\n" + data,
+        lambda data: data.rstrip().rpartition(b"\n")[0],
+    ],
+    ids=["BOM", "CRLF", "UTF-16", "Latin-1", "no material", "not watertight"],
+)
+def test_a_file_as_people_save_it_gives_the_same_object(tmp_path, change):
+    assert_is_the_carton(loaded(saved(tmp_path, carton(), change=change)))
+
+
+def test_a_standard_glb_has_y_up_and_any_axis_can_be_named(tmp_path):
+    lying = carton().apply_transform(rotation_matrix(-np.pi / 2, [1, 0, 0]))
+    assert_is_the_carton(loaded(saved(tmp_path, lying, "glb", lambda d: d.replace(b"/trimesh", b"/blender"))))
+    assert_is_the_carton(loaded(saved(tmp_path, lying), "object.up=y"))
+
+
+def test_millimetres_work_when_named_and_are_suggested_when_not(tmp_path):
+    path = saved(tmp_path, carton().apply_scale(1000))
+    assert_is_the_carton(loaded(path, "object.units=mm"))
+    with pytest.raises(BadInput, match=r"x 140 m.*object\.units=mm"):
+        loaded(path)
+    (item,) = loaded(path, "object.units=mm", "object.grasp_point=[300,-200,-20]").items()
+    assert item.grasp_height == pytest.approx(0.05, abs=2e-4)
+
+
+def test_its_path_is_relative_to_the_config_file_and_its_content_names_it(tmp_path):
+    (tmp_path / "mine.yaml").write_text(f"object: {{mesh: {saved(tmp_path, carton()).name}, mass: 0.2}}")
+    first = chosen_object(load_settings([], [tmp_path / "mine.yaml"]))
+    assert_is_the_carton(pickle.loads(pickle.dumps(first)))
+    saved(tmp_path, carton().apply_scale(0.9))
+    second = chosen_object(load_settings([], [tmp_path / "mine.yaml"]))
+    assert asdict(first) != asdict(second) and first.mass == 0.2
+
+
+@pytest.mark.parametrize("suffix", ["obj", "stl", "stl_ascii", "ply", "glb"])
+@pytest.mark.parametrize("share", [0, 0.3, 0.6])
+def test_an_empty_or_truncated_file_is_refused(tmp_path, suffix, share):
+    mesh = trimesh.creation.icosphere(2, 0.03)
+    with pytest.raises(BadInput, match="cut short"):
+        loaded(saved(tmp_path, mesh, suffix, lambda data: data[: int(share * len(data))]))
+
+
+@pytest.mark.parametrize(
+    ("mesh", "reason"),
+    [
+        (trimesh.creation.box([0.2, 0.12, 0.1]), "120 mm across"),
+        (trimesh.Trimesh([[0, 0, 0], [0.05, 0.05, 0], [0, 0, 0.1]], [[0, 1, 2]]), "flat"),
+        (trimesh.creation.cone(0.03, 0.15, transform=rotation_matrix(3.1, [1, 0, 0])), "falls over"),
+    ],
+)
+def test_an_object_that_cannot_be_taken_is_refused(tmp_path, mesh, reason):
+    with pytest.raises(BadInput, match=reason):
+        loaded(saved(tmp_path, mesh))
+
+
+def test_a_file_past_the_limit_is_refused(tmp_path):
+    with (tmp_path / "huge.stl").open("wb") as file:
+        file.truncate(50_000_001)
+    with pytest.raises(BadInput, match="50000000 bytes"):
+        loaded(tmp_path / "huge.stl")
+
+
+def test_a_mesh_has_the_mass_and_inertia_of_the_primitive_and_is_lifted_like_it(tmp_path, rig):
+    twins, rises = [], []
+    for source in (
+        loaded(saved(tmp_path, carton()), "object.mass=0.2"),
+        Solid([Part("box", 0.04, 0.14, 0.09)], 0.2, 0.1),
+    ):
+        flight = rig(object=source, grasp="contact")
+        twins.append(np.sort(flight.world.model.body("object").inertia))
+        flight.place_tool()
+        start = flight.state.base[0].copy()
+        for step in range(110):
+            flight.steer(start + np.array([0, 0, 0.1 * (step > 25)]), True, 0.2 * (step > 25))
+        rises.append(flight.task.now.guidance.object_rise[0])
+    assert twins[0] == pytest.approx(twins[1], rel=1e-3)
+    assert rises[0] == pytest.approx(rises[1], abs=0.003) and rises[0] > 0.07
+
+
+@pytest.fixture(scope="module")
+def concave(tmp_path_factory):
+    return loaded(saved(tmp_path_factory.mktemp("arch"), arch()))
+
+
+def test_a_concave_shape_collides_with_its_hollow_left_free(concave):
+    scene = build_scene(concave.items())
+    for name, x in (("between", 0), ("in a leg", 0.03)):
+        scene.worldbody.add_geom(name=name, size=[0.001, 0, 0], pos=[x, 0, 0.8])
+    model = scene.compile()
+    data = mujoco.MjData(model)
+    mujoco.mj_kinematics(model, data)
+    pieces = np.flatnonzero((model.geom_bodyid == model.body("object").id) & (model.geom_contype > 0))
+    between, inside = (
+        min(mujoco.mj_geomDistance(model, data, model.geom(name).id, piece, 1, None) for piece in pieces)
+        for name in ("between", "in a leg")
+    )
+    assert between == pytest.approx(0.019, abs=0.003) and inside < 0
+
+
+def test_rays_meet_the_skin_where_mujoco_says(concave):
+    model = build_scene(concave.items()).compile()
+    data, skin, random = mujoco.MjData(model), model.geom("skin").id, np.random.default_rng(0)
+    mujoco.mj_kinematics(model, data)
+    tree, centre, frame, hits = (
+        tree_of(model, skin),
+        data.geom_xpos[skin],
+        data.geom_xmat[skin].reshape(3, 3),
+        0,
+    )
+    for _ in range(300):
+        origin = random.normal(0, 0.2, 3)
+        direction = random.normal(0, 0.03, 3) - origin
+        expected = mujoco.mj_rayMesh(model, data, skin, centre + frame @ origin, frame @ direction)
+        found = mesh_hit(tree, tuple(origin), tuple(direction), np.empty(DEEPEST, np.int64))
+        assert found == pytest.approx(expected if expected >= 0 else np.inf)
+        hits += expected >= 0
+    assert 100 < hits < 280
+
+
+def test_the_cameras_see_all_of_the_skin_and_nothing_in_its_hollow(concave, rig):
+    flight = rig(object=concave, cameras=["body"], yaws_deg=[90])
+    flight.place_tool((-0.1, 0, -0.03))
+    state, clouds = flight.state, []
+    for flight.task.dice.step[0] in range(1, 30):
+        observation = flight.task.observe()
+        clouds.append(observation["points"][0, observation["valid"][0]])
+    x, y, z = (
+        (np.vstack(clouds) @ state.base_frame[0].T + state.base[0] - state.object[0]) @ state.object_frame[0]
+    ).T
+    z += concave.items()[0].grasp_height
+    assert (np.ptp(x), z.min(), z.max()) == pytest.approx((0.08, 0, 0.12), abs=0.003) and np.abs(
+        y
+    ).max() < 0.021
+    assert not ((np.abs(x) < 0.019) & (z < 0.099)).any()
