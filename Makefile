@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-COMMANDS := pipeline teacher student evaluate play reproduce report ui check nightly promote
+COMMANDS := pipeline teacher student evaluate play export search reproduce report ui check nightly promote
 
 comma := ,
 space := $() $()

@@ -10,6 +10,7 @@ from typing import Any
 import ray
 import torch
 
+from aerograsp.envs.robot import Robot
 from aerograsp.pipeline.cluster.capacity import resources_for
 from aerograsp.pipeline.cluster.local import local_ray
 from aerograsp.pipeline.experiment.crew import Crew, finish
@@ -47,7 +48,7 @@ def untrained_checkpoint() -> bytes:
     """Like the peers, it has the shipped encoder and cannot fly yet."""
     policy = shipped("teacher")
     assert isinstance(policy, Teacher)
-    start_near_hover(policy, RECIPE.ppo)
+    start_near_hover(policy, RECIPE.ppo, Robot.of(RECIPE.world.robot))
     weights = {f"policy/{name}": value for name, value in policy.state_dict().items()}
     return pack(weights | {"learning_rate": torch.tensor(RECIPE.ppo.learning_rate)}, CHECKPOINT_FORMAT, {})
 

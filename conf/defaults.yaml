@@ -1,12 +1,15 @@
 profile: fast
 seeds: [0]
-stage: full
+stage: null  # the curriculum's last
+plugins: []
+robot: {}  # see Design in envs/design.py
 
 policy: student
 candidate: null
 eval_seeds: [1893, 2893, 3893]
 episodes: 1000
 episode: 0
+viewer: false
 task: lift
 condition: nominal
 grasp: latch
@@ -23,6 +26,7 @@ port: 5000
 export: null
 
 reproduce: {studies: [], seeds: 5}
+search: {space: [], samples: 8, seed: 0, policy: teacher, metric: validation/success, grace_stages: 2, reduction_factor: 2}
 
 # Its seed is none of eval_seeds, since champions are chosen by it.
 nightly: {train: true, condition: dr_camera, seed: 11, episodes: 3000, margin_pct: 0.75}

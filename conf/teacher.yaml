@@ -50,6 +50,8 @@ teacher:
     body_rate: -0.02
     arm_posture: -0.3
 
+  curriculum: [approach, closure, bridge, full]
+
   # Training meets a tighter gate than the scored one, and may reopen after closing on air.
   # Short time limits keep the early samples near the object. The early stages go easy on two terms:
   # a dear premature closure teaches the gripper never to close, and a sharp height reward teaches

@@ -47,4 +47,4 @@ def turned(vectors: Array, yaw: Array) -> Array:
     """Vectors rotated about the vertical."""
     x, y, z = vectors.T
     cos, sin = np.cos(yaw), np.sin(yaw)
-    return np.column_stack([cos * x - sin * y, sin * x + cos * y, z])
+    return np.column_stack(np.broadcast_arrays(cos * x - sin * y, sin * x + cos * y, z))

@@ -36,10 +36,12 @@ class Camera:
         self._world, self._objects, self._parameters, self._dice = world, objects, parameters, dice
         self._index = CAMERA_NAMES.index(name)
         model, count = world.model, world.batch.nsim
-        camera = model.camera(name).id
-        self._resolution = tuple(int(pixels) for pixels in model.cam_resolution[camera])
-        self._focal = model.cam_intrinsic[camera, :2] / model.cam_sensorsize[camera] * self._resolution
-        self._blind_m = float(model.cam_user[camera, 0])
+        optics = world.robot.optics[name]
+        self._resolution, self._focal, self._blind_m = (
+            tuple(optics.resolution.tolist()),
+            optics.focal,
+            optics.blind_m,
+        )
         self._mount, self._mount_frame = world.batch.camera(name).xpos, world.batch.camera(name).xmat
         self._shapes = world.variants.every("geom_type").copy(), world.variants.every("geom_size")
         self._shapes[0][:, world.skin] = BOX
@@ -97,6 +99,18 @@ class Camera:
         spread = np.sqrt((((depths - mean[:, None]) * valid) ** 2).sum(axis=1) / np.maximum(filled, 1))
         age = (step - self._taken_at[rows, arrived]) * CONTROL_PERIOD_S * (filled > 0)
         return points, valid, np.column_stack([filled > 0, age, filled / SLOTS, spread])
+
+    def image(self) -> tuple[Array, Array]:
+        """The first world's whole depth image, top row first, and where the object shows in it."""
+        first, (width, height) = np.array([0]), self._resolution
+        grid = np.meshgrid(np.arange(width) + (1 - width) / 2, (height - 1) / 2 - np.arange(height))
+        lens = self._mount[first], self._mount_frame[first].reshape(1, 3, 3), self._focal[None]
+        (targets, skin, occluders), pixels = self._scene, np.dstack(grid).reshape(1, -1, 2)
+        depth, alone = (
+            depths_at(self._geoms(first), targets, skin, others, lens, pixels).reshape(height, width)
+            for others in (occluders, occluders[:0])
+        )
+        return depth, (depth == alone) & (depth >= self._blind_m) & np.isfinite(depth)
 
     def _capture(self, worlds: Worlds, state: State) -> tuple[Array, Array, Array]:
         dice, cameras = self._dice, len(CAMERA_NAMES)

@@ -1,20 +1,27 @@
 """What can be set about the world. The defaults are the scored task under the nominal condition."""
 
 from dataclasses import dataclass, field
+from typing import Protocol
 
+import mujoco
+
+from .design import Design
 from .items import Item, Source
+from .plugins import Plugin
 from .solids import GRASP_HEIGHT_M, Part, Solid
 
 CONTROL_PERIOD_S = 0.02
 CAMERA_NAMES = ("body", "wrist")
 TABLE_HEIGHT_M = 0.75
+NOMINAL_THRUST_TO_WEIGHT = 2.6
 
 
 @dataclass
 class Condition:
     """Ranges are drawn uniformly once an episode; noise is a standard deviation per step."""
 
-    thrust_to_weight: tuple[float, float] = (2.6, 2.6)
+    thrust_to_weight: tuple[float, float] = (NOMINAL_THRUST_TO_WEIGHT, NOMINAL_THRUST_TO_WEIGHT)
+    """Of the default robot. Another one's is in proportion to its rotors' rating."""
     thrust_alpha: tuple[float, float] = (0.36, 0.36)
     rate_alpha: tuple[float, float] = (0.48, 0.48)
     delay_steps: tuple[int, int] = (1, 1)
@@ -65,6 +72,8 @@ class StartMix:
     lifting: float = 0.0
     bridge_reach: float = 1.0
     carrying: float = 0.0
+    own: dict[str, float] = field(default_factory=dict)
+    """Of a plugin's kinds."""
 
 
 @dataclass
@@ -82,6 +91,12 @@ class Rules:
     """Fingers that press acquire the object only if the latch would have taken it as they closed."""
     approach_only: bool = False
     """Being ready to close counts as `success`."""
+
+
+class RobotSource(Protocol):
+    """A dataclass whose fields decide its model."""
+
+    def spec(self) -> mujoco.MjSpec: ...
 
 
 @dataclass
@@ -105,3 +120,5 @@ class EnvConfig:
     """Whether to add the `direction` observation."""
     timestep_s: float | None = None
     """Of the physics, in place of the grasp model's. It must divide the control period."""
+    robot: RobotSource = field(default_factory=Design)
+    plugins: list[Plugin] = field(default_factory=list)

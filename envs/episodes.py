@@ -7,7 +7,7 @@ from .config import CONTROL_PERIOD_S
 from .endings import ENDINGS, SUCCESS
 from .gate import GATE_CONDITIONS
 from .randomness import Dice
-from .starts import START_KINDS, Starts
+from .starts import Starts
 from .terms import Moment
 from .world import State
 
@@ -18,8 +18,8 @@ _LIFTED_M, _LIFTED_STEPS = 0.10, 25  # the acquisition-and-lift of the paper's T
 
 
 class EpisodeLog:
-    def __init__(self, dice: Dice, reward_names: list[str]) -> None:
-        self._dice = dice
+    def __init__(self, dice: Dice, reward_names: list[str], start_kinds: list[str]) -> None:
+        self._dice, self._start_kinds = dice, np.array(start_kinds)
         blocked = [f"blocked/{name}" for name in GATE_CONDITIONS]
         rewards = [f"reward/{name}" for name in reward_names]
         self._names = [*_COUNTS, "start_distance_m", "yaw_deg", "slip_m", *_EVENTS, *blocked, *rewards]
@@ -77,7 +77,7 @@ class EpisodeLog:
         return {
             "seed": np.full(facts.shape[1], self._dice.seed),
             "episode": counts["episode"],
-            "start": np.array(START_KINDS)[counts["start"]],
+            "start": self._start_kinds[counts["start"]],
             "end": np.array(ENDINGS)[counts["end"]],
             "success": (counts["end"] == SUCCESS).astype(int),
             "acquired": counts["acquired"],

@@ -5,7 +5,7 @@ from numba import njit
 
 from .arrays import EVERY_WORLD, Array
 from .conditions import Parameters
-from .config import CONTROL_PERIOD_S, Condition
+from .config import CONTROL_PERIOD_S, NOMINAL_THRUST_TO_WEIGHT
 from .randomness import Dice, Stream
 from .starts import Starts
 from .world import World
@@ -16,11 +16,16 @@ CLOSE_BELOW = -0.2
 FULL_RATE_RAD_S = np.array([2.0, 2.0, 1.0])
 FULL_JOINT_SPEED_RAD_S = 1.0
 
-ASSUMED_THRUST_TO_WEIGHT = Condition().thrust_to_weight[0]
-HOVER_ACTION = np.array([2 / ASSUMED_THRUST_TO_WEIGHT - 1, 0, 0, 0, 0, 0, 0, 1])
-
 _BANDWIDTH_RAD_S = np.array([35.0, 35.0, 15.0])
 _INTEGRAL_CORNER_RAD_S = np.array([12.0, 12.0, 4.0])
+
+
+def hover_action(thrust_to_weight: float) -> Array:
+    return np.array([2 / thrust_to_weight - 1, 0, 0, 0, 0, 0, 0, 1])
+
+
+HOVER_ACTION = hover_action(NOMINAL_THRUST_TO_WEIGHT)
+"""Of the default robot."""
 
 
 @njit(cache=True)
@@ -50,9 +55,9 @@ class Flight:
         self._world, self._parameters, self._dice = world, parameters, dice
         robot, count = world.robot, world.batch.nsim
         self._weight_n = robot.mass_kg * robot.gravity
-        self._rotor_share_n = self._weight_n / len(robot.mixer)
-        self._full_thrust_n = ASSUMED_THRUST_TO_WEIGHT * self._weight_n
-        self._mixer = robot.mixer / (ASSUMED_THRUST_TO_WEIGHT * self._rotor_share_n)
+        self._rotor_share = robot.rotor_share * (robot.thrust_to_weight / NOMINAL_THRUST_TO_WEIGHT)
+        self._full_thrust_n = robot.thrust_to_weight * self._weight_n
+        self._mixer = robot.mixer / robot.rotor_limit
         self._proportional = robot.inertia * _BANDWIDTH_RAD_S
         self._integral_step = self._proportional * _INTEGRAL_CORNER_RAD_S * CONTROL_PERIOD_S
         self._torque_limit = 0.5 / np.abs(self._mixer[:, 1:]).max(axis=0)
@@ -65,7 +70,7 @@ class Flight:
     def reset(self, worlds: Array, starts: Starts) -> None:
         """Start in trim, as if the robot had been hovering with what it holds."""
         robot = self._world.robot
-        strength = self._parameters["thrust_to_weight"][worlds] / ASSUMED_THRUST_TO_WEIGHT
+        strength = self._parameters["thrust_to_weight"][worlds] / NOMINAL_THRUST_TO_WEIGHT
         load_n = starts.payload_kg * robot.gravity
         self._throttle[worlds] = (self._weight_n + load_n) / (strength * self._full_thrust_n)
         forward, left, _ = robot.tool - robot.centre_of_mass
@@ -96,10 +101,10 @@ class Flight:
     def fly(self) -> None:
         """Advance the physics by one policy step under the rate loop."""
         world = self._world
-        rotor_limit_n = self._parameters["thrust_to_weight"][:, None] * self._rotor_share_n
+        rotor_limit = self._parameters["thrust_to_weight"][:, None] * self._rotor_share
         error = self._rate - world.base_qvel[:, 3:]
         integral = self._integral + self._integral_step * error
         self._integral = integral.clip(-self._torque_limit, self._torque_limit)
         throttles = mix_throttles(self._mixer, self._thrust_n, self._proportional * error + self._integral)
-        world.ctrl[:, world.robot.rotor_controls] = throttles * rotor_limit_n
+        world.ctrl[:, world.robot.rotor_controls] = throttles * rotor_limit
         world.advance()

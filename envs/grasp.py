@@ -7,9 +7,10 @@ import numpy as np
 
 from .arrays import EVERY_WORLD, Array, into, norm
 from .config import CONTROL_PERIOD_S, Rules
+from .design import FINGERS
 from .gate import Gate
 from .objects import Objects
-from .scene import FINGER, FINGERS, SKIN
+from .scene import FINGER, SKIN
 from .starts import Starts
 from .world import State, World
 

@@ -6,9 +6,11 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from .arrays import Array, turned
+from .design import Gripper
 from .items import Sides
 
-LOWEST_GRASP_M, WIDEST_M = 0.03, 0.09
+LOWEST_GRASP_M = 0.03
+SPARE_OPENING_M = 0.014
 # As on the paper's cylinder. That is above most centres of mass, so the object hangs and does not topple.
 _HEIGHT_SHARE = 0.0675 / 0.095
 _LAYER_M, _PAD_LAYERS, _EDGE_LAYERS = 0.0025, 5, 4
@@ -37,7 +39,7 @@ class Grip:
         return turned(points - self.point, np.array(-self.heading))
 
 
-def find_grip(points: Array) -> Grip:
+def find_grip(points: Array, opening: float = Gripper.opening) -> Grip:
     """Across its narrowest side, about 71% up, but under any shoulder from which the pads would slide."""
     top, layers = points[:, 2].max(), _Layers(points)
     heights = layers.heights
@@ -45,8 +47,8 @@ def find_grip(points: Array) -> Grip:
     high_enough = (heights >= LOWEST_GRASP_M) & (heights < top) & (pad > 0)
     if not high_enough.any():
         raise Ungraspable(f"is {_mm(top)} tall, and the fingers take nothing below {_mm(LOWEST_GRASP_M)}")
-    if not (fits := high_enough & (pad <= WIDEST_M)).any():
-        raise Ungraspable(_too_wide(pad[high_enough].min()))
+    if not (fits := high_enough & (pad <= opening - SPARE_OPENING_M)).any():
+        raise Ungraspable(_too_wide(pad[high_enough].min(), opening))
     # The pads' upper edge should find the object as wide as it is anywhere below.
     at_the_edge = np.append(edge[_EDGE_LAYERS:], np.zeros(_EDGE_LAYERS)).clip(0)
     narrowing = (np.maximum.accumulate(np.where(fits, pad, 0)) - at_the_edge - _NARROWING_FREE_M).clip(0)
@@ -62,7 +64,7 @@ def find_grip(points: Array) -> Grip:
     return _grip(section, point, heading)
 
 
-def grip_at(points: Array, point: Array) -> Grip:
+def grip_at(points: Array, point: Array, opening: float = Gripper.opening) -> Grip:
     """Across its narrowest side at that height, from the nearer end."""
     top = points[:, 2].max()
     if not LOWEST_GRASP_M <= point[2] <= top:
@@ -74,8 +76,8 @@ def grip_at(points: Array, point: Array) -> Grip:
     if not len(section) or (spread.min(axis=0) > 0).any() or (spread.max(axis=0) < 0).any():
         raise Ungraspable("does not surround its grasp point")
     narrowest = np.ptp(spread, axis=0).argmin()
-    if (width := np.ptp(spread[:, narrowest])) > WIDEST_M:
-        raise Ungraspable(_too_wide(width))
+    if (width := np.ptp(spread[:, narrowest])) > opening - SPARE_OPENING_M:
+        raise Ungraspable(_too_wide(width, opening))
     ahead = (section - point[:2]) @ [np.cos(_HEADINGS[narrowest]), np.sin(_HEADINGS[narrowest])]
     if (behind := min(-ahead.min(), ahead.max())) > _BEHIND_M:
         raise Ungraspable(f"has its grasp point {_mm(behind)} deep; the fingers reach {_mm(_BEHIND_M)}")
@@ -122,8 +124,9 @@ def _slack(easy: Array) -> float:
     return float(_HEADINGS[min(easy.argmin() - 1, easy[::-1].argmin())])
 
 
-def _too_wide(width: float) -> str:
-    return f"is {_mm(width)} across at its narrowest, and the fingers take at most {_mm(WIDEST_M)}"
+def _too_wide(width: float, opening: float) -> str:
+    widest = opening - SPARE_OPENING_M
+    return f"is {_mm(width)} across at its narrowest, and the fingers take at most {_mm(widest)}"
 
 
 def _mm(metres: float) -> str:

@@ -8,11 +8,12 @@ from .cameras import SLOTS, Camera
 from .conditions import Parameters
 from .config import CAMERA_NAMES, CONTROL_PERIOD_S, EnvConfig
 from .criteria import CRITERIA
-from .flight import GRIPPER, HOVER_ACTION
+from .flight import GRIPPER, hover_action
 from .guidance import Guidance
 from .items import SURFACE_POINTS
 from .objects import Objects
 from .randomness import Dice, Stream
+from .robot import Robot
 from .starts import Starts
 from .world import State
 
@@ -61,6 +62,7 @@ class Observer:
     def __init__(
         self,
         config: EnvConfig,
+        robot: Robot,
         objects: Objects,
         cameras: dict[str, Camera],
         parameters: Parameters,
@@ -73,7 +75,8 @@ class Observer:
         self._integral = np.zeros((count, 3))
         self._drifts = not parameters.always_zero(["velocity_drift_m_s"])
         self._true_altitude = parameters.always_zero(["altitude_noise_m"])
-        self.previous_action = np.zeros((count, len(HOVER_ACTION)))
+        self._hover = hover_action(robot.thrust_to_weight)
+        self.previous_action = np.zeros((count, len(self._hover)))
 
     def reset(self, worlds: Array, starts: Starts) -> None:
         noise = np.column_stack([self._parameters[name][worlds] for name in _IMU_NOISES]).repeat(3, axis=1)
@@ -81,7 +84,7 @@ class Observer:
         self._bias[worlds] = _BIAS_TO_NOISE * noise * self._dice.normal(worlds, Stream.BIAS, 9)
         self._integral[worlds] = 0
         # The nominal hover, since the true one would give the thrust-to-weight ratio away.
-        self.previous_action[worlds] = HOVER_ACTION
+        self.previous_action[worlds] = self._hover
         self.previous_action[worlds[starts.holding], GRIPPER] = -1
 
     def remember(self, action: Array, close: Array, guidance: Guidance) -> None:

@@ -32,6 +32,7 @@ class Stream(IntEnum):
     DRIFT = 17
     ALTITUDE = 18
     GOAL = 19
+    OWN_START = 20
 
 
 @njit(cache=True)

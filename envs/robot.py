@@ -1,15 +1,46 @@
 """What the controller and the task need to know of the robot, all of it derived from the model."""
 
+from dataclasses import dataclass
+
 import mujoco
 import numpy as np
 
-from .scene import FINGERS
+from .arrays import Array
+from .config import CAMERA_NAMES, NOMINAL_THRUST_TO_WEIGHT, RobotSource
+from .design import ARM, FINGERS
 
-ARM = ("arm1", "arm2", "arm3")
+_USUAL_PIXELS = (424, 240)
+
+
+@dataclass(frozen=True)
+class Optics:
+    """A pinhole that looks along its own -z, with x to the right and y up."""
+
+    position: Array
+    frame: Array
+    resolution: Array
+    focal: Array
+    """In pixels."""
+    blind_m: float
+
+
+def _optics(model: mujoco.MjModel, data: mujoco.MjData, camera: int) -> Optics:
+    stated, sensor = model.cam_resolution[camera], model.cam_sensorsize[camera]
+    resolution = stated.copy() if stated.min() > 1 else np.array(_USUAL_PIXELS)
+    if sensor.all():
+        focal = model.cam_intrinsic[camera, :2] / sensor * resolution
+    else:
+        focal = np.full(2, resolution[1] / 2 / np.tan(np.radians(model.cam_fovy[camera]) / 2))
+    pose = data.cam_xpos[camera].copy(), data.cam_xmat[camera].reshape(3, 3).copy()
+    return Optics(*pose, resolution, focal, float(model.cam_user[camera, :1].sum()))
 
 
 class Robot:
     """Vectors are in the body frame, with the arm in its nominal pose."""
+
+    @classmethod
+    def of(cls, source: RobotSource) -> "Robot":
+        return cls(source.spec().compile())
 
     def __init__(self, model: mujoco.MjModel) -> None:
         base = model.body("base").id
@@ -35,6 +66,9 @@ class Robot:
         data.qpos[self.arm_qpos] = self.nominal_arm
         mujoco.mj_kinematics(model, data)
         mujoco.mj_comPos(model, data)
+        mujoco.mj_camlight(model, data)
+        self.optics = {name: _optics(model, data, model.camera(name).id) for name in CAMERA_NAMES}
+        self.tool_frame = data.site("tool").xmat.reshape(3, 3).copy()
         self.tool = data.site("tool").xpos.copy()
         self.centre_of_mass = data.subtree_com[base].copy()
         # cinert is taken about the centre of mass of the whole tree; its first entries are the diagonal.
@@ -46,4 +80,26 @@ class Robot:
         force, drag = (np.einsum("nij,nj->ni", frames, part) for part in (gear[:, :3], gear[:, 3:]))
         torque = np.cross(data.site_xpos[sites] - self.centre_of_mass, force) + drag
         self.mixer = np.linalg.pinv(np.column_stack([force[:, 2], torque]).T)
-        """Rotor thrusts from (collective thrust, torque about the centre of mass)."""
+        """Rotor controls from (collective thrust, torque about the centre of mass)."""
+        self.mean_lift = float(force[:, 2].mean())
+        """Newtons for each unit of a rotor's control."""
+        rated_n = model.actuator_ctrlrange[self.rotor_controls, 1] @ force[:, 2]
+        self.thrust_to_weight = float(rated_n / (self.mass_kg * self.gravity)) or NOMINAL_THRUST_TO_WEIGHT
+
+    @property
+    def rotor_limit(self) -> float:
+        """Each rotor's greatest control, at its rating."""
+        return self.thrust_to_weight * self.rotor_share
+
+    @property
+    def rotor_share(self) -> float:
+        """The control at which each rotor would carry an equal share of the weight."""
+        return self.mass_kg * self.gravity / len(self.mixer) / self.mean_lift
+
+    def hover_throttles(self, payload_kg: float) -> Array:
+        """From 0 to 1 if it can hover with this at the tool point."""
+        forward, left, _ = self.tool - self.centre_of_mass
+        wrench = self.gravity * np.array(
+            [self.mass_kg + payload_kg, payload_kg * left, -payload_kg * forward, 0]
+        )
+        return self.mixer @ wrench / self.rotor_limit

@@ -41,9 +41,10 @@ def load_scan(
     data: bytes,
     suffix: str,
     mass: float,
-    units: str = "m",
-    up: str | None = None,
-    point: tuple[float, ...] = (),
+    units: str,
+    up: str | None,
+    point: tuple[float, ...],
+    opening: float,
 ) -> Scan:
     """`point` is the grasp point in the file's own numbers. Raises Ungraspable."""
     up = up or usual_up(data, suffix)
@@ -53,7 +54,7 @@ def load_scan(
     points = trimesh.sample.sample_surface(mesh, _DENSE_POINTS, seed=0)[0]
     given = np.reshape(point, (-1, 3)) * METRES[units] @ UPRIGHT[up].T - middle
     if not point:
-        find_grip(points)  # so that what is plainly too wide is refused before it is split
+        find_grip(points, opening)  # so that what is too wide is refused before it is split
     try:
         hulls = [ConvexHull(corners) for corners in _convex_parts(mesh, points[:_PROBES])]
     except QhullError as error:
@@ -70,7 +71,7 @@ def load_scan(
     def stood(values: Array) -> Array:
         return values @ frame.T + [0, 0, rise]
 
-    grip = grip_at(stood(points), stood(given)[0]) if point else find_grip(stood(points))
+    grip = grip_at(stood(points), stood(given)[0], opening) if point else find_grip(stood(points), opening)
     surface, skin, *corners = (
         grip.seen_from_it(stood(each)) for each in (points[:SURFACE_POINTS], mesh.vertices, *corners)
     )

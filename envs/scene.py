@@ -1,15 +1,14 @@
-"""The MuJoCo scene: the robot's file, a floor, the tables and the object."""
+"""The MuJoCo scene: the robot, a floor, the tables and the object."""
 
 from itertools import chain, product, repeat
-from pathlib import Path
 
 import mujoco
 import numpy as np
 
-from .config import CONTROL_PERIOD_S, TABLE_HEIGHT_M, Cylinder
+from .config import CONTROL_PERIOD_S, TABLE_HEIGHT_M, Cylinder, RobotSource
+from .design import FINGERS, Design
 from .items import Item, Piece
 
-ROBOT_FILE = Path(__file__).parent / "assets" / "quadrotor.xml"
 TABLE_HALF_SIZE_M, SECOND_HALF_SIZE_M = (0.45, 0.35), (0.3, 0.3)
 HIGHEST_TABLE_M = 1.5
 # The object starts sunk as far as its weight presses it, and so at rest.
@@ -18,7 +17,6 @@ _SPECK = Piece("sphere", np.array([1e-4, 0, 0]), np.zeros(3), mass=0)
 _BLUE, _GREEN = [0.1, 0.45, 0.85, 1], [0.2, 0.7, 0.3, 1]
 _HIDDEN_GROUP = 3
 SKIN = "skin"
-FINGERS = ("finger1", "finger2")
 
 # Collision bits: a geom's contype says what it is, and its conaffinity what it stops.
 ROBOT, FINGER, OBJECT = 1, 2, 4
@@ -26,11 +24,14 @@ _SOLID = {"contype": 0, "conaffinity": ROBOT | FINGER | OBJECT}
 
 
 def build_scene(
-    items: list[Item] | None = None, timestep_s: float = 0.01, carry: bool = False
+    items: list[Item] | None = None,
+    timestep_s: float = 0.01,
+    carry: bool = False,
+    robot: RobotSource | None = None,
 ) -> mujoco.MjSpec:
     """With the first item, and room for any of them. The fingers do not yet touch the object."""
     items = items or Cylinder().items()
-    spec = mujoco.MjSpec.from_file(str(ROBOT_FILE))
+    spec = (robot or Design()).spec()
     spec.option.timestep = timestep_s
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     # The object sleeps until something touches it, which halves the cost of a step.
@@ -38,6 +39,9 @@ def build_scene(
     spec.memory = 48 * 1024 * max(2, *(len(item.pieces) for item in items))
     for geom in spec.geoms:
         geom.contype, geom.conaffinity = FINGER if geom.name in FINGERS else ROBOT, 0
+    for actuator in spec.actuators:
+        if actuator.name.startswith("rotor"):  # a condition can make a rotor stronger than its rating
+            actuator.ctrllimited = actuator.forcelimited = mujoco.mjtLimited.mjLIMITED_FALSE
 
     _add_room(spec, carry)
     _add_object(spec, items)

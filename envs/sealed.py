@@ -13,6 +13,6 @@ class Sealed(str, Generic[Content]):
 
     @classmethod
     def of(cls, data: bytes, content: Content) -> Self:
-        sealed = cls(hashlib.sha256(data).hexdigest())
+        sealed: Self = cls(hashlib.sha256(data).hexdigest())
         sealed.content = content
         return sealed

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .arrays import Array, turned
-from .config import StartMix
+from .config import EnvConfig
 from .objects import Objects, narrow_side
+from .plugins import PluginFault, Pose, call, fitted, functions
 from .randomness import Dice, Stream, choose
 from .robot import Robot
 from .scene import SETTLED_M
@@ -20,6 +21,7 @@ _CUBE_M, _HEADING_RAD, _SPEED_M_S = 0.1, np.radians(10), 0.1
 _NEAR_CENTRE_M, _NEAR_SPREAD_M = np.array([-0.0175, 0.0, 0.0075]), np.array([0.0225, 0.012, 0.0125])
 _HELD_SPREAD_M = 0.004
 _HIGHEST_LIFT_M = 0.14
+_OWN_DRAWS = 16
 _TABLES_APART_M, _GOAL_AREA_M = (1.0, 2.0), 0.15
 
 
@@ -42,12 +44,12 @@ class Starts:
 
 
 def draw_starts(
-    worlds: Array, dice: Dice, mix: StartMix, robot: Robot, objects: Objects, table_height: Array
+    worlds: Array, dice: Dice, config: EnvConfig, robot: Robot, objects: Objects, table_height: Array
 ) -> Starts:
-    draws = dice.uniform(worlds, Stream.START, 15)
-    kind = choose([getattr(mix, name) for name in START_KINDS], draws[:, 0])
+    mix, draws = config.starts, dice.uniform(worlds, Stream.START, 15)
+    kind = choose([*(getattr(mix, name) for name in START_KINDS), *mix.own.values()], draws[:, 0])
     progress, signed = draws[:, 1], 2 * draws[:, 2:] - 1
-    holding = kind >= LIFTING
+    holding = (kind == LIFTING) | (kind == CARRYING)
     # Assisted starts face an oblong item's narrow side, and squarely if they hold it.
     oblong, object_yaw = objects.oblong[worlds], objects.yaw[worlds]
     heading, side = _HEADING_RAD * signed[:, 0] * ~(holding & oblong), oblong * narrow_side(object_yaw)
@@ -71,7 +73,7 @@ def draw_starts(
     far = ((kind == NORMAL) + (kind == BRIDGE) * progress * mix.bridge_reach)[:, None]
     closing_axis = turned(np.tile([0.0, 1.0, 0.0], (len(worlds), 1)), heading + side - object_yaw)
     width = objects.width_along(closing_axis.round(12), worlds)
-    return Starts(
+    starts = Starts(
         kind=kind,
         base=far * normal + (1 - far) * near,
         yaw=heading + (1 - far[:, 0]) * side,
@@ -85,6 +87,26 @@ def draw_starts(
         second_table=second_table,
         goal=np.column_stack([goal, table_height]),
     )
+    for number, name in enumerate(mix.own, len(START_KINDS)):
+        if (rows := kind == number).any():
+            own_draws = dice.uniform(worlds[rows], Stream.OWN_START, _OWN_DRAWS)
+            offset, yaw, starts.velocity[rows] = _own_pose(config, name, own_draws)
+            starts.base[rows], starts.yaw[rows] = (
+                grasp_point[rows] + offset - turned(robot.tool[None], yaw),
+                yaw,
+            )
+    return starts
+
+
+def _own_pose(config: EnvConfig, name: str, draws: Array) -> list[Array]:
+    what, count = f"the start {name}", len(draws)
+    if not isinstance(pose := call(what, functions(config.plugins, "start")[name], draws), Pose):
+        raise PluginFault(f"{what} must return a Pose")
+    shapes = {"tool_offset": (count, 3), "heading": (count,), "velocity": (count, 3)}
+    values = [fitted(f"{part} of {what}", getattr(pose, part), shape) for part, shape in shapes.items()]
+    if not all(np.isfinite(each).all() for each in values):
+        raise PluginFault(f"{what} gave a value that is not finite")
+    return values
 
 
 def _draw_goal(worlds: Array, dice: Dice) -> tuple[Array, Array]:

@@ -22,15 +22,17 @@ COMMANDS = {
     "student": ("train", "train the student, and first its teacher if that is missing"),
     "evaluate": ("inspect", "score policy= under condition="),
     "play": ("inspect", "save one episode's trace, plot and video"),
+    "export": ("export", "write policy= as ONNX, with a manifest and a runtime"),
+    "search": ("search", "try the settings of search.space, with ASHA"),
     "reproduce": ("reproduce", "run all of the paper's experiments, then write the report"),
     "report": ("report", "write the report again, from MLflow alone"),
     "ui": ("ui", "open the MLflow UI on the runs in home="),
-    "check": ("check", "try the settings, the cluster, the storage and MLflow"),
+    "check": ("check", "try the settings, the robot, the cluster, the storage and MLflow"),
     "nightly": ("nightly", "test the champion, and a student trained afresh, against the baseline"),
     "promote": ("promote", "make policy= the champion, and its score the baseline"),
     "bench": ("bench", "measure our speed beside that of peers, and write bench.json"),
 }
-_ON_THE_CLUSTER = ("pipeline", "teacher", "student", "reproduce", "check", "nightly")
+_ON_THE_CLUSTER = ("pipeline", "teacher", "student", "search", "reproduce", "check", "nightly")
 _INTERRUPTED = 130
 
 

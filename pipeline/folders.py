@@ -12,6 +12,16 @@ def user_path(name: str, within: Path = Path()) -> Path:
     return Path(os.path.realpath(within / os.path.expanduser(name)))  # noqa: PTH111
 
 
+def read_at_most(limit: int, path: Path, name: str) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(limit + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read {name}: {error.strerror}") from error
+    require(len(data) <= limit, f"{name} is larger than the limit of {limit} bytes")
+    return data
+
+
 def writable_folder(key: str, name: str) -> Path:
     """Made if it is missing."""
     require("://" not in name, f"{key} must be a folder; only storage= takes an address")

@@ -33,6 +33,8 @@ class Normaliser(nn.Module):
 
 
 def _asinh(values: Tensor) -> Tensor:
+    if torch.compiler.is_exporting():  # ONNX has no copysign
+        return values.asinh()
     # torch.asinh is not vectorised on the CPU, and takes several times as long.
     size = values.abs()
     return (size + (size * size + 1).sqrt()).log().copysign(values)

@@ -76,10 +76,13 @@ class Policy(nn.Module, ABC):
         self.gru.weight_hh.zero_().requires_grad_(False)
         self.gru.bias_hh[MEMORY : 2 * MEMORY] = _SHUT
 
+    def with_estimates(self, inputs: Tensor) -> Tensor:
+        return inputs
+
     def recall(self, inputs: Tensor, memory: Tensor, starts: Tensor) -> Tensor:
         """The GRU's state after each step, from its state before the first."""
         return run_gru(
-            self.gru, self.fusion(inputs.transpose(0, 1).contiguous()), memory, starts.T
+            self.gru, self.fusion(self.with_estimates(inputs).transpose(0, 1).contiguous()), memory, starts.T
         ).transpose(0, 1)
 
     def replay(self, batch: Tensors) -> Tensor:

@@ -52,10 +52,8 @@ class Student(Policy):
     def own_values(self, observation: Tensors) -> Tensor:
         return self.scale_quality(observation["quality"])
 
-    def recall(self, inputs: Tensor, memory: Tensor, starts: Tensor) -> Tensor:
-        if self.estimator is not None:
-            inputs = torch.cat([inputs, self.estimator(inputs)], dim=-1)
-        return super().recall(inputs, memory, starts)
+    def with_estimates(self, inputs: Tensor) -> Tensor:
+        return inputs if self.estimator is None else torch.cat([inputs, self.estimator(inputs)], dim=-1)
 
     def flight_arm(self, memory: Tensor) -> Tensor:
         return self.flight_head(memory).tanh()

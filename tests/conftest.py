@@ -1,6 +1,7 @@
 import os
 
 os.environ.setdefault("MUJOCO_GL", "osmesa")  # before mujoco is imported
+os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", ORT_DISABLE_TELEMETRY="1")
 # Or the tests would promote their policies in your lab.
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ.pop("RAY_ADDRESS", None)

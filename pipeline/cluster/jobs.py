@@ -2,10 +2,8 @@
 
 import json
 import logging
-import os
 import re
 import secrets
-import shutil
 import sys
 import tempfile
 import time
@@ -20,7 +18,6 @@ from ray.job_submission import JobStatus, JobSubmissionClient
 
 from aerograsp.pipeline.errors import RunFailed, require, without_secrets
 from aerograsp.pipeline.experiment.source import commit, release
-from aerograsp.pipeline.folders import user_path
 from aerograsp.pipeline.outages import outlast
 from aerograsp.pipeline.settings.addresses import bucket_address
 from aerograsp.pipeline.settings.schema import Settings
@@ -28,10 +25,11 @@ from aerograsp.pipeline.storage.places import open_out, open_storage, results_ke
 from aerograsp.pipeline.tracking.store import server_uri
 
 from .address import ray_address
+from .luggage import with_files_in
 from .shipment import Shipment, runtime_env
 
 Answer = TypeVar("Answer")
-_SETTINGS, _CANDIDATE = "settings.yaml", "candidate.safetensors"
+_SETTINGS = "settings.yaml"
 # Ray's own 3 s would not be enough to mark the runs as killed.
 _ENVIRONMENT = {"RAY_JOB_STOP_WAIT_TIME_S": "60", "PYTHONUNBUFFERED": "1"}
 
@@ -87,16 +85,7 @@ def _packed(scratch: Path, settings: Settings, job: str) -> dict[str, Any]:
     reachable = uri and urlsplit(uri).hostname not in ("localhost", "127.0.0.1", "::1")
     ours = runtime_env(scratch, Shipment(commit(), release(), job, without_secrets(uri) if reachable else ""))
     (folder := scratch / "work").mkdir()
-    theirs = replace(settings, out=None, detach=False)
-    if settings.candidate and os.path.isfile(user_path(settings.candidate)):  # noqa: PTH113
-        from aerograsp.pipeline.evaluation.lookup import policy_file
-
-        (folder / _CANDIDATE).write_bytes(policy_file(settings.candidate, settings))
-        theirs.candidate = _CANDIDATE
-    if settings.object.mesh:
-        mesh = user_path(settings.object.mesh)
-        theirs.object = replace(settings.object, mesh=f"object{mesh.suffix}")
-        shutil.copyfile(mesh, folder / f"object{mesh.suffix}")
+    theirs = with_files_in(folder, replace(settings, out=None, detach=False))
     (folder / _SETTINGS).write_text(json.dumps(asdict(theirs), ensure_ascii=False), encoding="utf-8")
     return ours | {"working_dir": str(folder), "env_vars": ours["env_vars"] | _ENVIRONMENT}
 

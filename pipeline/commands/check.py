@@ -1,6 +1,7 @@
 """`check`: all that a long run will need, tried in seconds."""
 
 from contextlib import nullcontext
+from dataclasses import asdict
 from functools import partial
 
 from tabulate import tabulate
@@ -9,14 +10,19 @@ from aerograsp.pipeline.cluster.address import ray_address
 from aerograsp.pipeline.cluster.capacity import require_room, resources_for, wake_a_worker
 from aerograsp.pipeline.cluster.health import Probe, examine, require_health
 from aerograsp.pipeline.cluster.shared import shared_ray
+from aerograsp.pipeline.cluster.shipment import shipment
 from aerograsp.pipeline.errors import without_secrets
+from aerograsp.pipeline.evaluation.inspection import inspect_robot
+from aerograsp.pipeline.experiment.stage import digest_of
 from aerograsp.pipeline.settings.schema import Settings
-from aerograsp.pipeline.storage.places import open_storage
+from aerograsp.pipeline.settings.worlds import scored_world
+from aerograsp.pipeline.storage.places import local_out, open_storage
 from aerograsp.pipeline.tracking.store import Store, server_uri
 
 
 def check(settings: Settings) -> None:
     store, storage = Store(settings), open_storage(settings)
+    _show_robot(settings)
     print(f"Ray: {without_secrets(ray_address()) or 'private, on this machine'}")
     print(f"Storage: {storage.location()}\nMLflow: {store.name}")
     with shared_ray() if ray_address() else nullcontext():
@@ -37,6 +43,16 @@ def check(settings: Settings) -> None:
     ]
     print(f"\n{tabulate(rows, headers='keys')}", flush=True)
     require_health(nodes)
+
+
+def _show_robot(settings: Settings) -> None:
+    world = scored_world(settings, "nominal", with_cameras=True)
+    facts, picture = inspect_robot(world, settings.conditions["dr"].thrust_to_weight[0])
+    if not shipment().job:  # whose files nobody would see
+        path = local_out(settings, f"check-{digest_of(asdict(world))}") / "robot.png"
+        picture.savefig(path, dpi=110)
+        facts["Picture"] = str(path)
+    print(tabulate(facts.items(), tablefmt="plain"), end="\n\n")
 
 
 def _ping(settings: Settings, server: str) -> None:

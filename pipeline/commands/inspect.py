@@ -15,10 +15,10 @@ from aerograsp.pipeline.evaluation.summary import summarise
 from aerograsp.pipeline.evaluation.table import markdown
 from aerograsp.pipeline.evaluation.trace import record_episode
 from aerograsp.pipeline.evaluation.video import save_video
+from aerograsp.pipeline.evaluation.viewer import require_a_screen, show
 from aerograsp.pipeline.experiment.stage import EPISODES_FILE, RESULT_FORMAT_VERSION, digest_of
-from aerograsp.pipeline.folders import writable_folder
 from aerograsp.pipeline.settings.schema import Settings
-from aerograsp.pipeline.storage.places import results_key
+from aerograsp.pipeline.storage.places import local_out
 from aerograsp.policies.files import weights_digest
 from aerograsp.policies.policy import Policy
 
@@ -45,6 +45,8 @@ def evaluate(settings: Settings) -> None:
 
 def play(settings: Settings) -> None:
     seed = settings.eval_seeds[0]
+    if settings.viewer:
+        require_a_screen()
     policy, cell, out = _prepare(settings, f"play-{seed}-{settings.episode}")
     torch.set_num_threads(1)
     recording = record_episode(policy, cell.world, seed, settings.episode)
@@ -58,12 +60,13 @@ def play(settings: Settings) -> None:
             "No video without OpenGL. On Debian or Ubuntu: apt install libosmesa6",
             file=sys.stderr,
         )
-    print(f"Saved in {out}")
+    print(f"Saved in {out}", flush=True)
+    if settings.viewer:
+        show(out)
 
 
 def _prepare(settings: Settings, label: str) -> tuple[Policy, Cell, Path]:
     policy = find_policy(settings)
     cell = Cell.of(settings, settings.condition, with_cameras="points" in policy.reads)
     # The default folder is named for what goes into it, so that no other result is overwritten.
-    default = Path(settings.home, results_key(f"{label}-{digest_of([weights_digest(policy), asdict(cell)])}"))
-    return policy, cell, writable_folder("out" if settings.out else "home", settings.out or str(default))
+    return policy, cell, local_out(settings, f"{label}-{digest_of([weights_digest(policy), asdict(cell)])}")

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 
 from aerograsp.pipeline.cluster.health import library_versions
 from aerograsp.pipeline.errors import BadInput, Regression, RunFailed, require
-from aerograsp.pipeline.evaluation.lookup import policy_file
+from aerograsp.pipeline.evaluation.lookup import find_policy_file
 from aerograsp.pipeline.experiment.experiment import NIGHTS, Experiment, open_experiment, run_name
 from aerograsp.pipeline.experiment.source import commit, whole_source_digest
 from aerograsp.pipeline.experiment.stage import digest_of
@@ -17,7 +17,6 @@ from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage.base import checksum
 from aerograsp.pipeline.storage.places import open_out, open_storage
 from aerograsp.pipeline.tracking.registry import Registry
-from aerograsp.policies.files import parse_policy
 
 from .train import require_whole_teacher
 
@@ -25,8 +24,8 @@ from .train import require_whole_teacher
 def nightly(settings: Settings) -> None:
     require_whole_teacher(settings)
     require_nightly_episodes(settings)
-    candidate = policy_file(settings.candidate, settings) if settings.candidate else None
-    kind = kind_of(parse_policy(candidate)[0]) if candidate else "student"
+    policy, candidate = find_policy_file(settings.candidate, settings) if settings.candidate else (None, None)
+    kind = kind_of(policy) if policy else "student"
     today = datetime.now(UTC).date()
     # A second try on the same day and the same code goes on from the first.
     night = f"nightly-{today}-{digest_of([whole_source_digest(), library_versions()])[:8]}"

@@ -1,6 +1,6 @@
 """`promote`: the one way in which the champion and its baseline move."""
 
-from aerograsp.pipeline.evaluation.lookup import policy_file
+from aerograsp.pipeline.evaluation.lookup import find_policy_file
 from aerograsp.pipeline.experiment.stage import digest_of
 from aerograsp.pipeline.folders import writable_folder
 from aerograsp.pipeline.nightly.baseline import BASELINE_TAG, Baseline, kind_of
@@ -8,15 +8,13 @@ from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage.places import open_out
 from aerograsp.pipeline.tracking.registry import Registry, version_uri
 from aerograsp.pipeline.tracking.store import Store
-from aerograsp.policies.files import parse_policy
 
 from .nightly import require_nightly_episodes
 
 
 def promote(settings: Settings) -> None:
     require_nightly_episodes(settings)
-    file = policy_file(settings.policy, settings)
-    policy, store = parse_policy(file)[0], Store(settings)
+    (policy, file), store = find_policy_file(settings.policy, settings), Store(settings)
     if not store.server:
         writable_folder("home", settings.home)
     store.ping()
@@ -25,9 +23,10 @@ def promote(settings: Settings) -> None:
 
     version = registry.find(kind, baseline.weights) or registry.adopt(kind, baseline.weights, file)
     # Under a name of its own, so that the alias and its baseline change in one step each.
-    name = f"baseline-{digest_of(baseline.dump().decode())}.json"
-    store.insist(lambda: store.put(version.run_id or "", name, baseline.dump()))
+    text = baseline.dump()
+    name = f"baseline-{digest_of(text.decode())}.json"
+    store.insist(lambda: store.put(version.run_id or "", name, text))
     registry.crown(version, {BASELINE_TAG: name})
     if out:
-        out.write(f"{kind}.json", baseline.dump())
+        out.write(f"{kind}.json", text)
     print(f"{version_uri(version)} is the champion: {baseline.successes.sum()}/{baseline.episodes} episodes")

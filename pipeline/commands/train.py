@@ -9,7 +9,7 @@ from aerograsp.pipeline.experiment.experiment import Experiment, open_experiment
 from aerograsp.pipeline.experiment.plans import Results, all_policies, table_cells, teacher_policy
 from aerograsp.pipeline.experiment.stage import POLICY_FILE, Result
 from aerograsp.pipeline.settings.changes import changes_to_scoring
-from aerograsp.pipeline.settings.schema import TEACHER_STAGES, Settings
+from aerograsp.pipeline.settings.schema import Settings
 
 
 def teacher(settings: Settings) -> None:
@@ -60,9 +60,10 @@ def pipeline(settings: Settings) -> None:
 
 
 def require_whole_teacher(settings: Settings) -> None:
+    last = settings.teacher.curriculum[-1]
     require(
-        settings.stage == TEACHER_STAGES[-1],
-        f"stage={settings.stage} is for the teacher command; a student always learns from stage=full",
+        settings.stage in (None, last),
+        f"stage={settings.stage} is for the teacher command; a student always learns from stage={last}",
     )
 
 

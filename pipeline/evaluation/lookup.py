@@ -1,11 +1,16 @@
 """Finding the policy that a user names: a shipped one, a file, or one in MLflow."""
 
 import os
+from typing import Any
 
 from aerograsp.envs.criteria import CRITERIA
-from aerograsp.pipeline.errors import BadInput, RunFailed
+from aerograsp.envs.design import Design
+from aerograsp.envs.interface import differences, interface_of
+from aerograsp.envs.robot import Robot
+from aerograsp.pipeline.errors import BadInput, RunFailed, require
 from aerograsp.pipeline.experiment.stage import POLICY_FILE
 from aerograsp.pipeline.folders import user_path
+from aerograsp.pipeline.settings.robots import chosen_robot
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.policies.files import UnreadableFile, parse_policy, shipped_policies, weights_digest
 from aerograsp.policies.policy import Policy
@@ -14,19 +19,35 @@ _MAX_BYTES = 100_000_000
 
 
 def find_policy(settings: Settings) -> Policy:
-    return parse_policy(policy_file(settings.policy, settings))[0]
+    return find_policy_file(settings.policy, settings)[0]
 
 
-def policy_file(name: str, settings: Settings) -> bytes:
-    """Its bytes, which are known to hold a policy for this task."""
+def find_policy_file(name: str, settings: Settings) -> tuple[Policy, bytes]:
+    """One that suits the task and the robot, and its bytes."""
     try:
         data = _download(name, settings) if name.startswith(("runs:/", "models:/")) else _read(name)
-        policy, _ = parse_policy(data)
+        policy, provenance = parse_policy(data)
+        unlike = _differences(policy, provenance, settings)
     except (UnreadableFile, OSError) as error:
         raise BadInput(f"cannot use the policy {name!r}: {error}") from error
     if "goal" in policy.reads and not CRITERIA[settings.task].carry:
         raise BadInput(f"the policy {name!r} flies to a goal, so it needs task=carry")
-    return data
+    require(
+        not unlike, f"the policy {name!r} was trained for another robot; on this one, {'; '.join(unlike)}"
+    )
+    return policy, data
+
+
+def _differences(policy: Policy, provenance: Any, settings: Settings) -> list[str]:
+    """A file that names no interface is for the default robot."""
+    sighted = "points" in policy.reads
+    usual, given = (
+        interface_of(Robot.of(each), sighted) for each in (Design(), chosen_robot(settings.robot))
+    )
+    try:
+        return differences(provenance.get("interface", usual), given)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise UnreadableFile("its robot's interface is damaged") from error
 
 
 def _read(name: str) -> bytes:

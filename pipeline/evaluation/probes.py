@@ -9,8 +9,8 @@ import pandas as pd
 
 from aerograsp.envs.arrays import Array
 from aerograsp.envs.config import EnvConfig
+from aerograsp.envs.design import FINGERS
 from aerograsp.envs.endings import ENDINGS
-from aerograsp.envs.scene import FINGERS
 from aerograsp.envs.world import World
 from aerograsp.pipeline.experiment.stage import EPISODES_FILE
 from aerograsp.pipeline.training.rollout import Pilot, Rollout

@@ -15,6 +15,7 @@ from aerograsp.pipeline.cluster.shared import shared_ray
 from aerograsp.pipeline.errors import Failure, RunFailed
 from aerograsp.pipeline.folders import writable_folder
 from aerograsp.pipeline.settings.schema import NOT_IDENTITY, Settings
+from aerograsp.pipeline.settings.worlds import stage_world
 from aerograsp.pipeline.storage.base import Storage
 from aerograsp.pipeline.storage.folder import Folder
 from aerograsp.pipeline.storage.places import open_out, open_storage
@@ -101,4 +102,6 @@ def open_experiment(
 def run_name(settings: Settings) -> str:
     facts = {name: value for name, value in asdict(settings).items() if name not in NOT_IDENTITY}
     sources = [source_digest(package) for package in ("teacher", "student", "evaluation")]
-    return f"{settings.profile}-{digest_of([facts, sources])}"
+    # They hold the digests of the files that the settings name.
+    worlds = [asdict(stage_world(settings, name)) for name in settings.teacher.curriculum]
+    return f"{settings.profile}-{digest_of([facts, sources, worlds])}"

@@ -6,7 +6,7 @@ from aerograsp.pipeline.evaluation.cell import Cell
 from aerograsp.pipeline.evaluation.table import PAPER
 from aerograsp.pipeline.experiment.agenda import Need
 from aerograsp.pipeline.experiment.stage import Result, Stage
-from aerograsp.pipeline.settings.schema import TEACHER_STAGES, Settings
+from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.student.recipe import student_recipes
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
 
@@ -15,10 +15,11 @@ Results = dict[str, Result]
 
 
 def teacher_policy(need: Need, settings: Settings, seed: int) -> Results:
-    last = settings.stage
-    names = TEACHER_STAGES[: TEACHER_STAGES.index(last) + 1]
+    curriculum = settings.teacher.curriculum
+    last = settings.stage or curriculum[-1]
+    names = curriculum[: curriculum.index(last) + 1]
     stages = _chain(need, "teacher", {name: teacher_recipe(settings, name) for name in names}, seed, {})
-    return _renamed(stages, {last: "teacher" if last == TEACHER_STAGES[-1] else f"teacher-{last}"})
+    return _renamed(stages, {last: "teacher" if last == curriculum[-1] else f"teacher-{last}"})
 
 
 def all_policies(need: Need, settings: Settings, seed: int) -> Results:

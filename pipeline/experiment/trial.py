@@ -6,6 +6,7 @@ from typing import Any
 import ray
 from ray import tune
 
+from aerograsp.envs.plugins import PluginFault
 from aerograsp.pipeline.errors import Failure, RunFailed, Setback
 
 from .crew import Crew, bundles, finish
@@ -40,7 +41,9 @@ class StageTrial(tune.Trainable):
             cause = error.cause
             if isinstance(cause, Setback | ray.exceptions.RayActorError):
                 raise Setback(str(cause) if isinstance(cause, Setback) else "a runner died") from error
-            raise RunFailed(str(cause) if isinstance(cause, Failure) else repr(cause)) from error
+            raise RunFailed(
+                str(cause) if isinstance(cause, Failure | PluginFault) else repr(cause)
+            ) from error
         # Started now, so that the crew works while the driver logs this report.
         self._piece = [] if report.done else self._crew.step()
         return {"done": report.done, "progress": report.progress, "history": json.dumps(report.history)}

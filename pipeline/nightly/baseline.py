@@ -9,7 +9,7 @@ import numpy as np
 from aerograsp.envs.arrays import Array
 from aerograsp.pipeline.errors import BadInput, RunFailed
 from aerograsp.pipeline.evaluation.cell import Cell
-from aerograsp.pipeline.evaluation.lookup import policy_file
+from aerograsp.pipeline.evaluation.lookup import find_policy_file
 from aerograsp.pipeline.experiment.source import commit
 from aerograsp.pipeline.settings.changes import changes_to_the_world
 from aerograsp.pipeline.settings.load import load_settings
@@ -87,10 +87,10 @@ def find_champion(registry: Registry, kind: str, settings: Settings) -> Champion
     """The shipped policy until one is promoted."""
     if not (version := registry.champion(kind)):
         return Champion(
-            kind, policy_file(kind, settings), Baseline.parse((SHIPPED / f"{kind}.json").read_bytes())
+            kind, find_policy_file(kind, settings)[1], Baseline.parse((SHIPPED / f"{kind}.json").read_bytes())
         )
     store, uri = registry.store, version_uri(version)
     run_id, name = version.run_id or "", version.tags.get(BASELINE_TAG, "")
     if not (data := store.insist(lambda: store.get(run_id, name))):
         raise BadInput(f"the champion has no baseline; run `aerograsp promote policy={uri}`")
-    return Champion(uri, policy_file(uri, settings), Baseline.parse(data))
+    return Champion(uri, find_policy_file(uri, settings)[1], Baseline.parse(data))

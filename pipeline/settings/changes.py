@@ -7,11 +7,10 @@ from typing import Any
 
 from aerograsp.pipeline.errors import BadInput
 
-from .checks import flatten
 from .load import load_settings, merged, read_conf
-from .schema import NOT_IDENTITY, Settings
+from .schema import NOT_IDENTITY, Settings, flatten
 
-_WORLD = ("cameras", "conditions", "grasp", "object", "shapes", "task")
+_WORLD = ("cameras", "conditions", "grasp", "object", "robot", "shapes", "task")
 _COUNTING = ("episodes", "eval_seeds", "protocol", "paper_protocol")
 
 

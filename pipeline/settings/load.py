@@ -4,7 +4,7 @@ import difflib
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import is_dataclass
+from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Any, cast, get_args, get_origin, get_type_hints
 
@@ -13,7 +13,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from aerograsp import conf
 from aerograsp.pipeline.errors import BadInput, require_choice
-from aerograsp.pipeline.folders import user_path
+from aerograsp.pipeline.folders import read_at_most, user_path
 
 from .addresses import is_address
 from .checks import check
@@ -23,7 +23,7 @@ from .yaml_text import MAX_BYTES, read_yaml
 _CONF = Path(conf.__file__).parent
 _DEFAULTS = ("defaults", "conditions", "objects", "teacher", "student")
 _POLICY_KEYS = ("policy", "candidate")
-_PATH_KEYS = (*_POLICY_KEYS, "out", "home", "storage", "export", "object.mesh")
+_PATH_KEYS = (*_POLICY_KEYS, "out", "home", "storage", "export", "object.mesh", "robot.mjcf")
 
 
 def load_settings(words: Sequence[str] = (), files: Sequence[Path] = ()) -> Settings:
@@ -48,16 +48,25 @@ def merged(layers: list[dict[str, Any]]) -> Settings:
     return settings
 
 
+def with_words(settings: Settings, values: dict[str, Any]) -> Settings:
+    layers = [nested(key, value) for key, value in values.items()]
+    for layer in layers:
+        _check_shape(layer, Settings, "")
+    return merged([asdict(settings), *layers])
+
+
+def nested(key: str, value: Any) -> dict[str, Any]:
+    for part in reversed(key.split(".")):
+        value = {part: value}
+    return cast(dict[str, Any], value)
+
+
 def read_conf(name: str) -> dict[str, Any]:
     return read_yaml((_CONF / f"{name}.yaml").read_bytes(), name) or {}
 
 
 def _read_user_file(file: Path) -> dict[str, Any]:
-    try:
-        with file.open("rb") as stream:
-            text = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"cannot read the config file {file}: {error.strerror}") from error
+    text = read_at_most(MAX_BYTES, file, f"the config file {file}")
     layer = read_yaml(text, str(file)) or {}
     if not isinstance(layer, dict):
         raise BadInput(f"{file} must hold `key: value` lines")
@@ -67,6 +76,8 @@ def _read_user_file(file: Path) -> dict[str, Any]:
         name = isinstance(group, dict) and group.get(last)
         if isinstance(name, str) and not is_address(name) and (key not in _POLICY_KEYS or Path(name).suffix):
             cast(dict[str, Any], group)[last] = str(user_path(name, file.parent))
+    if isinstance(plugins := layer.get("plugins"), list):
+        layer["plugins"] = [str(user_path(str(name), file.parent)) for name in plugins]
     return layer
 
 
@@ -75,10 +86,7 @@ def _read_word(word: str) -> dict[str, Any]:
     if not equals or not text:
         raise BadInput(f"expected key=value, but got {word!r}")
     # A path stays as it was typed, even if it looks like a number.
-    value: Any = text if key in _PATH_KEYS else read_yaml(text.encode(errors="replace"), key)
-    for part in reversed(key.split(".")):
-        value = {part: value}
-    return cast(dict[str, Any], value)
+    return nested(key, text if key in _PATH_KEYS else read_yaml(text.encode(errors="replace"), key))
 
 
 def _check_shape(value: Any, kind: Any, key: str) -> None:
@@ -102,7 +110,9 @@ def _check_shape(value: Any, kind: Any, key: str) -> None:
             )
         for item in value:
             _check_shape(item, get_args(kind)[0], key)
-    elif isinstance(value, dict | list) or value == MISSING:  # which OmegaConf would skip
+    elif (
+        isinstance(value, dict | list) and kind is not Any
+    ) or value == MISSING:  # which OmegaConf would skip
         raise BadInput(f"{key} takes a single value, not {value!r}")
     elif isinstance(value, int) and abs(value) > sys.float_info.max:  # OmegaConf would overflow
         raise BadInput(f"{key} must be a number below 2^32")

@@ -5,12 +5,12 @@ from aerograsp.envs.grips import Ungraspable
 from aerograsp.envs.mesh_files import FORMATS, METRES, MOST_BYTES, UPRIGHT
 from aerograsp.envs.scans import Scan, load_scan
 from aerograsp.pipeline.errors import BadInput, require, require_choice
-from aerograsp.pipeline.folders import user_path
+from aerograsp.pipeline.folders import read_at_most, user_path
 
 from .schema import ObjectSettings
 
 
-def scan_of(wanted: ObjectSettings) -> Scan:
+def scan_of(wanted: ObjectSettings, opening_m: float) -> Scan:
     path = user_path(wanted.mesh or "")
     suffix, name = path.suffix.lower(), f"the mesh {path}"
     require(suffix in FORMATS, f"{name} must end in one of {', '.join(FORMATS)}")
@@ -19,14 +19,9 @@ def scan_of(wanted: ObjectSettings) -> Scan:
     require(
         len(wanted.grasp_point) in (0, 3), "object.grasp_point must be [x, y, z], in the mesh's own numbers"
     )
-    try:
-        with path.open("rb") as stream:
-            data = stream.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"cannot read {name}: {error.strerror}") from error
-    require(len(data) <= MOST_BYTES, f"{name} is larger than the limit of {MOST_BYTES} bytes")
+    data = read_at_most(MOST_BYTES, path, name)
     try:
         mass = wanted.mass or Cylinder().mass
-        return load_scan(data, suffix, mass, wanted.units, wanted.up, tuple(wanted.grasp_point))
+        return load_scan(data, suffix, mass, wanted.units, wanted.up, tuple(wanted.grasp_point), opening_m)
     except Ungraspable as error:
         raise BadInput(f"{name} {error}") from error

@@ -1,10 +1,12 @@
 """Objects that the robot could not take, each refused in one line."""
 
+from dataclasses import dataclass
+
 from aerograsp.envs.config import Cylinder
-from aerograsp.envs.flight import ASSUMED_THRUST_TO_WEIGHT
-from aerograsp.envs.grips import LOWEST_GRASP_M
+from aerograsp.envs.design import Design
+from aerograsp.envs.grips import LOWEST_GRASP_M, SPARE_OPENING_M
+from aerograsp.envs.procedural import MASS_KG, WIDTH_M
 from aerograsp.envs.robot import Robot
-from aerograsp.envs.scene import build_scene
 from aerograsp.envs.solids import GRASP_HEIGHT_M, PART_KINDS, Solid
 from aerograsp.pipeline.errors import require, require_choice
 
@@ -15,42 +17,65 @@ _BUILT_IN = ("cylinder", "random", "procedural")
 _LEAST, _MOST_PARTS = 0.001, 8
 
 
-def check_objects(settings: Settings) -> None:
-    robot, wanted = Robot(build_scene().compile()), settings.object
+@dataclass(frozen=True)
+class _Limits:
+    widest: float
+    heaviest: float
+
+    @classmethod
+    def of(cls, *robots: Robot) -> "_Limits":
+        heaviest = max((robot.thrust_to_weight - 1) * robot.mass_kg for robot in robots)
+        return cls(max(robot.open_width_m for robot in robots), heaviest)
+
+
+def check_objects(settings: Settings, robot: Robot) -> None:
+    wanted = settings.object
     require_choice("object.shape", wanted.shape, [*_BUILT_IN, *settings.shapes])
-    if wanted.mass is not None:
-        _check_mass("object.mass", wanted.mass, robot)
-    _check_cylinder(wanted, robot)
-    _check_random(wanted, robot)
+    require(
+        not wanted.mesh or wanted.shape == "cylinder",
+        f"choose object.mesh or object.shape={wanted.shape}, not both",
+    )
+    # A small robot is not refused for a shape that it will never meet.
+    own, usual = _Limits.of(robot), _Limits.of(robot, Robot.of(Design()))
+    limits = {"mesh" if wanted.mesh else wanted.shape: own}
+    _check_cylinder(wanted, limits.get("cylinder", usual))
+    _check_random(wanted, limits.get("random", usual))
+    _check_procedural(wanted, limits.get("procedural", usual))
     for name, solid in settings.shapes.items():
         require(name not in _BUILT_IN, f"shapes.{name} needs another name, since that one is built in")
-        _check_solid(f"shapes.{name}", solid, robot)
+        _check_solid(f"shapes.{name}", solid, limits.get(name, usual))
+    if wanted.mass is not None or wanted.shape == "cylinder":
+        _check_mass("object.mass", Cylinder().mass if wanted.mass is None else wanted.mass, own)
+    for name, given in (
+        ("units", wanted.units != "m"),
+        ("up", wanted.up),
+        ("grasp_point", wanted.grasp_point),
+    ):
+        require(
+            bool(wanted.mesh or not given),
+            f"object.{name} is a mesh's, and would have no effect without object.mesh",
+        )
+    chosen_object(settings)
+
+
+def _check_procedural(wanted: ObjectSettings, limits: _Limits) -> None:
+    _check_fit(
+        "the widest procedural object, with room to spare,",
+        round(WIDTH_M[1] + SPARE_OPENING_M, 4),
+        limits.widest,
+    )
+    if wanted.mass is None:
+        _check_mass("the heaviest procedural object", MASS_KG[1], limits)
     require(
         wanted.procedural.seed != wanted.procedural.training_seed,
         "object.procedural.seed must differ from training_seed, or the test objects would be trained on",
     )
-    _check_mesh(settings)
 
 
-def _check_mesh(settings: Settings) -> None:
-    wanted = settings.object
-    if not wanted.mesh:
-        for name, given in (
-            ("units", wanted.units != "m"),
-            ("up", wanted.up),
-            ("grasp_point", wanted.grasp_point),
-        ):
-            require(not given, f"object.{name} is a mesh's, and would have no effect without object.mesh")
-        return
-    require(wanted.shape == "cylinder", f"choose object.mesh or object.shape={wanted.shape}, not both")
-    chosen_object(settings)
-
-
-def _check_mass(key: str, mass: float, robot: Robot) -> None:
-    heaviest = (ASSUMED_THRUST_TO_WEIGHT - 1) * robot.mass_kg
+def _check_mass(key: str, mass: float, limits: _Limits) -> None:
     require(
-        _LEAST <= mass < heaviest,
-        f"{key} must be from {_LEAST} to under {heaviest:.2f} kg, which it can lift, not {mass}",
+        _LEAST <= mass < limits.heaviest,
+        f"{key} must be from {_LEAST} to under {limits.heaviest:.2f} kg, which it can lift, not {mass}",
     )
 
 
@@ -68,8 +93,8 @@ def _check_grasp_height(key: str, height: float, top_key: str, top: float) -> No
     )
 
 
-def _check_cylinder(wanted: ObjectSettings, robot: Robot) -> None:
-    _check_fit("object.radius", wanted.radius, robot.open_width_m / 2)
+def _check_cylinder(wanted: ObjectSettings, limits: _Limits) -> None:
+    _check_fit("object.radius", wanted.radius, limits.widest / 2)
     _check_grasp_height("object", wanted.grasp_height, "object.height", wanted.height)
     chosen = "object.mesh" if wanted.mesh else f"object.shape={wanted.shape}"
     for name in ("radius", "height", "grasp_height"):
@@ -79,26 +104,26 @@ def _check_cylinder(wanted: ObjectSettings, robot: Robot) -> None:
         )
 
 
-def _check_random(wanted: ObjectSettings, robot: Robot) -> None:
+def _check_random(wanted: ObjectSettings, limits: _Limits) -> None:
     ranges = wanted.random
     for name in ("width", "height", "mass"):
         low, high = getattr(ranges, name)
         require(low <= high, f"object.random.{name} must be [lowest, highest], not {[low, high]}")
     for width, mass in zip(ranges.width, ranges.mass, strict=True):
-        _check_fit("object.random.width", width, robot.open_width_m)
-        _check_mass("object.random.mass", mass, robot)
+        _check_fit("object.random.width", width, limits.widest)
+        _check_mass("object.random.mass", mass, limits)
     require(
         min(ranges.height[0], 6 * ranges.width[0]) >= GRASP_HEIGHT_M,
         f"object.random.height, and six times its width, must reach the grasp point at {GRASP_HEIGHT_M} m",
     )
 
 
-def _check_solid(key: str, solid: Solid, robot: Robot) -> None:
+def _check_solid(key: str, solid: Solid, limits: _Limits) -> None:
     require(0 < len(solid.parts) <= _MOST_PARTS, f"{key}.parts must list 1 to {_MOST_PARTS} parts")
-    _check_mass(f"{key}.mass", solid.mass, robot)
+    _check_mass(f"{key}.mass", solid.mass, limits)
     for part in solid.parts:
         require_choice(f"{key}.parts kind", part.kind, PART_KINDS)
-        _check_fit(f"{key}.parts width", part.width, robot.open_width_m)
+        _check_fit(f"{key}.parts width", part.width, limits.widest)
         require(part.kind == "box" or part.depth == 0, f"{key}.parts: a cylinder has no depth")
         for name in ("height", *["depth"] * (part.kind == "box")):
             size = getattr(part, name)

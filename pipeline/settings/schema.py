@@ -1,8 +1,11 @@
 """The type of every setting. The values are in conf/, and docs/configuration.md explains them."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
 from aerograsp.envs.config import Condition, Rules, StartMix
+from aerograsp.envs.design import Design
 from aerograsp.envs.solids import Solid, SolidRanges
 from aerograsp.policies.imitation import ImitationWeights
 
@@ -23,7 +26,17 @@ NOT_IDENTITY = (
     "reproduce",
     "export",
     "nightly",
+    "search",
+    "viewer",
 )
+
+
+def flatten(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in tree.items():
+        if isinstance(value, dict):
+            yield from flatten(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
 
 
 @dataclass
@@ -72,22 +85,14 @@ class Ppo:
 
 @dataclass
 class TeacherStage:
-    env_steps: int
-    starts: StartMix
-    conditions: dict[str, float]
-    rules: Rules
-    reward: dict[str, float]
-    kl_target: tuple[float, float]
+    env_steps: int = 0
+    starts: StartMix = field(default_factory=StartMix)
+    conditions: dict[str, float] = field(default_factory=dict)
+    rules: Rules = field(default_factory=Rules)
+    reward: dict[str, float] = field(default_factory=dict)
+    kl_target: tuple[float, float] = (0.02, 0.002)
     task: str | None = None
     """In place of the run's."""
-
-
-@dataclass
-class TeacherStages:
-    approach: TeacherStage
-    closure: TeacherStage
-    bridge: TeacherStage
-    full: TeacherStage
 
 
 @dataclass
@@ -98,7 +103,8 @@ class TeacherSettings:
     checkpoints_per_validation: int
     ppo: Ppo
     reward: dict[str, float]
-    stages: TeacherStages
+    curriculum: list[str]
+    stages: dict[str, TeacherStage]
 
 
 @dataclass
@@ -203,10 +209,40 @@ class Nightly:
 
 
 @dataclass
+class RobotSettings(Design):
+    mjcf: str | None = None
+    """A file, in place of all the rest."""
+
+
+@dataclass
+class Dimension:
+    """One key, and one of Tune's ways to draw it."""
+
+    key: str
+    uniform: list[float] = field(default_factory=list)
+    loguniform: list[float] = field(default_factory=list)
+    randint: list[int] = field(default_factory=list)
+    choice: list[Any] = field(default_factory=list)
+    grid: list[Any] = field(default_factory=list)
+
+
+@dataclass
+class Search:
+    space: list[Dimension]
+    samples: int
+    seed: int
+    policy: str
+    metric: str
+    grace_stages: int
+    reduction_factor: float
+
+
+@dataclass
 class Settings:
     profile: str
     seeds: list[int]
-    stage: str
+    stage: str | None
+    """None is the last of the curriculum."""
     policy: str
     candidate: str | None
     eval_seeds: list[int]
@@ -219,6 +255,10 @@ class Settings:
     paper_protocol: PaperProtocol
     cameras: list[str]
     object: ObjectSettings
+    robot: RobotSettings
+    plugins: list[str]
+    viewer: bool
+    search: Search
     out: str | None
     home: str
     storage: str | None

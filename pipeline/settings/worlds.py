@@ -6,8 +6,11 @@ from aerograsp.envs.config import Cylinder, EnvConfig, Rules, StartMix
 from aerograsp.envs.criteria import CRITERIA
 from aerograsp.envs.items import Source
 from aerograsp.envs.procedural import Procedural
+from aerograsp.envs.robot import Robot
 from aerograsp.envs.solids import RandomSolids
 
+from .plugins import offered, read_plugins
+from .robots import chosen_robot
 from .schema import Settings
 
 
@@ -26,6 +29,15 @@ def validation_world(settings: Settings, condition: str, with_cameras: bool) -> 
     return training_world(settings, {condition: 1.0}, StartMix(), rules, with_cameras)
 
 
+def stage_world(settings: Settings, name: str) -> EnvConfig:
+    """Of a teacher's stage. One that uses no plugin is not trained again when a plugin changes."""
+    stage, plugins = settings.teacher.stages[name], read_plugins(settings.plugins)
+    world = training_world(settings, stage.conditions, stage.starts, stage.rules, with_cameras=False)
+    reward = settings.teacher.reward | stage.reward
+    used = stage.starts.own or set(reward) & set(offered(plugins)[0])
+    return replace(world, reward=reward, task=stage.task or world.task, plugins=plugins if used else [])
+
+
 def training_world(
     settings: Settings, conditions: dict[str, float], starts: StartMix, rules: Rules, with_cameras: bool
 ) -> EnvConfig:
@@ -41,6 +53,7 @@ def training_world(
         task=settings.task,
         yaws_deg=wanted.yaws_deg or ([] if wanted.mesh or wanted.shape == "procedural" else [0.0]),
         direction=True,  # only the teachers that were trained with it read it
+        robot=chosen_robot(settings.robot),
     )
 
 
@@ -49,7 +62,7 @@ def chosen_object(settings: Settings) -> Source:
     if wanted.mesh:
         from .meshes import scan_of
 
-        return scan_of(wanted)
+        return scan_of(wanted, Robot.of(chosen_robot(settings.robot)).open_width_m)
     if wanted.shape == "procedural":
         sets, balls = wanted.procedural, not CRITERIA[settings.task].carry
         return Procedural(sets.training_count, sets.training_seed, balls, wanted.mass)

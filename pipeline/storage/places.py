@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 from aerograsp.pipeline.cluster.shipment import shipment
 from aerograsp.pipeline.folders import writable_folder
@@ -35,6 +36,13 @@ def open_out(settings: Settings, name: str) -> Storage:
         return Folder(writable_folder("out", settings.out), checksums=False)
     out = open_storage(settings).within(results_key(shipment().job or name))
     return replace(out, checksums=False) if isinstance(out, Folder) else out
+
+
+def local_out(settings: Settings, name: str) -> Path:
+    """As `open_out`, for the commands that need no storage: `out`, or a folder in the home."""
+    if settings.out:
+        return writable_folder("out", settings.out)
+    return writable_folder("home", str(Path(settings.home, results_key(name))))
 
 
 def results_key(name: str) -> str:

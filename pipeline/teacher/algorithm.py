@@ -6,9 +6,8 @@ from functools import partial
 import numpy as np
 import torch
 
-from aerograsp.envs.flight import HOVER_ACTION
+from aerograsp.envs.flight import hover_action
 from aerograsp.envs.robot import Robot
-from aerograsp.envs.scene import build_scene
 from aerograsp.pipeline.settings.schema import Ppo
 from aerograsp.pipeline.training import team
 from aerograsp.pipeline.training.algorithm import Piece, StageAlgorithm
@@ -23,10 +22,10 @@ from .recorders import record_experience, record_frames
 
 
 @torch.no_grad()
-def start_near_hover(teacher: Teacher, ppo: Ppo) -> None:
+def start_near_hover(teacher: Teacher, ppo: Ppo, robot: Robot) -> None:
     """With the gripper undecided."""
     teacher.action_head.weight *= 0.02
-    teacher.action_head.bias[:] = torch.tensor([*HOVER_ACTION[:-1], 0])
+    teacher.action_head.bias[:] = torch.tensor([*hover_action(robot.thrust_to_weight)[:-1], 0])
     teacher.log_std[:] = torch.tensor(ppo.initial_std).log()
 
 
@@ -35,9 +34,9 @@ class TeacherAlgorithm(StageAlgorithm):
     recipe: TeacherRecipe
 
     def begin(self) -> None:
-        teacher = self.recipe.network()
-        scale_teacher(teacher, Robot(build_scene().compile()))
-        start_near_hover(teacher, self.recipe.ppo)
+        teacher, robot = self.recipe.network(), Robot.of(self.recipe.world.robot)
+        scale_teacher(teacher, robot)
+        start_near_hover(teacher, self.recipe.ppo, robot)
         self.learner.policy.load_state_dict(teacher.state_dict())
         self.learner.learning_rate = self.recipe.ppo.learning_rate
 

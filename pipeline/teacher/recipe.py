@@ -1,11 +1,11 @@
 """Everything that decides the outcome of one teacher stage."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from aerograsp.envs.config import EnvConfig
 from aerograsp.envs.criteria import CRITERIA
 from aerograsp.pipeline.settings.schema import PerceptionFit, Ppo, Settings, Validation
-from aerograsp.pipeline.settings.worlds import training_world, validation_world
+from aerograsp.pipeline.settings.worlds import stage_world, validation_world
 from aerograsp.policies.teacher import Teacher
 
 
@@ -27,10 +27,9 @@ class TeacherRecipe:
 
 def teacher_recipe(settings: Settings, name: str) -> TeacherRecipe:
     teacher = settings.teacher
-    stage = getattr(teacher.stages, name)
-    world = training_world(settings, stage.conditions, stage.starts, stage.rules, with_cameras=False)
+    stage = teacher.stages[name]
     return TeacherRecipe(
-        world=replace(world, reward=teacher.reward | stage.reward, task=stage.task or world.task),
+        world=stage_world(settings, name),
         env_steps=stage.env_steps,
         kl_target=stage.kl_target,
         ppo=teacher.ppo,

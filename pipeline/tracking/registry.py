@@ -6,6 +6,7 @@ from mlflow.exceptions import MlflowException
 from aerograsp.pipeline.errors import BadInput
 from aerograsp.pipeline.experiment.stage import POLICY_FILE
 from aerograsp.policies.files import parse_policy
+from aerograsp.policies.pyfunc import MODEL_FILE, model_file
 
 from .store import Store, insisting, is_absence
 
@@ -34,7 +35,7 @@ class Registry:
 
     @insisting
     def register(self, kind: str, weights: str, run_id: str, lineage: dict[str, str]) -> ModelVersion:
-        """The run holds the policy's file."""
+        """The run holds the policy's file, and becomes a model that pyfunc loads."""
         if known := self.find(kind, weights):
             return known
         client = self.store.client
@@ -43,7 +44,8 @@ class Registry:
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
-        source = f"{client.get_run(run_id).info.artifact_uri}/{POLICY_FILE}"
+        self.store.put(run_id, MODEL_FILE, model_file(POLICY_FILE))
+        source = client.get_run(run_id).info.artifact_uri
         return client.create_model_version(model_name(kind), source, run_id, lineage | {"weights": weights})
 
     @insisting

@@ -10,8 +10,7 @@ from mlflow.entities import Metric, Param, Run
 
 from aerograsp.pipeline.experiment.source import commit
 from aerograsp.pipeline.experiment.stage import CHECKPOINT, History, Result, Stage, digest_of
-from aerograsp.pipeline.settings.checks import flatten
-from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.settings.schema import Settings, flatten
 from aerograsp.pipeline.storage.base import Storage
 
 from .registry import Registry, version_uri
@@ -20,7 +19,6 @@ from .store import Store, insisting
 EXPERIMENT = "aerograsp"
 STORAGE_TAG = "aerograsp.storage"
 _KEY, _LATEST, _PARENT = "aerograsp.key", "aerograsp.latest_rows", "mlflow.parentRunId"
-_REGISTERED = ("teacher/full", "student/consolidation")
 _ID_FILE = "storage.id"
 
 
@@ -62,6 +60,7 @@ class Tracker:
         """`storage` is its id, in a store that others use too."""
         self.store, self._storage, self._profile = store, storage, settings.profile
         self._client, self._experiment = store.insist(lambda: (store.client, store.experiment_id(EXPERIMENT)))
+        self._registered = f"teacher/{settings.teacher.curriculum[-1]}", "student/consolidation"
         self._runs: dict[str, str] = {}
         self._status_before: dict[str, str] = {}
         self._sent: dict[str, int] = {}
@@ -144,7 +143,7 @@ class Tracker:
         run_id = self._runs[stage.key]
         for name, data in files.items():
             self.store.put(run_id, name, data)
-        if stage.identity["stage"] in _REGISTERED:
+        if stage.identity["stage"] in self._registered:
             self._register(stage, result, run_id)
         self._client.set_terminated(run_id)
         return run_id

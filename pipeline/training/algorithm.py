@@ -17,6 +17,8 @@ from ray.rllib.env.env_runner_group import EnvRunnerGroup
 from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 
 from aerograsp.envs.config import EnvConfig
+from aerograsp.envs.interface import interface_of
+from aerograsp.envs.robot import Robot
 from aerograsp.pipeline.errors import Setback
 from aerograsp.pipeline.experiment.stage import POLICY_FILE, History, Job, Report, Result
 from aerograsp.pipeline.settings.schema import Resources
@@ -214,7 +216,8 @@ class StageAlgorithm(Algorithm):
         policy = self.validate()
         if not team.leads():
             return
-        provenance = {**self.job.provenance, "env_steps": self.env_steps}
+        interface = interface_of(Robot.of(self.recipe.world.robot), "points" in policy.reads)
+        provenance = {**self.job.provenance, "env_steps": self.env_steps, "interface": interface}
         self.storage.write(self.stage.file(POLICY_FILE), dump_policy(policy, provenance))
         shards = self.shards()
         own = [key.rpartition("/")[2] for key in shards if key.startswith(self.stage.folder)]

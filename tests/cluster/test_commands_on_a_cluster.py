@@ -5,11 +5,13 @@ import re
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
 
+from aerograsp.envs.design import ROBOT_FILE
 from aerograsp.policies.files import dump_policy, parse_policy, weights_digest
 from aerograsp.policies.student import Student
 
@@ -60,7 +62,12 @@ def test_a_job_needs_the_clusters_token(lab):
 def finished(lab):
     """A pipeline of two seeds, whose laptop died early. Then a second command for its results."""
     config = lab.top / "laptop" / "my settings.yaml"
-    config.write_text("seeds: [0, 1]\nteacher: {reward: {hold: 1.25}}\n")
+    config.write_text(
+        "seeds: [0, 1]\nteacher: {reward: {hold: 1.25, speeding: -1}}\n"
+        "plugins: [mine.py]\nrobot: {mjcf: mine.xml}\n"
+    )
+    shutil.copy(Path(__file__).parents[2] / "examples" / "own_task.py", config.with_name("mine.py"))
+    shutil.copy(ROBOT_FILE, config.with_name("mine.xml"))
     server = lab.mlflow.tracking_uri.replace("//", f"//me:{PASSWORD}@")
     words = ["pipeline", "--config", config]
     first = lab.run("main", *words, on="laptop", MLFLOW_TRACKING_URI=server)
@@ -87,6 +94,7 @@ def test_the_job_outlives_the_laptop_and_runs_its_seeds_side_by_side(lab, finish
     assert "student" in (out / "table3.md").read_text()
     recipe = parse_policy((out / "teacher-seed1.safetensors").read_bytes())[1]["recipe"]
     assert recipe["world"]["reward"]["hold"] == 1.25
+    assert recipe["world"]["plugins"][0]["name"] == "mine.py" and "text" in recipe["world"]["robot"]
 
 
 def test_the_same_command_is_refused_meanwhile(finished):

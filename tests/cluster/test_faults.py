@@ -58,7 +58,8 @@ def assert_mlflow_has_all_of_it_once(lab, prefix):
                 (step, row[name]) for step, row in result["history"] if name in row
             )
         wanted = {name for name in result["files"] if not name.startswith(("checkpoint", "shard"))}
-        assert {each.path for each in lab.mlflow.list_artifacts(run_id)} == wanted | {"config.json"}
+        found = {each.path for each in lab.mlflow.list_artifacts(run_id)}
+        assert found - {"MLmodel"} == wanted | {"config.json"}
 
 
 def crew(lab):

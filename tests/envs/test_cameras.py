@@ -167,3 +167,12 @@ def test_an_unknown_mount_error_shifts_the_cloud_by_up_to_its_size():
         :, :64, 1
     ].mean(axis=1)
     assert (sideways.var() - plain.var()) ** 0.5 == pytest.approx(0.003 / 3**0.5, rel=0.3)
+
+
+@pytest.mark.parametrize("name", BOTH)
+def test_a_whole_image_is_the_one_that_mujoco_renders(rig, name):
+    flight = rig(cameras=BOTH)
+    flight.place_tool((-0.05, 0.02, 0))
+    (depth, mask), (expected, expected_mask) = flight.task.cameras[name].image(), rendered(flight.world, name)
+    assert (mask != expected_mask).sum() < 0.01 * mask.sum()
+    assert np.median(np.abs(depth - expected)[np.isfinite(depth)]) < 5e-4

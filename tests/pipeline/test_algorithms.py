@@ -9,7 +9,7 @@ import torch
 from aerograsp.envs.config import StartMix
 from aerograsp.pipeline.cluster.local import local_ray
 from aerograsp.pipeline.errors import BadInput, Setback
-from aerograsp.pipeline.evaluation.lookup import policy_file
+from aerograsp.pipeline.evaluation.lookup import find_policy_file
 from aerograsp.pipeline.experiment.stage import Job, Stage
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.storage.folder import Folder
@@ -193,7 +193,7 @@ def test_a_carrying_pair_reads_the_goal_and_is_taught_to_open_there(tmp_path):
     student = result.policy(Folder(tmp_path))
     assert "goal" in student.reads and "train/success_by_start/carrying" in teacher.history[-2][1]
     with pytest.raises(BadInput, match="needs task=carry"):
-        policy_file(str(tmp_path / result.folder / "policy.safetensors"), load_settings())
+        find_policy_file(str(tmp_path / result.folder / "policy.safetensors"), load_settings())
 
     recipe = student_stage("bc", words).recipe
     rollout = Rollout(replace(recipe.world, starts=StartMix(normal=0, lifting=1)), 2, 0)

@@ -21,7 +21,7 @@ from mlflow import MlflowClient
 
 from aerograsp.pipeline.cli import main
 from aerograsp.pipeline.errors import BadInput
-from aerograsp.pipeline.evaluation.lookup import policy_file
+from aerograsp.pipeline.evaluation.lookup import find_policy_file
 from aerograsp.pipeline.experiment.stage import Stage
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
@@ -135,10 +135,19 @@ def test_the_policies_are_registered_with_their_lineage_and_load_by_version(fini
     assert (student.tags["teacher"], student.tags["seed"]) == ("models:/aerograsp-teacher/1", "0")
     (copy,) = finished[0].glob("results/*/student-seed0.safetensors")
     settings = load_settings([f"home={finished[0]}"])
-    assert policy_file("models:/aerograsp-student/1", settings) == copy.read_bytes()
+    assert find_policy_file("models:/aerograsp-student/1", settings)[1] == copy.read_bytes()
     for uri in ("aerograsp-student/2", "aerograsp-student@champion", "other/1", "aerograsp-student"):
         with pytest.raises(BadInput, match=uri):
-            policy_file(f"models:/{uri}", settings)
+            find_policy_file(f"models:/{uri}", settings)
+
+
+def test_a_registered_policy_loads_through_pyfunc(finished):
+    script = "import mlflow, numpy as np; model = mlflow.pyfunc.load_model('models:/aerograsp-teacher/1')\n"
+    script += "sizes = {'proprioception': (2, 26), 'privileged': (2, 7), 'surface': (2, 64, 3)}\n"
+    script += "print(model.predict({name: np.zeros(size) for name, size in sizes.items()})['action'].shape)"
+    environment = {**os.environ, "MLFLOW_TRACKING_URI": store_uri(finished[0])}
+    ran = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert ran.stdout == "(2, 8)\n", ran.stderr
 
 
 def test_the_ui_serves_the_store(finished):

@@ -9,8 +9,8 @@ from mlflow import MlflowClient
 from sqlalchemy import Engine, event
 
 from aerograsp.pipeline.experiment.stage import Stage
-from aerograsp.pipeline.settings.checks import flatten
 from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.settings.schema import flatten
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
 from aerograsp.pipeline.tracking.runs import Tracker
 from aerograsp.pipeline.tracking.store import Store, store_uri

@@ -1,0 +1,124 @@
+"""A user's own MJCF, reduced to text that needs no other file and that the cameras can trace."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from .config import CAMERA_NAMES
+from .design import ARM, FINGERS
+from .sealed import Sealed
+from .shapes import BOX, CAPSULE, CYLINDER, SPHERE
+
+MOST_BYTES = 5_000_000
+NAMED_PARTS = {
+    "body": ("base", "gripper", *FINGERS),
+    "joint": ("base", *ARM, *FINGERS),
+    "actuator": (*ARM, *FINGERS),
+    "geom": FINGERS,
+    "site": ("tool",),
+    "camera": CAMERA_NAMES,
+    "numeric": ("nominal_arm", "open_width"),
+}
+_JOINT_KINDS = {"base": "free"} | dict.fromkeys(ARM, "hinge") | dict.fromkeys(FINGERS, "slide")
+
+
+class UnusableModel(ValueError):
+    """Its message continues a sentence about the file."""
+
+
+@dataclass(frozen=True)
+class Mjcf:
+    text: Sealed[str]
+
+    def spec(self) -> mujoco.MjSpec:
+        return mujoco.MjSpec.from_string(self.text.content)
+
+
+def load_mjcf(path: Path) -> Mjcf:
+    """Only the tree under `base` is kept, and its meshes become their boxes."""
+    mujoco.set_mju_user_warning(logging.getLogger(__name__).debug)  # or it drops MUJOCO_LOG.TXT here
+    try:
+        spec = mujoco.MjSpec.from_file(str(path))
+        _require_parts(spec)
+        model = spec.compile()
+        _require_mechanism(model)
+        text = _robot_alone(model).to_xml()
+    except UnusableModel:
+        raise
+    except (ValueError, mujoco.FatalError) as error:
+        raise UnusableModel(f"is not a model that MuJoCo takes: {' '.join(str(error).split())}") from error
+    return Mjcf(Sealed.of(text.encode(), text))
+
+
+def _require_parts(spec: mujoco.MjSpec) -> None:
+    parts = [(kind, name) for kind, names in NAMED_PARTS.items() for name in names]
+    if missing := [f"the {kind} {name}" for kind, name in parts if getattr(spec, kind)(name) is None]:
+        raise UnusableModel(f"lacks {', '.join(missing)}")
+    if len(spec.numeric("nominal_arm").data) != len(ARM):
+        raise UnusableModel(f"needs {len(ARM)} angles in nominal_arm")
+
+
+def _require_mechanism(model: mujoco.MjModel) -> None:
+    joints = [model.joint(i) for i in range(model.njnt)]
+    found = {each.name: mujoco.mjtJoint(each.type[0]).name.removeprefix("mjJNT_").lower() for each in joints}
+    if found != _JOINT_KINDS or not all(model.actuator(name).ctrlrange.any() for name in ARM + FINGERS):
+        wanted = ", ".join(f"{name} ({kind})" for name, kind in _JOINT_KINDS.items())
+        raise UnusableModel(f"must have just the joints {wanted}, and a ctrlrange for each of their servos")
+    rotors = [model.actuator(i) for i in range(model.nu) if model.actuator(i).name.startswith("rotor")]
+    if len(rotors) < 4 or any(each.trntype[0] != mujoco.mjtTrn.mjTRN_SITE for each in rotors):
+        raise UnusableModel("needs four or more motors named rotor1, rotor2 and so on, each on a site")
+    if model.neq or model.ntendon or model.na or model.nu != len(rotors) + len(ARM + FINGERS):
+        raise UnusableModel("must have no equalities, tendons, actuator dynamics or other actuators")
+    if len({each.ctrlrange[1] for each in rotors}) > 1:
+        raise UnusableModel("needs the same ctrlrange for all its rotors")
+
+
+def _robot_alone(model: mujoco.MjModel) -> mujoco.MjSpec:
+    """Built from compiled values, so that the file's defaults and options cannot reach the scene."""
+    spec = mujoco.MjSpec()
+    spec.compiler.degree = False
+    bodies = {0: spec.worldbody}
+    for each in map(model.body, np.flatnonzero(model.body_rootid == model.body("base").id)):
+        fields = _fields(each, "pos quat mass ipos iquat inertia")
+        bodies[each.id] = bodies[each.parentid[0]].add_body(explicitinertial=True, **fields)
+    del bodies[0]
+
+    def carried(kind: str, count: int) -> list[tuple[mujoco.MjsBody, Any]]:
+        parts = map(getattr(model, kind), range(count))
+        return [(bodies[part.bodyid[0]], part) for part in parts if part.bodyid[0] in bodies]
+
+    for body, joint in carried("joint", model.njnt):
+        if joint.name == "base":
+            body.add_freejoint(name="base")
+            continue
+        fields = _fields(joint, "type pos axis range limited armature damping frictionloss stiffness")
+        body.add_joint(ref=joint.qpos0[0], springref=joint.qpos_spring[0], **fields)
+    for body, geom in carried("geom", model.ngeom):
+        if geom.contype[0] or geom.conaffinity[0] or geom.name in FINGERS:  # the others only show
+            kind = geom.type[0] if geom.type[0] in (CAPSULE, CYLINDER, SPHERE) else BOX
+            colour = model.mat_rgba[geom.matid[0]] if geom.matid[0] >= 0 else geom.rgba
+            body.add_geom(type=int(kind), rgba=colour, **_fields(geom, "size pos quat"))
+    for body, site in carried("site", model.nsite):
+        body.add_site(group=4, **_fields(site, "pos quat"))
+    for body, camera in carried("camera", model.ncam):
+        sensor = model.cam_sensorsize[camera.id]
+        lens = {"sensor_size": sensor, "focal_length": model.cam_intrinsic[camera.id, :2] * sensor.all()}
+        blind, pixels = [model.cam_user[camera.id, :1].sum()], model.cam_resolution[camera.id]
+        body.add_camera(resolution=pixels, userdata=blind, **lens, **_fields(camera, "pos quat fovy"))
+    for motor in map(model.actuator, range(model.nu)):
+        target = (model.site if motor.name.startswith("rotor") else model.joint)(motor.trnid[0]).name
+        fields = _fields(motor, "trntype gear gaintype gainprm biastype biasprm ctrlrange forcerange")
+        spec.add_actuator(target=target, **fields)
+    for name in NAMED_PARTS["numeric"]:
+        spec.add_numeric(name=name, size=len(model.numeric(name).data), data=model.numeric(name).data)
+    return spec
+
+
+def _fields(part: Any, names: str) -> dict[str, Any]:
+    """With its name, as MjSpec takes them."""
+    values = {name: getattr(part, name).tolist() for name in names.split()}
+    return {"name": part.name} | {name: each if each[1:] else each[0] for name, each in values.items()}

@@ -1,0 +1,34 @@
+"""The user's files that a job needs on the cluster."""
+
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from aerograsp.envs.mjcf import Mjcf
+from aerograsp.pipeline.folders import user_path
+from aerograsp.pipeline.settings.robots import chosen_robot
+from aerograsp.pipeline.settings.schema import Settings
+
+
+def with_files_in(folder: Path, settings: Settings) -> Settings:
+    """Copy them there, and name them by paths within it."""
+
+    def packed(place: str, name: str) -> str:
+        (folder / place).mkdir()
+        return str(Path(shutil.copy(user_path(name), folder / place)).relative_to(folder))
+
+    theirs = replace(
+        settings, plugins=[packed(f"plugin{i}", name) for i, name in enumerate(settings.plugins)]
+    )
+    if settings.object.mesh:
+        theirs.object = replace(settings.object, mesh=packed("object", settings.object.mesh))
+    if isinstance(robot := chosen_robot(settings.robot), Mjcf):  # the user's own file may include others
+        theirs.robot = replace(settings.robot, mjcf="robot.xml")
+        (folder / "robot.xml").write_text(robot.text.content, encoding="utf-8")
+    if settings.candidate and os.path.isfile(user_path(settings.candidate)):  # noqa: PTH113
+        from aerograsp.pipeline.evaluation.lookup import find_policy_file
+
+        theirs.candidate = "candidate.safetensors"
+        (folder / theirs.candidate).write_bytes(find_policy_file(settings.candidate, settings)[1])
+    return theirs

@@ -1,0 +1,75 @@
+"""The settings that a search tries, drawn by Tune and all checked before any is trained."""
+
+import json
+import math
+from typing import Any
+
+from numpy.random import default_rng
+from ray import tune
+from ray.tune.search.variant_generator import generate_variants
+
+from aerograsp.pipeline.errors import BadInput, require, require_choice
+from aerograsp.pipeline.settings.load import with_words
+from aerograsp.pipeline.settings.schema import Dimension, Settings
+from aerograsp.pipeline.student.recipe import student_recipes
+from aerograsp.pipeline.teacher.recipe import teacher_recipe
+
+Values = dict[str, Any]
+_RANGES = {"uniform": tune.uniform, "loguniform": tune.loguniform, "randint": tune.randint}
+_LISTS = {"choice": tune.choice, "grid": tune.grid_search}
+_MOST_TRIALS = 1000
+
+
+def draw_trials(settings: Settings) -> list[tuple[Values, Settings]]:
+    search = settings.search
+    require_choice("search.policy", search.policy, ("teacher", "student"))
+    require_choice("search.metric", search.metric, ("validation/success", "train/success"))
+    require(
+        search.reduction_factor > 1, f"search.reduction_factor must be above 1, not {search.reduction_factor}"
+    )
+    space = {each.key: _domain(each) for each in search.space}
+    require(0 < len(space) == len(search.space), "search.space must list one or more different keys")
+    count = search.samples * math.prod(len(each.grid) or 1 for each in search.space)
+    require(count <= _MOST_TRIALS, f"this search has {count} trials, and the limit is {_MOST_TRIALS}")
+    dice = default_rng(search.seed)
+    drawn = [each for _ in range(search.samples) for _, each in generate_variants(space, random_state=dice)]
+    # Lists and grids repeat themselves, and equal settings would be one trial anyway.
+    different = [json.loads(text) for text in dict.fromkeys(json.dumps(each, default=int) for each in drawn)]
+    for key in space:
+        _require_effect(settings, key, different)
+    return [(values, _with(settings, values)) for values in different]
+
+
+def stage_count(settings: Settings) -> int:
+    teacher = settings.search.policy == "teacher"
+    return len(settings.teacher.curriculum if teacher else student_recipes(settings))
+
+
+def _domain(dimension: Dimension) -> Any:
+    given = {kind: values for kind in _RANGES | _LISTS if (values := getattr(dimension, kind))}
+    require(len(given) == 1, f"search.space: {dimension.key} needs just one of {', '.join(_RANGES | _LISTS)}")
+    ((kind, values),) = given.items()
+    if kind in _LISTS:
+        return _LISTS[kind](values)
+    ordered = len(values) == 2 and values[0] < values[1] and (kind != "loguniform" or values[0] > 0)
+    require(ordered, f"search.space: {kind} of {dimension.key} must be [lowest, highest], not {values}")
+    return _RANGES[kind](*values)
+
+
+def _with(settings: Settings, values: Values) -> Settings:
+    try:
+        return with_words(settings, values)
+    except BadInput as error:
+        raise BadInput(f"search.space drew {values}: {error}") from error
+
+
+def _require_effect(settings: Settings, key: str, trials: list[Values]) -> None:
+    first = trials[0]
+    if other := next((each for each in trials if each[key] != first[key]), None):
+        one, two = (_recipes(_with(settings, first | {key: each[key]})) for each in (first, other))
+        require(one != two, f"search.space: {key} has no effect on how the {settings.search.policy} trains")
+
+
+def _recipes(settings: Settings) -> list[Any]:
+    teacher = [teacher_recipe(settings, name) for name in settings.teacher.curriculum]
+    return [teacher, student_recipes(settings) if settings.search.policy == "student" else None]

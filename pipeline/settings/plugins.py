@@ -1,0 +1,56 @@
+"""The user's own Python files, read and tried before any training."""
+
+from aerograsp.envs.config import EnvConfig
+from aerograsp.envs.flight import hover_action
+from aerograsp.envs.plugins import Plugin, PluginFault, functions
+from aerograsp.envs.sealed import Sealed
+from aerograsp.envs.starts import START_KINDS
+from aerograsp.envs.terms import POTENTIALS, TERMS
+from aerograsp.envs.vector import GraspVectorEnv
+from aerograsp.pipeline.errors import BadInput, require
+from aerograsp.pipeline.folders import read_at_most, user_path
+
+_MOST_BYTES = 1_000_000
+_TRIAL_WORLDS, _TRIAL_STEPS = 64, 3
+
+
+def read_plugins(names: list[str]) -> list[Plugin]:
+    plugins = []
+    for path in map(user_path, names):
+        source = read_at_most(_MOST_BYTES, path, f"the plugin {path}")
+        plugins.append(Plugin(path.name, Sealed.of(source, source)))
+    return plugins
+
+
+def offered(plugins: list[Plugin]) -> tuple[list[str], list[str]]:
+    """The names of their reward terms, and of their kinds of start. This runs them."""
+    terms: list[str] = []
+    starts: list[str] = []
+    for plugin in plugins:
+        try:
+            own_terms = [*functions([plugin], "term"), *functions([plugin], "potential")]
+        except (Exception, SystemExit) as error:
+            raise BadInput(f"the plugin {plugin.name} raised {type(error).__name__}: {error}") from error
+        own_starts = list(functions([plugin], "start"))
+        require(
+            bool(own_terms or own_starts),
+            f"the plugin {plugin.name} marks no function with term, potential or start"
+            " from aerograsp.envs.plugins",
+        )
+        taken = {*own_terms} & {*TERMS, *POTENTIALS, *terms} | {*own_starts} & {*START_KINDS, *starts}
+        require(
+            not taken, f"the plugin {plugin.name} must rename {', '.join(sorted(taken))}: that name is taken"
+        )
+        terms, starts = terms + own_terms, starts + own_starts
+    return terms, starts
+
+
+def try_out(world: EnvConfig) -> None:
+    env = GraspVectorEnv(_TRIAL_WORLDS, world)
+    hover = hover_action(env.task.world.robot.thrust_to_weight)[None].repeat(_TRIAL_WORLDS, axis=0)
+    try:
+        env.reset(seed=0)
+        for _ in range(_TRIAL_STEPS):
+            env.advance(hover)
+    except PluginFault as fault:
+        raise BadInput(str(fault)) from fault

@@ -1,0 +1,42 @@
+"""What MLflow's pyfunc calls to load a policy file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+
+from .files import parse_policy
+from .policy import MEMORY, Policy
+
+MODEL_FILE = "MLmodel"
+
+
+def model_file(policy_file: str) -> bytes:
+    """With this beside it, the folder of that file is an MLflow model."""
+    return f"flavors:\n  python_function:\n    loader_module: {__name__}\n    data: {policy_file}\n".encode()
+
+
+class _Model:
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+
+    @torch.no_grad()
+    def predict(self, observation: Mapping[str, NDArray], params: Any = None) -> dict[str, NDArray]:
+        """One step for each row. Without `memory`, each begins an episode."""
+        policy = self._policy
+        seen = {
+            name: torch.tensor(observation[name], dtype=torch.bool if name == "valid" else torch.float)
+            for name in policy.reads
+        }
+        inputs = policy.perceive(seen)[:, None]
+        memory = torch.as_tensor(
+            observation.get("memory", torch.zeros(len(inputs), MEMORY)), dtype=torch.float
+        )
+        memory = policy.recall(inputs, memory, torch.zeros(len(inputs), 1, dtype=torch.bool))[:, 0]
+        return {"action": policy.act(memory).numpy(), "next_memory": memory.numpy()}
+
+
+def _load_pyfunc(path: str) -> _Model:
+    return _Model(parse_policy(Path(path).read_bytes())[0])

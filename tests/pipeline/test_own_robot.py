@@ -1,0 +1,184 @@
+from pathlib import Path
+
+import mujoco
+import numpy as np
+import pytest
+import trimesh
+
+from aerograsp.envs.design import ROBOT_FILE, Design
+from aerograsp.envs.flight import hover_action
+from aerograsp.envs.robot import Robot
+from aerograsp.envs.single import GraspEnv
+from aerograsp.pipeline.cli import main
+from aerograsp.pipeline.cluster.luggage import with_files_in
+from aerograsp.pipeline.errors import BadInput
+from aerograsp.pipeline.evaluation.lookup import find_policy
+from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.settings.robots import chosen_robot
+from aerograsp.pipeline.settings.worlds import scored_world
+from aerograsp.pipeline.training.scoring import score_episodes
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+HEXAROTOR, SMALL = EXAMPLES / "hexarotor.yaml", EXAMPLES / "small_quadrotor.yaml"
+OCTOROTOR = ["robot.rotors.count=8", "robot.rotors.radius=0.08", "robot.rotors.thrust=6"]
+
+
+def successes(*words, count=4):
+    settings = load_settings(words)
+    world = scored_world(settings, "nominal", with_cameras=True)
+    return score_episodes(find_policy(settings), world, 7, range(count))["success"].sum()
+
+
+def test_the_default_numbers_describe_the_default_model():
+    stated, built = Design().spec().compile(), Design(battery_behind=0.11 + 1e-9).spec().compile()
+    for name in ("body_mass", "body_inertia", "body_ipos", "body_pos", "jnt_range", "cam_pos", "cam_quat"):
+        assert getattr(built, name) == pytest.approx(getattr(stated, name), abs=1e-5)
+    assert built.cam_sensorsize == pytest.approx(stated.cam_sensorsize, rel=1e-5)
+    assert Robot(built).mixer == pytest.approx(Robot(stated).mixer, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("file", "words", "mass", "rotors", "thrust_n", "ahead", "opening"),
+    [
+        ([SMALL], [], 0.9, 4, 6.2, 0.04 + 0.1 * np.cos(0.6) + 0.075 + 0.08 * 62 / 90, 0.09),
+        ([HEXAROTOR], [], 3.0, 6, 11.5, 0.04 + 0.2 * np.cos(0.6) + 0.14 + 0.062, 0.12),
+        ([], OCTOROTOR, 1.94, 8, 6, 0.3023, 0.104),
+    ],
+)
+def test_a_robot_is_what_its_numbers_say_and_hovers(file, words, mass, rotors, thrust_n, ahead, opening):
+    env = GraspEnv(scored_world(load_settings(words, file), "nominal", with_cameras=False))
+    model = env.task.world.model
+    env.reset(seed=0)
+    env.task.world.base_qvel[0] = 0
+    start = env.task.now.state.base[0]
+    for _ in range(40):
+        env.step(hover_action(rotors * thrust_n / (9.81 * mass)))
+    data = env.task.world.batch.get_data(0)
+    assert model.body("base").subtreemass[0] == pytest.approx(mass)
+    assert data.body("base").xpos == pytest.approx(start, abs=0.01)
+    assert np.linalg.norm((data.site("tool").xpos - data.body("base").xpos)[:2]) == pytest.approx(
+        ahead, abs=2e-3
+    )
+    fingers = model.geom("finger1").id, model.geom("finger2").id
+    assert mujoco.mj_geomDistance(model, data, *fingers, 1, None) == pytest.approx(opening, abs=1e-4)
+    for _ in range(20):
+        env.step(np.array([1.0, 0, 0, 0, 0, 0, 0, 1]))
+    assert env.task.world.ctrl[0, env.task.world.robot.rotor_controls].max() == pytest.approx(thrust_n)
+
+
+def test_a_policy_refuses_another_interface_and_says_how():
+    with pytest.raises(BadInput) as refusal:
+        find_policy(load_settings([], [HEXAROTOR]))
+    for part in ("thrust_to_weight is 2.34, not 2.6", "finger_opening_m is 0.12, not 0.104", "tool_point_m"):
+        assert part in str(refusal.value)
+    tilted = "robot.cameras.body.pitch_deg=35"
+    find_policy(load_settings([tilted, "policy=teacher"]))
+    with pytest.raises(BadInput, match=r"body_camera_yaw_and_pitch_deg is \[0, 35\], not \[0, 25\]$"):
+        find_policy(load_settings([tilted]))
+
+
+def test_the_mixer_hides_the_rotor_layout_from_a_policy():
+    assert successes("robot.rotors.count=6", "robot.masses.rotor=0.06") == 4
+
+
+def own_mjcf(folder, *changes):
+    text = ROBOT_FILE.read_text()
+    for old, new in zip(changes[::2], changes[1::2], strict=True):
+        assert old in text
+        text = text.replace(old, new)
+    (path := folder / "mon drône.xml").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+    return f"robot.mjcf={path}"
+
+
+def test_an_mjcf_with_meshes_includes_and_a_scene_of_its_own_flies_and_travels(tmp_path):
+    trimesh.creation.box([0.15, 0.09, 0.04]).export(tmp_path / "hull.stl")
+    (tmp_path / "floor.xml").write_text(
+        '<mujoco><worldbody><geom name="floor" type="plane" size="1 1 1" pos="0 0 1"/></worldbody></mujoco>'
+    )
+    word = own_mjcf(
+        tmp_path,
+        *("<asset>", '<include file="floor.xml"/><option gravity="0 0 -1"/><asset><mesh file="hull.stl"/>'),
+        *('type="box" size="0.075 0.045 0.02"', 'type="mesh" mesh="hull"'),
+        *('<geom material="carbon"/>', '<geom material="carbon" margin="0.05"/>'),
+        *('resolution="424 240" sensorsize="0.001897929 0.001108618" focal="0.001 0.001"', 'fovy="58"'),
+        *('<motor name="rotor', '<motor ctrlrange="0 10.1" name="rotor'),
+    )
+    settings = load_settings([word, "policy=teacher"])
+    robot, usual = Robot.of(chosen_robot(settings.robot)), Robot.of(Design())
+    assert (robot.mass_kg, *robot.inertia) == pytest.approx((usual.mass_kg, *usual.inertia), rel=1e-4)
+    assert robot.thrust_to_weight == pytest.approx(4 * 10.1 / (1.588 * 9.81))
+    assert robot.optics["body"].focal == pytest.approx([120 / np.tan(np.radians(29))] * 2)
+    assert successes(word, "policy=teacher") == 4
+
+    (job := tmp_path / "job").mkdir()
+    packed = job / with_files_in(job, settings).robot.mjcf
+    (tmp_path / "hull.stl").unlink()
+    assert Robot.of(chosen_robot(load_settings([f"robot.mjcf={packed}"]).robot)).mixer == pytest.approx(
+        robot.mixer, rel=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        (('site name="tool"', 'site name="tcp"'), "lacks the site tool"),
+        (("</mujoco>", ""), "not a model that MuJoCo takes"),
+        (('name="rotor4" site', 'name="spare" site'), "four or more"),
+        (
+            (
+                '0 0 -0.02"/>\n    <motor',
+                '0 0 0"/>\n    <motor',
+                '0 0 0.02"/>\n    <motor',
+                '0 0 0"/>\n    <motor',
+                '0 0 -0.02"/>\n    <position',
+                '0 0 0"/>\n    <position',
+            ),
+            "all three axes",
+        ),
+        (('<site name="tool" ', '<site name="tool" euler="0 1 0" '), "x forward and z up"),
+        (('<joint name="arm3"', '<joint name="roll" axis="1 0 0"/><joint name="arm3"'), "just the joints"),
+        (
+            ("<custom>", '<equality><joint joint1="finger1" joint2="finger2"/></equality><custom>'),
+            "no equalities",
+        ),
+    ],
+)
+def test_an_mjcf_that_cannot_serve_is_refused(tmp_path, changes, reason):
+    with pytest.raises(BadInput, match=reason):
+        load_settings([own_mjcf(tmp_path, *changes)])
+
+
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        ("robot.rotors.thrust=3", "cannot hover: it weighs 15.6 N and its rotors give 12.0 N"),
+        ("robot.battery_behind=0.8", "cannot hover: with its centre of mass -0.2"),
+        ("robot.masses.battery=500", "robot.masses.battery must be from 0.001 to 20 kg"),
+        ("robot.arm.links=[130,93]", "robot.arm.links must be from 0.03 to 1 m"),
+        ("robot.rotors.count=5", "4, 6, 8"),
+        ("robot.rotors.count=8", "rotors would meet"),
+        ("robot.gripper.opening=0.035", "object.radius .* fit the fingers"),
+        ("robot.gripper.opening=0.06 object.shape=can", "shapes.can.* fit the fingers"),
+        ("robot.gripper.opening=0.08 object.shape=procedural", "widest procedural"),
+        ("robot.cameras.body.blind=1 robot.cameras.wrist.pitch_deg=-40", "neither of the robot's cameras"),
+        ("robot.cameras.body.position=[0,0]", "forward, left, up"),
+        ("robot.mjcf=absent.xml", "absent.xml: No such file"),
+        ("robot.mjcf=a.xml robot.arm.torque=2", "no effect"),
+    ],
+)
+def test_a_robot_that_cannot_work_is_refused(words, reason):
+    with pytest.raises(BadInput, match=reason):
+        load_settings(words.split())
+
+
+def test_a_narrow_gripper_is_not_refused_for_shapes_that_it_never_meets():
+    assert load_settings(["robot.gripper.opening=0.06"]).robot.gripper.opening == 0.06
+
+
+def test_check_measures_the_robot_and_draws_what_it_sees(tmp_path, capsys):
+    assert main(["check", "object.mass=0.5", f"home={tmp_path}", f"out={tmp_path}"]) == 0
+    lines = " ".join(capsys.readouterr().out.split())
+    # By moments about the rear hubs, each front rotor carries 7.09 N of its 10.13.
+    assert "Hover margin with 500 g 30%; with the weakest rotors of dr, 9%" in lines
+    assert "104 mm, for an object of 40 mm" in lines and "Reach 0.302 m ahead" in lines
+    assert "Step in roll rate 90% in 80 ms" in lines and (tmp_path / "robot.png").stat().st_size > 20_000
