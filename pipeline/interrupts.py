@@ -1,4 +1,4 @@
-"""Keeping Ctrl-C and SIGTERM out of work that must not be cut in half."""
+"""What Ctrl-C and SIGTERM do, and when."""
 
 import signal
 from collections.abc import Iterator
@@ -20,3 +20,13 @@ def uninterrupted() -> Iterator[None]:
             signal.signal(number, handler)
         if received:
             signal.raise_signal(received[0])
+
+
+@contextmanager
+def keeping_our_sigterm() -> Iterator[None]:
+    """`ray.init` puts in a handler that would exit as if the run had failed."""
+    ours = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, ours)

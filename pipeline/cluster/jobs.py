@@ -22,13 +22,14 @@ from aerograsp.pipeline.outages import outlast
 from aerograsp.pipeline.settings.addresses import bucket_address
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage.places import open_out, open_storage, results_key
-from aerograsp.pipeline.tracking.store import server_uri
+from aerograsp.pipeline.tracking.address import server_uri
 
 from .address import ray_address
 from .luggage import with_files_in
 from .shipment import Shipment, runtime_env
 
 Answer = TypeVar("Answer")
+_LOG_CHARACTERS_A_SECOND = 50_000  # Ray sends the whole log each time
 _SETTINGS = "settings.yaml"
 # Ray's own 3 s would not be enough to mark the runs as killed.
 _ENVIRONMENT = {"RAY_JOB_STOP_WAIT_TIME_S": "60", "PYTHONUNBUFFERED": "1"}
@@ -106,7 +107,7 @@ def _follow(client: JobSubmissionClient, job: str, patience_s: float) -> int:
             ):
                 return details.driver_exit_code
             raise RunFailed(f"the job {job} died: {details.message.splitlines()[0]}")
-        time.sleep(2)
+        time.sleep(2 + len(log) / _LOG_CHARACTERS_A_SECOND)
 
 
 def _ask(patience_s: float, question: Callable[[], Answer]) -> Answer:

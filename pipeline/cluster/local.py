@@ -3,7 +3,6 @@
 import logging
 import os
 import secrets
-import signal
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,8 @@ from unittest.mock import patch
 
 import joblib
 import ray
+
+from aerograsp.pipeline.interrupts import keeping_our_sigterm
 
 QUIET_TUNE = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints even at verbose=0
@@ -36,10 +37,10 @@ def local_ray() -> Iterator[Path]:
             "RAY_AUTH_TOKEN_PATH": str(private / "token"),
             "RAY_worker_niceness": "0",  # at Ray's 15, any other work on the machine all but stops training
         }
-        home, on_sigterm = str(Path.home()), signal.getsignal(signal.SIGTERM)
+        home = str(Path.home())
         with patch.dict(os.environ, lasting):
             try:
-                with patch.dict(os.environ, HOME=folder):
+                with patch.dict(os.environ, HOME=folder), keeping_our_sigterm():
                     ray.init(
                         address="local",
                         num_cpus=joblib.cpu_count(),
@@ -49,7 +50,6 @@ def local_ray() -> Iterator[Path]:
                         logging_level=logging.CRITICAL,
                         runtime_env={"env_vars": {"HOME": home}},
                     )
-                signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own would exit as if the run had failed
                 yield private
             finally:
                 ray.shutdown()

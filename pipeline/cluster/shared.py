@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import socket
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ import ray
 
 from aerograsp.pipeline.errors import BadInput, RunFailed
 from aerograsp.pipeline.experiment.source import commit, release
+from aerograsp.pipeline.interrupts import keeping_our_sigterm
 
 from .address import ray_address
 from .local import QUIET_TUNE
@@ -24,7 +24,7 @@ from .shipment import Shipment, runtime_env, shipment
 @contextmanager
 def shared_ray() -> Iterator[Path]:
     """Yields a scratch folder on this machine."""
-    address, on_sigterm = ray_address(), signal.getsignal(signal.SIGTERM)
+    address = ray_address()
     _knock(address)
     # Tune would otherwise ask for one trial's nodes at a time.
     lasting = QUIET_TUNE | {"TUNE_MAX_PENDING_TRIALS_PG": "64"}
@@ -33,10 +33,10 @@ def shared_ray() -> Iterator[Path]:
         ours = None if shipment().job else runtime_env(Path(folder), Shipment(commit(), release()))
         try:
             try:
-                ray.init(address, runtime_env=ours, log_to_driver=False, logging_level=logging.CRITICAL)
+                with keeping_our_sigterm():
+                    ray.init(address, runtime_env=ours, log_to_driver=False, logging_level=logging.CRITICAL)
             except (ray.exceptions.RayError, OSError, RuntimeError, ValueError) as error:
                 raise RunFailed(f"cannot join the Ray cluster at {address}: {error}") from error
-            signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own would exit as if the run had failed
             yield Path(folder)
         finally:
             ray.shutdown()  # ends our own actors and nothing else

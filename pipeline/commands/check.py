@@ -17,7 +17,8 @@ from aerograsp.pipeline.experiment.stage import digest_of
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.settings.worlds import scored_world
 from aerograsp.pipeline.storage.places import local_out, open_storage
-from aerograsp.pipeline.tracking.store import Store, server_uri
+from aerograsp.pipeline.tracking.address import server_uri
+from aerograsp.pipeline.tracking.store import Store
 
 
 def check(settings: Settings) -> None:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import tempfile
 from collections.abc import Callable
 from functools import cached_property, wraps
@@ -16,7 +15,6 @@ from mlflow import MlflowClient
 from mlflow.entities import ViewType
 from mlflow.exceptions import MlflowException
 
-from aerograsp.pipeline.cluster.shipment import shipment
 from aerograsp.pipeline.errors import BadInput, RunFailed, require, without_secrets
 from aerograsp.pipeline.folders import user_path
 from aerograsp.pipeline.interrupts import uninterrupted
@@ -25,27 +23,11 @@ from aerograsp.pipeline.settings.addresses import bucket_address
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage import bucket
 
+from .address import server_uri
+
 Answer = TypeVar("Answer")
 Arguments = ParamSpec("Arguments")
 _OURS = "name != 'Default'"
-
-
-def server_uri(wanted: str = "") -> str:
-    """Empty if there is none. Of the server that a job or a driver wants, a node adds its own password."""
-    own, wanted = (
-        os.environ.get("MLFLOW_TRACKING_URI", "").strip().rstrip("/"),
-        wanted or shipment().tracking_uri,
-    )
-    uri = wanted if wanted not in ("", without_secrets(own)) else own
-    require(
-        not uri or bool(re.fullmatch(r"https?://([^/?#\s]*@)?[^@\s]+", uri)),
-        "MLFLOW_TRACKING_URI must be http://HOST:PORT or https://HOST, with any password in"
-        " MLFLOW_TRACKING_PASSWORD. Unset it to keep the runs in home=",
-    )
-    require(
-        bool(uri) or not shipment().job, "a job needs an MLflow server: set MLFLOW_TRACKING_URI on the head"
-    )
-    return uri
 
 
 def store_uri(home: Path) -> str:
