@@ -1,4 +1,4 @@
-"""The one way in which every rate here is measured."""
+"""Timing two sides in turns."""
 
 import statistics
 import time

@@ -83,7 +83,8 @@ class Rules:
     gate_distance_m: float = 0.015
     gate_speed_m_s: float = 0.15
     reopen: bool = False
-    time_limit_steps: int = 400
+    time_limit_steps: int | None = None
+    """In place of the task's."""
     hold_steps: int = 0
     """Steps that an episode runs on after `success`, in a share `hold_share` of the episodes."""
     hold_share: float = 1.0

@@ -8,9 +8,9 @@ from .arrays import Array, norm
 from .grasp import Grasp
 from .objects import Objects
 from .robot import Robot
+from .scene import GOAL_RADIUS_M
 from .world import State
 
-WITHIN_M = 0.05
 _STANDING_M, _COS_UPRIGHT = 0.002, np.cos(np.radians(5))
 # The route, and the moment to let go, are only advice to a teacher.
 _CRUISE_M, _CLEAR_M, _PRESS_M = 0.16, 0.06, 0.01
@@ -43,7 +43,7 @@ class Delivery:
         across = (state.goal - state.object) * [1, 1, 0]
         offset, height = norm(across), state.object[:, 2] - state.table_height - self._objects.grasp_height
         calm = (height <= _DUE_HEIGHT_M) & (norm(state.object_velocity) <= _DUE_SPEED_M_S)
-        self._due = (self._due & (offset <= WITHIN_M)) | (calm & (offset <= _DUE_WITHIN_M))
+        self._due = (self._due & (offset <= GOAL_RADIUS_M)) | (calm & (offset <= _DUE_WITHIN_M))
 
         height_to_go = np.interp(offset, _DESCENT_M, (-_PRESS_M, _CRUISE_M)) - height
         free = np.where(offset > _DESCENT_M[1], (height / _CLEAR_M).clip(0, 1) ** 2, 1)
@@ -55,6 +55,6 @@ class Delivery:
             waypoint=np.where(grasp.acquired[:, None], onwards, state.object + opened[:, None] * back),
             height_to_go=height_to_go,
             offset=offset,
-            set_down=(offset <= WITHIN_M) & (np.abs(height) <= _STANDING_M) & upright,
+            set_down=(offset <= GOAL_RADIUS_M) & (np.abs(height) <= _STANDING_M) & upright,
             due=self._due,
         )

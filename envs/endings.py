@@ -13,7 +13,7 @@ from .world import State
 
 # In order of precedence, should several come true at one step.
 ENDINGS = ("numerical", "crash", "table", "drop", "missed", "success", "timeout")
-NUMERICAL, SUCCESS, TIMEOUT = (ENDINGS.index(name) for name in ("numerical", "success", "timeout"))
+SUCCESS, TIMEOUT = ENDINGS.index("success"), ENDINGS.index("timeout")
 RUNNING = len(ENDINGS)
 
 _TIPPED_RAD, _RANGE_M, _FALL_M = np.radians(45), 3.0, 0.02
@@ -22,6 +22,7 @@ _TIPPED_RAD, _RANGE_M, _FALL_M = np.radians(45), 3.0, 0.02
 class Endings:
     def __init__(self, dice: Dice, objects: Objects, rules: Rules, criterion: Criterion) -> None:
         self._dice, self._objects, self._rules, self._criterion = dice, objects, rules, criterion
+        self._time_limit = rules.time_limit_steps or criterion.time_limit_steps
         count = len(dice.step)
         self.holding = np.zeros(count, bool)
         """Whether the criterion is met at this step."""
@@ -58,7 +59,7 @@ class Endings:
                 tipped | (height < self._supported_at - _FALL_M),
                 grasp.missed,
                 self._since_success > self._run_on,
-                (self._dice.step >= self._rules.time_limit_steps) & (self._since_success == 0),
+                (self._dice.step >= self._time_limit) & (self._since_success == 0),
                 np.ones(len(height), bool),
             ]
         ).argmax(axis=0)

@@ -6,13 +6,14 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from .arrays import Array, turned
+from .config import Cylinder
 from .design import Gripper
 from .items import Sides
 
 LOWEST_GRASP_M = 0.03
 SPARE_OPENING_M = 0.014
 # As on the paper's cylinder. That is above most centres of mass, so the object hangs and does not topple.
-_HEIGHT_SHARE = 0.0675 / 0.095
+_HEIGHT_SHARE = Cylinder.grasp_height / Cylinder.height
 _LAYER_M, _PAD_LAYERS, _EDGE_LAYERS = 0.0025, 5, 4
 # What a millimetre of narrowing, past the first, costs in millimetres of height.
 _NARROWING_COST, _NARROWING_FREE_M = 8.0, 0.001

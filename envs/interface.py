@@ -8,7 +8,14 @@ import numpy as np
 from .robot import Robot
 
 Interface = dict[str, list[float]]
-_TOLERANCES = {"m": 0.003, "rad": 0.02, "deg": 1.5, "weight": 0.1}  # by the last word of the name
+_TOLERANCES = {
+    "m": 0.003,
+    "rad": 0.02,
+    "deg": 1.5,
+    "weight": 0.1,
+    "axes": 0.02,
+    "top": 0.026,
+}  # by the last word of the name
 
 
 def interface_of(robot: Robot, with_cameras: bool) -> Interface:
@@ -17,12 +24,15 @@ def interface_of(robot: Robot, with_cameras: bool) -> Interface:
         "tool_point_m": robot.tool,
         "nominal_arm_rad": robot.nominal_arm,
         "arm_limits_rad": robot.arm_limits.T,
+        "arm_axes": robot.arm_axes,
+        "arm_joints_m": robot.arm_anchors,
         "finger_opening_m": robot.open_width_m,
     }
     for name, optics in robot.optics.items() if with_cameras else ():
         forward, left, up = -optics.frame[:, 2]
         facts[f"{name}_camera_position_m"] = optics.position
         facts[f"{name}_camera_yaw_and_pitch_deg"] = np.degrees([np.arctan2(left, forward), -np.arcsin(up)])
+        facts[f"{name}_camera_top"] = optics.frame[:, 1]
         facts[f"{name}_camera_field_deg"] = 2 * np.degrees(np.arctan(optics.resolution / optics.focal / 2))
     return {name: (np.ravel(values).round(4) + 0.0).tolist() for name, values in facts.items()}
 

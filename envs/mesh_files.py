@@ -2,6 +2,8 @@
 
 import codecs
 import io
+import re
+import warnings
 
 import numpy as np
 import trimesh
@@ -19,7 +21,7 @@ UPRIGHT = {  # by the file's up axis: the rows are our axes
 UPRIGHT |= {f"-{axis}": rows * [[1], [-1], [-1]] for axis, rows in UPRIGHT.items()}
 MOST_BYTES, _MOST_TRIANGLES = 50_000_000, 500_000
 _SIZES_M = (0.02, 1.0)
-_MOST_UNUSED = 0.1
+_MOST_UNUSED = 0.02
 
 
 def usual_up(data: bytes, suffix: str) -> str:
@@ -28,31 +30,48 @@ def usual_up(data: bytes, suffix: str) -> str:
 
 
 def read_triangles(data: bytes, suffix: str, units: str, up: str) -> tuple[Array, Array]:
-    """Vertices and faces, in an order that does not depend on the format."""
-    mesh = _parse(data, suffix)
+    """Vertices and faces."""
+    try:
+        data = _tidied(data, suffix)
+        with warnings.catch_warnings(action="ignore"):
+            mesh = trimesh.load_mesh(
+                io.BytesIO(data), suffix[1:], process=False, skip_materials=True, maintain_order=True
+            )
+    except Exception as error:  # its readers raise whatever they trip over
+        raise Ungraspable(f"is damaged, cut short or not {suffix[1:].upper()}") from error
+    if not (len(mesh.faces) and 0 <= mesh.faces.min() <= mesh.faces.max() < len(mesh.vertices)):
+        raise Ungraspable(f"holds no whole triangles: it is empty, cut short or not {suffix[1:].upper()}")
     if not np.isfinite(mesh.vertices).all():
         raise Ungraspable("has vertices that are not finite")
     if len(mesh.faces) > _MOST_TRIANGLES:
         raise Ungraspable(f"has {len(mesh.faces)} triangles, and the limit is {_MOST_TRIANGLES}")
     vertices, merged = np.unique(mesh.vertices, axis=0, return_inverse=True)
     used, faces = np.unique(merged[mesh.faces], return_inverse=True)
-    if len(used) < (1 - _MOST_UNUSED) * len(vertices):
-        raise Ungraspable(f"looks cut short: its faces use {len(used)} of its {len(vertices)} vertices")
+    _require_whole(data, suffix, len(used), len(faces))
     vertices = vertices[used] * METRES[units] @ UPRIGHT[up].T
     _check_size(np.ptp(vertices, axis=0), units)
     return vertices, faces
 
 
-def _parse(data: bytes, suffix: str) -> trimesh.Trimesh:
-    stream = io.BytesIO(data.removeprefix(codecs.BOM_UTF8))
-    try:
-        mesh = trimesh.load_mesh(stream, suffix[1:], process=False, skip_materials=True, maintain_order=True)
-        whole = len(mesh.faces) and 0 <= mesh.faces.min() <= mesh.faces.max() < len(mesh.vertices)
-    except Exception as error:  # its readers raise whatever they trip over
-        raise Ungraspable(f"is damaged, cut short or not {suffix[1:].upper()}") from error
-    if not whole:
-        raise Ungraspable(f"holds no whole triangles: it is empty, cut short or not {suffix[1:].upper()}")
-    return mesh
+def _tidied(data: bytes, suffix: str) -> bytes:
+    """Without what other programs allow and trimesh does not."""
+    data = data.removeprefix(codecs.BOM_UTF8)
+    if suffix == ".obj":
+        lines = trimesh.util.decode_text(data).split("\n")
+        return "\n".join(" ".join(line.split()) for line in lines).encode()
+    if suffix == ".stl" and not data.rstrip().rpartition(b"\n")[2].strip().lower().startswith(b"endsolid"):
+        return data[: 84 + 50 * int.from_bytes(data[80:84], "little")]  # binary, perhaps with padding
+    return data
+
+
+def _require_whole(data: bytes, suffix: str, vertices: int, faces: int) -> None:
+    """trimesh reads what there is of a text file that was cut short."""
+    if suffix == ".obj":
+        listed = len({tuple(map(float, each)) for each in re.findall(rb"(?m)^v (\S+) (\S+) (\S+)", data)})
+        if vertices < (1 - _MOST_UNUSED * data.endswith(b"\n")) * listed:
+            raise Ungraspable(f"looks cut short: its faces use {vertices} of its {listed} vertices")
+    elif suffix == ".ply" and (stated := re.search(rb"element face (\d+)", data)) and faces < int(stated[1]):
+        raise Ungraspable(f"is cut short: it has {faces} of its {int(stated[1])} faces")
 
 
 def _check_size(size: Array, units: str) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import mujoco
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from .config import CAMERA_NAMES
 from .design import ARM, FINGERS
@@ -14,6 +15,7 @@ from .sealed import Sealed
 from .shapes import BOX, CAPSULE, CYLINDER, SPHERE
 
 MOST_BYTES = 5_000_000
+_PROBE_M = 0.002
 NAMED_PARTS = {
     "body": ("base", "gripper", *FINGERS),
     "joint": ("base", *ARM, *FINGERS),
@@ -23,6 +25,7 @@ NAMED_PARTS = {
     "camera": CAMERA_NAMES,
     "numeric": ("nominal_arm", "open_width"),
 }
+_SCENE_NAMES = ("floor", "goal", "object", "second_table", "skin", "table")
 _JOINT_KINDS = {"base": "free"} | dict.fromkeys(ARM, "hinge") | dict.fromkeys(FINGERS, "slide")
 
 
@@ -46,7 +49,9 @@ def load_mjcf(path: Path) -> Mjcf:
         _require_parts(spec)
         model = spec.compile()
         _require_mechanism(model)
-        text = _robot_alone(model).to_xml()
+        _require_parts(alone := _robot_alone(model))
+        _require_fingers(alone.compile())
+        text = alone.to_xml()
     except UnusableModel:
         raise
     except (ValueError, mujoco.FatalError) as error:
@@ -65,16 +70,51 @@ def _require_parts(spec: mujoco.MjSpec) -> None:
 def _require_mechanism(model: mujoco.MjModel) -> None:
     joints = [model.joint(i) for i in range(model.njnt)]
     found = {each.name: mujoco.mjtJoint(each.type[0]).name.removeprefix("mjJNT_").lower() for each in joints}
-    if found != _JOINT_KINDS or not all(model.actuator(name).ctrlrange.any() for name in ARM + FINGERS):
+    if found != _JOINT_KINDS:
         wanted = ", ".join(f"{name} ({kind})" for name, kind in _JOINT_KINDS.items())
-        raise UnusableModel(f"must have just the joints {wanted}, and a ctrlrange for each of their servos")
+        raise UnusableModel(f"must have just the joints {wanted}")
+    for servo, joint in ((model.actuator(name), model.joint(name)) for name in ARM + FINGERS):
+        drives = (servo.trntype[0], servo.trnid[0], servo.gear[0]) == (mujoco.mjtTrn.mjTRN_JOINT, joint.id, 1)
+        if not (drives and servo.gainprm[0] == -servo.biasprm[1] > 0 and servo.ctrlrange.any()):
+            raise UnusableModel(
+                f"needs {servo.name} to be a position servo of its own joint, with a ctrlrange"
+            )
+    for joint, angle in zip(map(model.joint, ARM), model.numeric("nominal_arm").data, strict=True):
+        if joint.limited[0] and not joint.range[0] <= angle <= joint.range[1]:
+            raise UnusableModel(
+                f"has nominal_arm outside the range of {joint.name}, {joint.range.round(3)} rad"
+            )
     rotors = [model.actuator(i) for i in range(model.nu) if model.actuator(i).name.startswith("rotor")]
-    if len(rotors) < 4 or any(each.trntype[0] != mujoco.mjtTrn.mjTRN_SITE for each in rotors):
+    plain = (mujoco.mjtTrn.mjTRN_SITE, 1, 0)
+    if len(rotors) < 4 or any(
+        (each.trntype[0], each.gainprm[0], each.biastype[0]) != plain for each in rotors
+    ):
         raise UnusableModel("needs four or more motors named rotor1, rotor2 and so on, each on a site")
-    if model.neq or model.ntendon or model.na or model.nu != len(rotors) + len(ARM + FINGERS):
-        raise UnusableModel("must have no equalities, tendons, actuator dynamics or other actuators")
-    if len({each.ctrlrange[1] for each in rotors}) > 1:
+    if len(set(map(_rating, rotors))) > 1:
         raise UnusableModel("needs the same ctrlrange for all its rotors")
+    others = model.nu - len(rotors) - len(ARM + FINGERS)
+    if model.neq or model.ntendon or model.na or others or model.body_gravcomp.any():
+        raise UnusableModel(
+            "must have no equalities, tendons, gravcomp, actuator dynamics or other actuators"
+        )
+
+
+def _rating(rotor: Any) -> float:
+    return min(filter(None, (rotor.ctrlrange[1], rotor.forcerange[1])), default=0)
+
+
+def _require_fingers(model: mujoco.MjModel) -> None:
+    data, stated, gaps = mujoco.MjData(model), model.numeric("open_width").data[0], []
+    for travel in (0, _PROBE_M):
+        for name in FINGERS:
+            data.joint(name).qpos = travel
+        mujoco.mj_kinematics(model, data)
+        gaps.append(mujoco.mj_geomDistance(model, data, *(model.geom(name).id for name in FINGERS), 1, None))
+    if abs(gaps[0] - stated) > _PROBE_M:
+        raise UnusableModel(f"has open_width {stated:g}, but its open pads are {gaps[0]:.3g} m apart")
+    stroke = min(model.actuator(name).ctrlrange[1] for name in FINGERS)
+    if gaps[0] - gaps[1] < 1.5 * _PROBE_M or stroke < stated / 4:
+        raise UnusableModel("needs fingers that both close as their joints and servos go up from 0")
 
 
 def _robot_alone(model: mujoco.MjModel) -> mujoco.MjSpec:
@@ -96,12 +136,21 @@ def _robot_alone(model: mujoco.MjModel) -> mujoco.MjSpec:
             body.add_freejoint(name="base")
             continue
         fields = _fields(joint, "type pos axis range limited armature damping frictionloss stiffness")
-        body.add_joint(ref=joint.qpos0[0], springref=joint.qpos_spring[0], **fields)
+        body.add_joint(
+            ref=joint.qpos0[0],
+            springref=joint.qpos_spring[0],
+            actfrcrange=model.jnt_actfrcrange[joint.id],
+            **fields,
+        )
     for body, geom in carried("geom", model.ngeom):
         if geom.contype[0] or geom.conaffinity[0] or geom.name in FINGERS:  # the others only show
             kind = geom.type[0] if geom.type[0] in (CAPSULE, CYLINDER, SPHERE) else BOX
             colour = model.mat_rgba[geom.matid[0]] if geom.matid[0] >= 0 else geom.rgba
-            body.add_geom(type=int(kind), rgba=colour, **_fields(geom, "size pos quat"))
+            fields = _fields(geom, "size pos quat")
+            if kind == BOX:
+                centre, fields["size"] = np.split(model.geom_aabb[geom.id], 2)
+                fields["pos"] = geom.pos + Rotation.from_quat(geom.quat, scalar_first=True).apply(centre)
+            body.add_geom(type=int(kind), rgba=colour, **fields)
     for body, site in carried("site", model.nsite):
         body.add_site(group=4, **_fields(site, "pos quat"))
     for body, camera in carried("camera", model.ncam):
@@ -112,13 +161,21 @@ def _robot_alone(model: mujoco.MjModel) -> mujoco.MjSpec:
     for motor in map(model.actuator, range(model.nu)):
         target = (model.site if motor.name.startswith("rotor") else model.joint)(motor.trnid[0]).name
         fields = _fields(motor, "trntype gear gaintype gainprm biastype biasprm ctrlrange forcerange")
-        spec.add_actuator(target=target, **fields)
+        if motor.name.startswith("rotor"):
+            fields |= {"ctrlrange": [0, _rating(motor)], "forcerange": [0, 0]}
+        spec.add_actuator(target=_unlike_the_scenes(target), **fields)
     for name in NAMED_PARTS["numeric"]:
         spec.add_numeric(name=name, size=len(model.numeric(name).data), data=model.numeric(name).data)
     return spec
 
 
+def _unlike_the_scenes(name: str) -> str:
+    return f"robot_{name}" if name.startswith(_SCENE_NAMES) else name
+
+
 def _fields(part: Any, names: str) -> dict[str, Any]:
     """With its name, as MjSpec takes them."""
     values = {name: getattr(part, name).tolist() for name in names.split()}
-    return {"name": part.name} | {name: each if each[1:] else each[0] for name, each in values.items()}
+    return {"name": _unlike_the_scenes(part.name)} | {
+        name: each if each[1:] else each[0] for name, each in values.items()
+    }

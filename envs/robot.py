@@ -68,6 +68,8 @@ class Robot:
         mujoco.mj_comPos(model, data)
         mujoco.mj_camlight(model, data)
         self.optics = {name: _optics(model, data, model.camera(name).id) for name in CAMERA_NAMES}
+        self.arm_axes = np.array([data.joint(name).xaxis for name in ARM])
+        self.arm_anchors = np.array([data.joint(name).xanchor for name in ARM])
         self.tool_frame = data.site("tool").xmat.reshape(3, 3).copy()
         self.tool = data.site("tool").xpos.copy()
         self.centre_of_mass = data.subtree_com[base].copy()
@@ -95,6 +97,11 @@ class Robot:
     def rotor_share(self) -> float:
         """The control at which each rotor would carry an equal share of the weight."""
         return self.mass_kg * self.gravity / len(self.mixer) / self.mean_lift
+
+    def hover_margin(self, payload_kg: float, strength: float = 1) -> float:
+        """The share of its thrust that the busiest rotor has left, or 0 if it cannot hover."""
+        throttles = self.hover_throttles(payload_kg) / strength
+        return max(1 - throttles.max(), 0) * (throttles.min() > 0)
 
     def hover_throttles(self, payload_kg: float) -> Array:
         """From 0 to 1 if it can hover with this at the tool point."""

@@ -10,7 +10,7 @@ from .design import FINGERS, Design
 from .items import Item, Piece
 
 TABLE_HALF_SIZE_M, SECOND_HALF_SIZE_M = (0.45, 0.35), (0.3, 0.3)
-HIGHEST_TABLE_M = 1.5
+HIGHEST_TABLE_M, GOAL_RADIUS_M = 1.5, 0.05
 # The object starts sunk as far as its weight presses it, and so at rest.
 SETTLED_M = 2e-5
 _SPECK = Piece("sphere", np.array([1e-4, 0, 0]), np.zeros(3), mass=0)
@@ -107,8 +107,8 @@ def _add_room(spec: mujoco.MjSpec, carry: bool) -> None:
     if carry:  # as the first one's child, it has its height and shares its sensor
         second = _add_table(table, "second_table", SECOND_HALF_SIZE_M)
         second.pos = [1.5, 0, 0]
-        disc = mujoco.mjtGeom.mjGEOM_CYLINDER
-        second.add_site(name="goal", type=disc, size=[0.05, 5e-4, 0], pos=[0, 0, TABLE_HEIGHT_M], rgba=_GREEN)
+        disc, size = mujoco.mjtGeom.mjGEOM_CYLINDER, [GOAL_RADIUS_M, 5e-4, 0]
+        second.add_site(name="goal", type=disc, size=size, pos=[0, 0, TABLE_HEIGHT_M], rgba=_GREEN)
     spec.worldbody.add_light(pos=[-0.5, -1, 3.5], dir=[0.1, 0.3, -1], diffuse=[0.5, 0.5, 0.5])
     spec.visual.headlight.ambient = [0.35, 0.35, 0.35]
 

@@ -55,7 +55,7 @@ class Autopilot:
         data.ctrl[[each.id for each in ROTORS]] = thrusts.clip(0, FULL_N / len(ROTORS))
         for name, angle in zip(ARM, due.joint_targets, strict=True):
             data.actuator(name).ctrl = angle
-        self.closing |= due.close  # the first is final
+        self.closing = due.close
         stop = (FACTS["finger_opening_m"][0] - WIDTH_M * data.eq_active[0]) / 2
         for servo in map(data.actuator, FINGERS):
             servo.ctrl = min(

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 # Each is a function of this name in the module of commands/ that is given first.
 COMMANDS = {
     "pipeline": ("train", "train the teacher and the student, then print Table III"),
-    "teacher": ("train", "train the teacher up to stage=approach|closure|bridge|full"),
+    "teacher": ("train", "train the teacher up to stage=, one of teacher.curriculum"),
     "student": ("train", "train the student, and first its teacher if that is missing"),
     "evaluate": ("inspect", "score policy= under condition="),
     "play": ("inspect", "save one episode's trace, plot and video"),

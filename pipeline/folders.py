@@ -7,9 +7,9 @@ from pathlib import Path
 from .errors import BadInput, require
 
 
-def user_path(name: str, within: Path = Path()) -> Path:
+def user_path(name: str) -> Path:
     """Absolute, since Tune's trials change directory. As in a shell, an unknown `~user` is a plain name."""
-    return Path(os.path.realpath(within / os.path.expanduser(name)))  # noqa: PTH111
+    return Path(os.path.realpath(os.path.expanduser(name)))  # noqa: PTH111
 
 
 def read_at_most(limit: int, path: Path, name: str) -> bytes:

@@ -28,15 +28,15 @@ class ImitationWeights:
 
 
 def closure_labels(
-    acquired: Tensor, ready_next: Tensor, done: Tensor, age: Tensor, look_ahead: bool = True
+    committed: Tensor, ready_next: Tensor, done: Tensor, age: Tensor, look_ahead: bool = True
 ) -> tuple[Tensor, Tensor]:
     """Whether to close at each step, and whether the recording runs far enough to tell.
 
-    `acquired` and `age` describe the state that an action is chosen in, and `ready_next` and `done`
+    `committed` and `age` describe the state that an action is chosen in, and `ready_next` and `done`
     the state that it leads to. Readiness in the next episode never counts. With no `look_ahead`, the
     readiness of the present state decides.
     """
-    steps = acquired.shape[1]
+    steps = committed.shape[1]
     ready, ended = (F.pad(flags, (0, LOOK_AHEAD_STEPS)) for flags in (ready_next, done))
     sustained = ready_next.clone()
     for ahead in range(1, LOOK_AHEAD_STEPS):
@@ -44,7 +44,7 @@ def closure_labels(
     if not look_ahead:
         sustained = F.pad(ready_next & ~done, (1, -1))
     known = torch.arange(steps) <= steps - LOOK_AHEAD_STEPS
-    return (acquired | sustained) & (age >= OPEN_AT_FIRST_STEPS), known.expand_as(acquired)
+    return (committed | sustained) & (age >= OPEN_AT_FIRST_STEPS), known.expand_as(committed)
 
 
 def _average(values: Tensor, weights: Tensor) -> Tensor:

@@ -67,6 +67,11 @@ class Policy(nn.Module, ABC):
     def act(self, memory: Tensor) -> Tensor:
         """The deterministic action, as the env takes it."""
 
+    @property
+    def sighted(self) -> bool:
+        """Whether it sees through the cameras, as a student does."""
+        return "points" in self.reads
+
     def freeze_encoder(self) -> None:
         self.encoder.requires_grad_(False)
 

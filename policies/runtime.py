@@ -54,6 +54,7 @@ class Command:
     body_rate: NDArray
     joint_targets: NDArray
     close: bool
+    """For a policy that was trained with the latch, it stays true until `reset`, as in its scores."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ class Runtime:
         self._memory = np.zeros(self._inputs["memory"]["shape"], np.float32)
         self._previous = np.array(self.manifest["action"]["hover"])
         self._targets: NDArray | None = None
+        self._closed = False
         self._clouds = dict.fromkeys(self.manifest["cameras"], _Cloud(np.zeros((0, 3)), np.zeros(0), 0))
 
     def step(self, state: State, frames: Mapping[str, Frame | None]) -> Command:
@@ -116,13 +118,15 @@ class Runtime:
         ] * self.period_s
         self._targets = np.clip(moved, *np.transpose(scales["joint_limits_rad"]))
         self._memory, self._previous, self._clouds = memory, action, clouds
+        stays = self._closed and scales["first_close_is_final"]
+        self._closed = stays or bool(action[7] < scales["gripper_closes_below"])
         throttle = (float(action[0]) + 1) / 2
         return Command(
             throttle,
             throttle * scales["full_thrust_n"],
             action[1:4] * scales["body_rate_rad_s"],
             self._targets.copy(),
-            close=bool(action[7] < scales["gripper_closes_below"]),
+            self._closed,
         )
 
     def _proprioception(self, state: State, arm: NDArray) -> NDArray:

@@ -1,5 +1,5 @@
 <mujoco model="aerograsp">
-  <!-- Frames are forward-left-up. docs/task.md lists the parts that the code finds by name. -->
+  <!-- Frames are forward-left-up. docs/own-robot.md lists the parts that the code finds by name. -->
   <compiler angle="radian"/>
 
   <asset>

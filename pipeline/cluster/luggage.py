@@ -16,7 +16,8 @@ def with_files_in(folder: Path, settings: Settings) -> Settings:
 
     def packed(place: str, name: str) -> str:
         (folder / place).mkdir()
-        return str(Path(shutil.copy(user_path(name), folder / place)).relative_to(folder))
+        shutil.copyfile(user_path(name), folder / place / Path(name).name)
+        return f"{place}/{Path(name).name}"
 
     theirs = replace(
         settings, plugins=[packed(f"plugin{i}", name) for i, name in enumerate(settings.plugins)]

@@ -11,9 +11,9 @@ from aerograsp.pipeline.cluster.capacity import require_room, resources_for, wak
 from aerograsp.pipeline.cluster.health import Probe, examine, require_health
 from aerograsp.pipeline.cluster.shared import shared_ray
 from aerograsp.pipeline.cluster.shipment import shipment
-from aerograsp.pipeline.errors import without_secrets
-from aerograsp.pipeline.evaluation.inspection import inspect_robot
+from aerograsp.pipeline.errors import require, without_secrets
 from aerograsp.pipeline.experiment.stage import digest_of
+from aerograsp.pipeline.inspection import CANNOT_HOVER, inspect_robot
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.settings.worlds import scored_world
 from aerograsp.pipeline.storage.places import local_out, open_storage
@@ -53,7 +53,9 @@ def _show_robot(settings: Settings) -> None:
         path = local_out(settings, f"check-{digest_of(asdict(world))}") / "robot.png"
         picture.savefig(path, dpi=110)
         facts["Picture"] = str(path)
-    print(tabulate(facts.items(), tablefmt="plain"), end="\n\n")
+    print(tabulate(facts.items(), tablefmt="plain"), end="\n\n", flush=True)
+    for name, text in facts.items():
+        require(CANNOT_HOVER not in text, f"{name}: {text}")
 
 
 def _ping(settings: Settings, server: str) -> None:

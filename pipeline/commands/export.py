@@ -6,22 +6,24 @@ from pathlib import Path
 from aerograsp.envs.vector import GraspVectorEnv
 from aerograsp.pipeline.errors import require
 from aerograsp.pipeline.evaluation.lookup import find_policy_file
-from aerograsp.pipeline.evaluation.manifest import manifest
 from aerograsp.pipeline.experiment.stage import POLICY_FILE, digest_of
-from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.manifest import manifest
+from aerograsp.pipeline.settings.schema import Settings, flatten
 from aerograsp.pipeline.settings.worlds import scored_world
 from aerograsp.pipeline.storage.places import local_out
 from aerograsp.pipeline.training.rollout import readings
 from aerograsp.policies import runtime
+from aerograsp.policies.files import parse_policy
 from aerograsp.policies.onnx_export import to_onnx
 from aerograsp.policies.pyfunc import MODEL_FILE, model_file
 
 
 def export(settings: Settings) -> None:
     policy, file = find_policy_file(settings.policy, settings)
-    world = scored_world(settings, "nominal", with_cameras="points" in policy.reads)
+    world = scored_world(settings, "nominal", with_cameras=policy.sighted)
     example = readings(policy, GraspVectorEnv(1, world).reset(seed=0)[0])
-    facts = manifest(policy, example, world.robot)
+    trained = dict(flatten(parse_policy(file)[1]))
+    facts = manifest(policy, example, world.robot, latched=trained.get("recipe.world.grasp") != "contact")
     out = local_out(settings, f"export-{digest_of(facts)}")
     files = {
         "policy.onnx": to_onnx(policy, example),

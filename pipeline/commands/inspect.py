@@ -67,6 +67,6 @@ def play(settings: Settings) -> None:
 
 def _prepare(settings: Settings, label: str) -> tuple[Policy, Cell, Path]:
     policy = find_policy(settings)
-    cell = Cell.of(settings, settings.condition, with_cameras="points" in policy.reads)
+    cell = Cell.of(settings, settings.condition, with_cameras=policy.sighted)
     # The default folder is named for what goes into it, so that no other result is overwritten.
     return policy, cell, local_out(settings, f"{label}-{digest_of([weights_digest(policy), asdict(cell)])}")

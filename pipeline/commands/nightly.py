@@ -4,21 +4,19 @@ from dataclasses import asdict
 from datetime import UTC, date, datetime
 
 from aerograsp.pipeline.cluster.health import library_versions
-from aerograsp.pipeline.errors import BadInput, Regression, RunFailed, require
+from aerograsp.pipeline.errors import BadInput, Regression, RunFailed
 from aerograsp.pipeline.evaluation.lookup import find_policy_file
 from aerograsp.pipeline.experiment.experiment import NIGHTS, Experiment, open_experiment, run_name
 from aerograsp.pipeline.experiment.source import commit, whole_source_digest
 from aerograsp.pipeline.experiment.stage import digest_of
-from aerograsp.pipeline.nightly.baseline import find_champion, kind_of
+from aerograsp.pipeline.nightly.baseline import find_champion, kind_of, require_nightly_episodes
 from aerograsp.pipeline.nightly.questions import ask
 from aerograsp.pipeline.nightly.verdicts import Verdict, as_metrics, broken, reports, save
-from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.settings.training_checks import require_whole_teacher
 from aerograsp.pipeline.storage.base import checksum
 from aerograsp.pipeline.storage.places import open_out, open_storage
 from aerograsp.pipeline.tracking.registry import Registry
-
-from .train import require_whole_teacher
 
 
 def nightly(settings: Settings) -> None:
@@ -57,15 +55,6 @@ def nightly(settings: Settings) -> None:
         raise Regression(f"regression in: {', '.join(worse)}")
     if verdicts[-1].outcome == "error":
         raise RunFailed(verdicts[-1].message)
-
-
-def require_nightly_episodes(settings: Settings) -> None:
-    usual = load_settings([f"profile={settings.profile}"])
-    for key, own in (("eval_seeds", "seed"), ("episodes", "episodes"), ("condition", "condition")):
-        require(
-            getattr(settings, key) == getattr(usual, key),
-            f"{key} has no effect here; set nightly.{own} in its place",
-        )
 
 
 def _publish(

@@ -3,13 +3,11 @@
 from aerograsp.pipeline.evaluation.lookup import find_policy_file
 from aerograsp.pipeline.experiment.stage import digest_of
 from aerograsp.pipeline.folders import writable_folder
-from aerograsp.pipeline.nightly.baseline import BASELINE_TAG, Baseline, kind_of
+from aerograsp.pipeline.nightly.baseline import BASELINE_TAG, Baseline, kind_of, require_nightly_episodes
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage.places import open_out
 from aerograsp.pipeline.tracking.registry import Registry, version_uri
 from aerograsp.pipeline.tracking.store import Store
-
-from .nightly import require_nightly_episodes
 
 
 def promote(settings: Settings) -> None:

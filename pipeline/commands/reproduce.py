@@ -7,13 +7,13 @@ from aerograsp.pipeline.experiment.experiment import open_experiment
 from aerograsp.pipeline.settings.changes import changes_from, with_variant
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.settings.training_checks import require_whole_teacher
 from aerograsp.pipeline.studies.catalogue import STUDIES, entries, training_seeds
 from aerograsp.pipeline.studies.findings import Setup
 from aerograsp.pipeline.studies.ledger import Ledger
 from aerograsp.pipeline.studies.progress import Progress
 
 from .report import read_export, write_report
-from .train import require_whole_teacher
 
 
 def reproduce(settings: Settings) -> None:
@@ -38,9 +38,6 @@ def reproduce(settings: Settings) -> None:
         ledger = Ledger(experiment.tracker.store)
         try:
             experiment.complete(plan)
-        except BaseException:
-            ledger.store.stop_waiting()
-            raise
         finally:  # also after Ctrl-C, so that `report` shows what there is
             for finding in filter(None, (each.finding(experiment) for each in work)):
                 ledger.record(setup, finding)

@@ -1,15 +1,15 @@
 """`teacher`, `student` and `pipeline`: each carries out its plan for every training seed."""
 
-from aerograsp.pipeline.errors import require
 from aerograsp.pipeline.evaluation.scoring import stored_episodes
 from aerograsp.pipeline.evaluation.summary import summarise
 from aerograsp.pipeline.evaluation.table import markdown, table_three
 from aerograsp.pipeline.experiment.agenda import Need
 from aerograsp.pipeline.experiment.experiment import Experiment, open_experiment
 from aerograsp.pipeline.experiment.plans import Results, all_policies, table_cells, teacher_policy
-from aerograsp.pipeline.experiment.stage import POLICY_FILE, Result
+from aerograsp.pipeline.experiment.stage import Result
 from aerograsp.pipeline.settings.changes import changes_to_scoring
 from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.settings.training_checks import require_whole_teacher
 
 
 def teacher(settings: Settings) -> None:
@@ -59,14 +59,6 @@ def pipeline(settings: Settings) -> None:
         experiment.out.write("table3.csv", csv.encode())
 
 
-def require_whole_teacher(settings: Settings) -> None:
-    last = settings.teacher.curriculum[-1]
-    require(
-        settings.stage in (None, last),
-        f"stage={settings.stage} is for the teacher command; a student always learns from stage={last}",
-    )
-
-
 def _scoring_note(settings: Settings) -> str:
     """So that a table of another task cannot pass for the standard one."""
     changes = changes_to_scoring(settings)
@@ -74,9 +66,7 @@ def _scoring_note(settings: Settings) -> str:
 
 
 def _deliver(experiment: Experiment, policies: dict[int, Results]) -> None:
-    """Copy the policies to where the user asked, under plain names, and say how they scored."""
     for seed, by_name in policies.items():
         for name, result in by_name.items():
-            key, success = f"{name}-seed{seed}.safetensors", result.history[-1][1]["validation/success"]
-            experiment.out.write(key, experiment.storage.read(f"{result.folder}/{POLICY_FILE}"))
-            print(f"{experiment.out.location(key)}: {100 * success:.1f}% in validation")
+            success = result.history[-1][1]["validation/success"]
+            print(f"{experiment.deliver(name, seed, result)}: {100 * success:.1f}% in validation")

@@ -40,7 +40,7 @@ def find_policy_file(name: str, settings: Settings) -> tuple[Policy, bytes]:
 
 def _differences(policy: Policy, provenance: Any, settings: Settings) -> list[str]:
     """A file that names no interface is for the default robot."""
-    sighted = "points" in policy.reads
+    sighted = policy.sighted
     usual, given = (
         interface_of(Robot.of(each), sighted) for each in (Design(), chosen_robot(settings.robot))
     )

@@ -24,7 +24,7 @@ from aerograsp.pipeline.tracking.store import Store
 
 from .agenda import Agenda, Outcome, Plan
 from .source import source_digest
-from .stage import digest_of
+from .stage import POLICY_FILE, Result, digest_of
 from .sweep import run_sweep
 
 NIGHTS = "nightly"
@@ -41,6 +41,19 @@ class Experiment:
 
     def complete(self, plan: Plan[Outcome]) -> Outcome:
         """Run the plan's stages that have no result yet. What builds on a failed one is left out."""
+        try:
+            return self._complete(plan)
+        except BaseException:
+            self.tracker.store.stop_waiting()  # so that no outage holds up the clearing up
+            raise
+
+    def deliver(self, name: str, seed: int, result: Result) -> str:
+        """Copy a policy to where the user asked, under a plain name. Returns that place."""
+        key = f"{name}-seed{seed}.safetensors"
+        self.out.write(key, self.storage.read(f"{result.folder}/{POLICY_FILE}"))
+        return self.out.location(key)
+
+    def _complete(self, plan: Plan[Outcome]) -> Outcome:
         agenda = Agenda(plan, self.storage, self._console.print)
         self.failures = agenda.failures
         self._report_reuse(agenda)

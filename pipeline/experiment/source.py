@@ -9,12 +9,13 @@ from importlib.metadata import distribution, version
 from aerograsp.pipeline.cluster.shipment import PACKAGES, ROOT, shipment
 
 _SHARED = ("envs", "policies", "pipeline/training")
+_FOR_EXPORT = ("onnx_export.py", "pyfunc.py", "runtime.py")
 
 
 @cache
 def source_digest(package: str) -> str:
     """Of the source and model files that a stage run by `pipeline/<package>` depends on."""
-    return _digest([*_SHARED, f"pipeline/{package}"])
+    return _digest([*_SHARED, f"pipeline/{package}"], _FOR_EXPORT)
 
 
 def whole_source_digest() -> str:
@@ -25,11 +26,12 @@ def release() -> str:
     return shipment().release or version("aerograsp")
 
 
-def _digest(folders: list[str]) -> str:
+def _digest(folders: list[str], unused: tuple[str, ...] = ()) -> str:
     digest = hashlib.sha256()
     for folder in folders:
         for path in sorted(path for path in (ROOT / folder).rglob("*") if path.suffix in (".py", ".xml")):
-            digest.update(path.relative_to(ROOT).as_posix().encode() + b"\0" + path.read_bytes())
+            if path.name not in unused:
+                digest.update(path.relative_to(ROOT).as_posix().encode() + b"\0" + path.read_bytes())
     return digest.hexdigest()
 
 

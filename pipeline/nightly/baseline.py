@@ -7,17 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from aerograsp.envs.arrays import Array
-from aerograsp.pipeline.errors import BadInput, RunFailed
+from aerograsp.pipeline.errors import BadInput, RunFailed, require
 from aerograsp.pipeline.evaluation.cell import Cell
 from aerograsp.pipeline.evaluation.lookup import find_policy_file
 from aerograsp.pipeline.experiment.source import commit
 from aerograsp.pipeline.settings.changes import changes_to_the_world
-from aerograsp.pipeline.settings.load import load_settings
-from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.settings.load import WORLD_FILE_KEYS, load_settings
+from aerograsp.pipeline.settings.schema import Settings, flatten
 from aerograsp.pipeline.tracking.registry import Registry, version_uri
 from aerograsp.policies.files import weights_digest
 from aerograsp.policies.policy import Policy
-from aerograsp.policies.teacher import Teacher
 
 BASELINE_FORMAT_VERSION = 1
 BASELINE_TAG = "baseline"
@@ -26,7 +25,16 @@ SHIPPED = Path(__file__).parent / "shipped"
 
 
 def kind_of(policy: Policy) -> str:
-    return "teacher" if isinstance(policy, Teacher) else "student"
+    return "student" if policy.sighted else "teacher"
+
+
+def require_nightly_episodes(settings: Settings) -> None:
+    usual = load_settings([f"profile={settings.profile}"])
+    for key, own in (("eval_seeds", "seed"), ("episodes", "episodes"), ("condition", "condition")):
+        require(
+            getattr(settings, key) == getattr(usual, key),
+            f"{key} has no effect here; set nightly.{own} in its place",
+        )
 
 
 def nightly_cell(settings: Settings, kind: str) -> Cell:
@@ -53,10 +61,12 @@ class Baseline:
             weights_digest(policy), commit(), words + changes_to_the_world(settings), len(table), failed
         )
 
-    def cell(self, kind: str, at_most: int) -> Cell:
-        return nightly_cell(
-            load_settings([*self.words, f"nightly.episodes={min(self.episodes, at_most)}"]), kind
-        )
+    def cell(self, kind: str, today: Settings) -> Cell:
+        """A file of its world is read from where today's settings have it, which in a job is elsewhere."""
+        stored, given = [word.partition("=")[0] for word in self.words], dict(flatten(asdict(today)))
+        files = [f"{key}={given[key]}" for key in WORLD_FILE_KEYS if key in stored and given[key]]
+        episodes = f"nightly.episodes={min(self.episodes, today.nightly.episodes)}"
+        return nightly_cell(load_settings([*self.words, *files, episodes]), kind)
 
     @property
     def successes(self) -> Array:

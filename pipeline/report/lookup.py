@@ -34,11 +34,11 @@ class Lookup:
     def success(self, place: str, test: str, seed: int | None = None) -> Value:
         return self.value(place, test, _success, seed)
 
-    def figure(self, place: str, test: str, name: str, digits: int = 2, seed: int | None = None) -> Value:
-        return self.value(place, test, lambda each: number(each.figures.get(name), digits, each.run_id), seed)
+    def figure(self, place: str, test: str, name: str, digits: int = 2) -> Value:
+        return self.value(place, test, lambda each: number(each.figures.get(name), digits, each.run_id))
 
-    def failures(self, place: str, test: str, seed: int | None = None) -> Value:
-        return self.value(place, test, _failures, seed)
+    def failures(self, place: str, test: str) -> Value:
+        return self.value(place, test, _failures)
 
     def each_seed(self, place: str, test: str) -> list[Value]:
         return [self.success(place, test, seed) for seed in self.seeds(place)]

@@ -1,17 +1,24 @@
 """The figures of Jin et al., arXiv:2610.00404, beyond those of Table III. Rates are in percent."""
 
+from aerograsp.pipeline.evaluation.table import PAPER
+
+
+def _table_three(policy: str, *conditions: str) -> dict[str, float]:
+    return {condition: PAPER[policy, condition]["success_pct"] for condition in conditions}
+
+
 SCHEDULES = {
-    "full": {"nominal": 100.0, "dr": 99.90},
+    "full": _table_three("teacher", "nominal", "dr"),
     "direct": {"nominal": 33.33, "dr": 32.59},
     "two_stage": {"nominal": 0.0, "dr": 0.0},
 }
 CAMERAS = {
-    "both": {"nominal": 99.97, "dr_camera": 95.84},
+    "both": _table_three("student", "nominal", "dr_camera"),
     "body": {"nominal": 0.0, "dr_camera": 0.0},
     "wrist": {"nominal": 12.40, "dr_camera": 9.86},
 }
 # By grams. From 25 to 200 g it gives only a range, and 500 g has one seed.
-PAYLOAD = {100: 99.97, 300: 90.50, 400: 51.75, 500: 17.09}
+PAYLOAD = {100: CAMERAS["both"]["nominal"], 300: 90.50, 400: 51.75, 500: 17.09}
 LIGHT_PAYLOADS = "99.80 to 100"
 LARGEST_PAYLOAD_G, POOLED_PASS, SEED_PASS = 300, 90.0, 85.0
 ROBUSTNESS = {

@@ -9,15 +9,15 @@ from ray import tune
 from ray.tune.search.variant_generator import generate_variants
 
 from aerograsp.pipeline.errors import BadInput, require, require_choice
-from aerograsp.pipeline.settings.load import with_words
-from aerograsp.pipeline.settings.schema import Dimension, Settings
+from aerograsp.pipeline.settings.load import WORLD_FILE_KEYS, nested, with_words
+from aerograsp.pipeline.settings.schema import Dimension, Settings, flatten
 from aerograsp.pipeline.student.recipe import student_recipes
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
 
 Values = dict[str, Any]
 _RANGES = {"uniform": tune.uniform, "loguniform": tune.loguniform, "randint": tune.randint}
 _LISTS = {"choice": tune.choice, "grid": tune.grid_search}
-_MOST_TRIALS = 1000
+_MOST_TRIALS, _LARGEST = 1000, 2**32
 
 
 def draw_trials(settings: Settings) -> list[tuple[Values, Settings]]:
@@ -46,12 +46,25 @@ def stage_count(settings: Settings) -> int:
 
 
 def _domain(dimension: Dimension) -> Any:
+    named = {
+        key
+        for values in dimension.choice + dimension.grid
+        for key, _ in flatten(nested(dimension.key, values))
+    }
+    require(
+        not named & {*WORLD_FILE_KEYS, "plugins"},
+        f"search.space: {dimension.key} names files, which stay fixed in a search",
+    )
     given = {kind: values for kind in _RANGES | _LISTS if (values := getattr(dimension, kind))}
     require(len(given) == 1, f"search.space: {dimension.key} needs just one of {', '.join(_RANGES | _LISTS)}")
     ((kind, values),) = given.items()
     if kind in _LISTS:
         return _LISTS[kind](values)
-    ordered = len(values) == 2 and values[0] < values[1] and (kind != "loguniform" or values[0] > 0)
+    ordered = (
+        len(values) == 2
+        and -_LARGEST < values[0] < values[1] < _LARGEST
+        and (kind != "loguniform" or values[0] > 0)
+    )
     require(ordered, f"search.space: {kind} of {dimension.key} must be [lowest, highest], not {values}")
     return _RANGES[kind](*values)
 

@@ -1,6 +1,7 @@
 """Settings from the defaults, a profile, the user's file and `key=value` words, the later winning."""
 
 import difflib
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from omegaconf import MISSING, DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from aerograsp import conf
-from aerograsp.pipeline.errors import BadInput, require_choice
+from aerograsp.pipeline.errors import BadInput, require, require_choice
 from aerograsp.pipeline.folders import read_at_most, user_path
 
 from .addresses import is_address
@@ -23,7 +24,8 @@ from .yaml_text import MAX_BYTES, read_yaml
 _CONF = Path(conf.__file__).parent
 _DEFAULTS = ("defaults", "conditions", "objects", "teacher", "student")
 _POLICY_KEYS = ("policy", "candidate")
-_PATH_KEYS = (*_POLICY_KEYS, "out", "home", "storage", "export", "object.mesh", "robot.mjcf")
+WORLD_FILE_KEYS = ("object.mesh", "robot.mjcf")
+_PATH_KEYS = (*_POLICY_KEYS, "out", "home", "storage", "export", *WORLD_FILE_KEYS)
 
 
 def load_settings(words: Sequence[str] = (), files: Sequence[Path] = ()) -> Settings:
@@ -67,6 +69,7 @@ def read_conf(name: str) -> dict[str, Any]:
 
 def _read_user_file(file: Path) -> dict[str, Any]:
     text = read_at_most(MAX_BYTES, file, f"the config file {file}")
+    require(bool(text.strip()), f"the config file {file} is empty")
     layer = read_yaml(text, str(file)) or {}
     if not isinstance(layer, dict):
         raise BadInput(f"{file} must hold `key: value` lines")
@@ -75,10 +78,15 @@ def _read_user_file(file: Path) -> dict[str, Any]:
         group = layer.get(section) if section else layer
         name = isinstance(group, dict) and group.get(last)
         if isinstance(name, str) and not is_address(name) and (key not in _POLICY_KEYS or Path(name).suffix):
-            cast(dict[str, Any], group)[last] = str(user_path(name, file.parent))
+            cast(dict[str, Any], group)[last] = _beside(file, name)
     if isinstance(plugins := layer.get("plugins"), list):
-        layer["plugins"] = [str(user_path(str(name), file.parent)) for name in plugins]
+        layer["plugins"] = [_beside(file, str(name)) for name in plugins]
     return layer
+
+
+def _beside(file: Path, name: str) -> str:
+    """A link keeps its name, whose suffix may tell the format."""
+    return str(user_path(str(file.parent)) / os.path.expanduser(name))  # noqa: PTH111
 
 
 def _read_word(word: str) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """The file that `object.mesh` names. trimesh is slow to import, so this is imported only for a mesh."""
 
+from pathlib import Path
+
 from aerograsp.envs.config import Cylinder
 from aerograsp.envs.grips import Ungraspable
 from aerograsp.envs.mesh_files import FORMATS, METRES, MOST_BYTES, UPRIGHT
@@ -12,7 +14,7 @@ from .schema import ObjectSettings
 
 def scan_of(wanted: ObjectSettings, opening_m: float) -> Scan:
     path = user_path(wanted.mesh or "")
-    suffix, name = path.suffix.lower(), f"the mesh {path}"
+    suffix, name = Path(wanted.mesh or "").suffix.lower(), f"the mesh {path}"
     require(suffix in FORMATS, f"{name} must end in one of {', '.join(FORMATS)}")
     require_choice("object.units", wanted.units, METRES)
     require_choice("object.up", wanted.up or "z", UPRIGHT)

@@ -83,7 +83,7 @@ def _check_flight(robot: Robot) -> None:
         f" and its rotors give {robot.thrust_to_weight * weight_n:.1f} N",
     )
     require(
-        throttles.min() > 0 and throttles.max() < 1,
+        robot.hover_margin(0) > 0,
         f"the robot cannot hover: with its centre of mass {robot.centre_of_mass[0]:.3f} m forward and"
         f" {robot.centre_of_mass[1]:.3f} m left,"
         f" its rotors would need {throttles.min():.0%} to {throttles.max():.0%}",

@@ -25,8 +25,7 @@ def scored_world(settings: Settings, condition: str, with_cameras: bool) -> EnvC
 
 def validation_world(settings: Settings, condition: str, with_cameras: bool) -> EnvConfig:
     """Normal starts and the full rules, whatever training is set to."""
-    rules = Rules(time_limit_steps=CRITERIA[settings.task].time_limit_steps)
-    return training_world(settings, {condition: 1.0}, StartMix(), rules, with_cameras)
+    return training_world(settings, {condition: 1.0}, StartMix(), Rules(), with_cameras)
 
 
 def stage_world(settings: Settings, name: str) -> EnvConfig:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from aerograsp.pipeline.training import team
 from aerograsp.pipeline.training.algorithm import Piece, StageAlgorithm
+from aerograsp.pipeline.training.learner import PolicyModule
 from aerograsp.pipeline.training.perception import fit_perception
 from aerograsp.pipeline.training.runner import joined
 from aerograsp.pipeline.training.scaling import scale_student
@@ -18,13 +19,13 @@ from aerograsp.policies.student import Student
 from aerograsp.policies.teacher import Teacher
 
 from .dataset import epoch, write_shard
-from .learner import StudentLearner, StudentModule
+from .learner import StudentLearner
 from .recipe import StudentRecipe
 from .recorders import STEPS_PER_FRAME, record_demonstrations, record_frames
 
 
 class StudentAlgorithm(StageAlgorithm):
-    module_class, learner_class = StudentModule, StudentLearner
+    module_class, learner_class = PolicyModule, StudentLearner
     recipe: StudentRecipe
 
     def setup(self, config: Any) -> None:

@@ -1,4 +1,4 @@
-"""The student's RLModule and its supervised Learner."""
+"""The student's supervised Learner."""
 
 import math
 from typing import Any
@@ -6,14 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from aerograsp.pipeline.training.learner import PolicyLearner, PolicyModule
+from aerograsp.pipeline.training.learner import PolicyLearner
 from aerograsp.policies.imitation import imitation_losses
 from aerograsp.policies.policy import Tensors
-
-
-class StudentModule(PolicyModule):
-    def setup(self) -> None:
-        self.policy = self.model_config["job"].stage.recipe.network()
 
 
 class StudentLearner(PolicyLearner):

@@ -19,9 +19,6 @@ _LEARNING_RATES = (1e-5, 3e-3)
 class TeacherModule(PolicyModule, ValueFunctionAPI):
     policy: Teacher
 
-    def setup(self) -> None:
-        self.policy = self.model_config["job"].stage.recipe.network()
-
     def compute_values(self, batch: Tensors, embeddings: Tensor | None = None) -> Tensor:
         return self.policy.value(self.policy.replay(batch) if embeddings is None else embeddings)
 

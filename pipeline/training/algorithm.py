@@ -216,7 +216,7 @@ class StageAlgorithm(Algorithm):
         policy = self.validate()
         if not team.leads():
             return
-        interface = interface_of(Robot.of(self.recipe.world.robot), "points" in policy.reads)
+        interface = interface_of(Robot.of(self.recipe.world.robot), policy.sighted)
         provenance = {**self.job.provenance, "env_steps": self.env_steps, "interface": interface}
         self.storage.write(self.stage.file(POLICY_FILE), dump_policy(policy, provenance))
         shards = self.shards()

@@ -21,6 +21,9 @@ class PolicyModule(TorchRLModule):
 
     policy: Policy
 
+    def setup(self) -> None:
+        self.policy = self.model_config["job"].stage.recipe.network()
+
     def _forward(self, batch: Tensors, **_: Any) -> dict[str, Tensor]:
         return {"memory": self.policy.replay(batch)}
 

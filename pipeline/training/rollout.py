@@ -1,4 +1,4 @@
-"""The one loop in which policies meet worlds, for training, scoring and playing alike."""
+"""The loop in which policies meet a batch of worlds, for training and scoring alike."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from aerograsp.envs.config import EnvConfig, Rules, StartMix
+from aerograsp.envs.config import EnvConfig, StartMix
 from aerograsp.envs.endings import ENDINGS, RUNNING
 from aerograsp.envs.vector import GraspVectorEnv
 
-CARRY = {"task": "carry", "grasp": "contact", "rules": Rules(time_limit_steps=1000)}
+CARRY = {"task": "carry", "grasp": "contact"}
 HELD = StartMix(normal=0, lifting=1)
 
 

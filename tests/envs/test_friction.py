@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from aerograsp.envs.config import Condition, Cylinder, Rules
+from aerograsp.envs.config import Condition, Cylinder
 from aerograsp.envs.endings import ENDINGS, RUNNING
 
 STANDING_M = 0.75 + 0.0675
@@ -64,7 +64,7 @@ def test_half_the_time_step_gives_the_same_lift(rig):
 def test_a_long_hold_lasts_ten_seconds_past_the_lift(rig):
     lengths = []
     for task in ("lift", "long_hold"):
-        *_, flight = lifting(rig, task=task, rules=Rules(time_limit_steps=900))
+        *_, flight = lifting(rig, task=task)
         assert ENDINGS[flight.ending] == "success"
         lengths.append(flight.task.dice.step[0])
     assert lengths[1] - lengths[0] == 500

@@ -62,8 +62,9 @@ def test_each_format_gives_the_same_object(tmp_path, suffix):
         lambda data: "# pièce\n".encode("latin-1") + data,
         lambda data: b"mtllib absent.mtl\nusemtl paint\n" + data,
         lambda data: data.rstrip().rpartition(b"\n")[0],
+        lambda data: data.replace(b" ", b"\t").replace(b"\n", b"\n  "),
     ],
-    ids=["BOM", "CRLF", "UTF-16", "Latin-1", "no material", "not watertight"],
+    ids=["BOM", "CRLF", "UTF-16", "Latin-1", "no material", "not watertight", "tabs"],
 )
 def test_a_file_as_people_save_it_gives_the_same_object(tmp_path, change):
     assert_is_the_carton(loaded(saved(tmp_path, carton(), change=change)))
@@ -94,7 +95,7 @@ def test_its_path_is_relative_to_the_config_file_and_its_content_names_it(tmp_pa
 
 
 @pytest.mark.parametrize("suffix", ["obj", "stl", "stl_ascii", "ply", "glb"])
-@pytest.mark.parametrize("share", [0, 0.3, 0.6])
+@pytest.mark.parametrize("share", [0, 0.3, 0.6, 0.95])
 def test_an_empty_or_truncated_file_is_refused(tmp_path, suffix, share):
     mesh = trimesh.creation.icosphere(2, 0.03)
     with pytest.raises(BadInput, match="cut short"):
@@ -112,6 +113,24 @@ def test_an_empty_or_truncated_file_is_refused(tmp_path, suffix, share):
 def test_an_object_that_cannot_be_taken_is_refused(tmp_path, mesh, reason):
     with pytest.raises(BadInput, match=reason):
         loaded(saved(tmp_path, mesh))
+
+
+@pytest.mark.parametrize("share", [0.75, 0.9, 0.99])
+def test_a_truncated_scan_with_texture_coordinates_is_refused(tmp_path, share):
+    ball = trimesh.creation.icosphere(3, 0.03)
+    rising = ball.faces[ball.triangles_center[:, 2].argsort()] + 1
+    lines = [f"v {x} {y} {z}\nvt 0 0" for x, y, z in ball.vertices]
+    text = "\n".join(lines + [f"f {a}/{a} {b}/{b} {c}/{c}" for a, b, c in rising])
+    (tmp_path / "scan.obj").write_text(text[: int(share * len(text))])
+    with pytest.raises(BadInput, match="cut short"):
+        loaded(tmp_path / "scan.obj")
+
+
+def test_a_padded_stl_behind_a_link_gives_the_same_object(tmp_path):
+    blob = saved(tmp_path, carton(), "stl", lambda data: data + b"\0\0").rename(tmp_path / "blob")
+    (tmp_path / "link.stl").symlink_to(blob)
+    (tmp_path / "mine.yaml").write_text("object: {mesh: link.stl}")
+    assert_is_the_carton(chosen_object(load_settings([], [tmp_path / "mine.yaml"])))
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path):

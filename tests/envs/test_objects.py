@@ -145,7 +145,7 @@ def test_the_direction_is_the_turn_to_a_boxs_narrow_side_less_some_slack(rig, sh
     ],
 )
 def test_table_four_wants_two_still_seconds_at_fifteen_centimetres(rig, rise, speed, ending, lifted):
-    flight = rig(seed=2, task="hold", starts=HELD, rules=Rules(time_limit_steps=600))
+    flight = rig(seed=2, task="hold", starts=HELD)
     assert flight.task.now.guidance.object_rise[0] < 0.07
     anchor, held = flight.grasp.base_anchor[0].copy(), []
     while not held or flight.ending == RUNNING:

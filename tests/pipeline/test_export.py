@@ -1,6 +1,7 @@
 import importlib.util
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -13,6 +14,8 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
+from aerograsp.envs import masks
+from aerograsp.envs.flight import CLOSE_BELOW
 from aerograsp.envs.single import GraspEnv
 from aerograsp.pipeline.cli import main
 from aerograsp.pipeline.evaluation.lookup import find_policy
@@ -21,6 +24,7 @@ from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.worlds import scored_world
 from aerograsp.pipeline.training.rollout import Pilot
 from aerograsp.policies import runtime
+from aerograsp.policies.policy import TEACHER_CLOSES_BELOW
 from aerograsp.policies.runtime import Command, Frame, Runtime, State
 
 ROOT = Path(__file__).parents[2]
@@ -58,6 +62,10 @@ def test_onnx_and_pyfunc_match_pytorch_over_whole_episodes(exported, name):
             assert max(np.abs(each - expected).max() for each in (action, answer["action"])) < 1e-4
             observation, *_, info = env.step(expected[0])
         assert info["end"] == "success"
+
+
+def test_the_world_and_the_networks_agree_on_what_each_must_state_for_itself():
+    assert (CLOSE_BELOW, masks._FURTHEST_M) == (TEACHER_CLOSES_BELOW, runtime._FURTHEST_M)
 
 
 def test_the_export_names_no_path_of_this_machine(exported):
@@ -142,6 +150,14 @@ def test_a_frame_with_nothing_usable_is_an_empty_cloud(pilot, frame):
     assert 0 <= command.throttle <= 1 and np.isfinite([*command.body_rate, *command.joint_targets]).all()
 
 
+def test_a_latched_policys_first_close_is_final_until_a_reset(pilot):
+    grips = iter([1, -1, 1, 1])
+    pilot._session.run = lambda _, fed: (np.array([[0.0] * 7 + [next(grips)]]), fed["memory"])
+    assert [pilot.step(LEVEL, {}).close for _ in range(3)] == [False, True, True]
+    pilot.reset()
+    assert not pilot.step(LEVEL, {}).close
+
+
 def test_a_missing_frame_leaves_the_last_to_age(pilot):
     pilot.step(LEVEL, {"body": wall(0.5)})
     first = pilot._session.inputs["points"]
@@ -173,6 +189,7 @@ def test_bad_input_raises_and_leaves_no_trace(exported, pilot, state, frames, re
     assert pilot.step(LEVEL, {}).throttle == Runtime(exported / "student").step(LEVEL, {}).throttle
 
 
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 def test_the_runtime_opens_no_socket_and_writes_no_file(exported, tmp_path):
     """With no network to reach, in case it tried."""
     script = (

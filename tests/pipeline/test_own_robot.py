@@ -73,7 +73,7 @@ def test_a_policy_refuses_another_interface_and_says_how():
         assert part in str(refusal.value)
     tilted = "robot.cameras.body.pitch_deg=35"
     find_policy(load_settings([tilted, "policy=teacher"]))
-    with pytest.raises(BadInput, match=r"body_camera_yaw_and_pitch_deg is \[0, 35\], not \[0, 25\]$"):
+    with pytest.raises(BadInput, match=r"body_camera_yaw_and_pitch_deg is \[0, 35\], not \[0, 25\]"):
         find_policy(load_settings([tilted]))
 
 
@@ -101,6 +101,8 @@ def test_an_mjcf_with_meshes_includes_and_a_scene_of_its_own_flies_and_travels(t
         *('type="box" size="0.075 0.045 0.02"', 'type="mesh" mesh="hull"'),
         *('<geom material="carbon"/>', '<geom material="carbon" margin="0.05"/>'),
         *('resolution="424 240" sensorsize="0.001897929 0.001108618" focal="0.001 0.001"', 'fovy="58"'),
+        *('name="canopy"', 'name="object"'),
+        *('<joint armature="0.01"/>', '<joint armature="0.01" actuatorfrcrange="-2 2"/>'),
         *('<motor name="rotor', '<motor ctrlrange="0 10.1" name="rotor'),
     )
     settings = load_settings([word, "policy=teacher"])
@@ -109,6 +111,7 @@ def test_an_mjcf_with_meshes_includes_and_a_scene_of_its_own_flies_and_travels(t
     assert robot.thrust_to_weight == pytest.approx(4 * 10.1 / (1.588 * 9.81))
     assert robot.optics["body"].focal == pytest.approx([120 / np.tan(np.radians(29))] * 2)
     assert successes(word, "policy=teacher") == 4
+    assert list(chosen_robot(settings.robot).spec().joint("arm2").actfrcrange) == [-2, 2]
 
     (job := tmp_path / "job").mkdir()
     packed = job / with_files_in(job, settings).robot.mjcf
@@ -122,6 +125,21 @@ def test_an_mjcf_with_meshes_includes_and_a_scene_of_its_own_flies_and_travels(t
     ("changes", "reason"),
     [
         (('site name="tool"', 'site name="tcp"'), "lacks the site tool"),
+        (('data="0.104"', 'data="104"'), "open pads are 0.104 m apart"),
+        (('class="finger" axis="0 1 0"', 'class="finger" axis="0 -1 0"'), "both close"),
+        (('ctrlrange="0 0.062"', 'ctrlrange="-0.062 0"'), "both close"),
+        (('<compiler angle="radian"/>', ""), "outside the range of arm2"),
+        (('<position name="arm2" class="arm"', '<motor name="arm2"'), "arm2 to be a position servo"),
+        (('<motor name="rotor', '<motor forcerange="0 3" name="rotor'), "rotors give 12.0 N"),
+        (
+            (
+                '<camera name="body"',
+                '<camera name="other"',
+                "<worldbody>",
+                '<worldbody><camera name="body"/>',
+            ),
+            "lacks the camera body",
+        ),
         (("</mujoco>", ""), "not a model that MuJoCo takes"),
         (('name="rotor4" site', 'name="spare" site'), "four or more"),
         (
@@ -153,6 +171,7 @@ def test_an_mjcf_that_cannot_serve_is_refused(tmp_path, changes, reason):
     [
         ("robot.rotors.thrust=3", "cannot hover: it weighs 15.6 N and its rotors give 12.0 N"),
         ("robot.battery_behind=0.8", "cannot hover: with its centre of mass -0.2"),
+        ("robot.arm.links=[0.3,0.3] object.mass=0.6", "cannot hover with 0.6 kg"),
         ("robot.masses.battery=500", "robot.masses.battery must be from 0.001 to 20 kg"),
         ("robot.arm.links=[130,93]", "robot.arm.links must be from 0.03 to 1 m"),
         ("robot.rotors.count=5", "4, 6, 8"),
@@ -169,6 +188,36 @@ def test_an_mjcf_that_cannot_serve_is_refused(tmp_path, changes, reason):
 def test_a_robot_that_cannot_work_is_refused(words, reason):
     with pytest.raises(BadInput, match=reason):
         load_settings(words.split())
+
+
+def test_a_mesh_of_the_robot_becomes_the_box_around_it(tmp_path):
+    trimesh.creation.cone(0.02, 0.12).export(tmp_path / "nose.stl")
+    word = own_mjcf(
+        tmp_path,
+        "<asset>",
+        '<asset><mesh file="nose.stl"/>',
+        '<geom name="hull"',
+        '<geom name="nose" type="mesh" mesh="nose" mass="0.001"/><geom name="hull"',
+    )
+    box = chosen_robot(load_settings([word]).robot).spec().geom("nose")
+    assert [*box.pos, *sorted(box.size)] == pytest.approx([0, 0, 0.06, 0.02, 0.02, 0.06], abs=3e-4)
+
+
+@pytest.mark.parametrize(
+    ("changes", "named"),
+    [
+        (('class="arm" axis="0 0 1"', 'class="arm" axis="0 0 -1"'), "arm_axes"),
+        (("0 -1 0 0.422618 0 0.906308", "0 1 0 -0.422618 0 -0.906308"), "body_camera_top"),
+    ],
+)
+def test_a_reversed_joint_or_an_upside_down_camera_is_another_interface(tmp_path, changes, named):
+    with pytest.raises(BadInput, match=named):
+        find_policy(load_settings([own_mjcf(tmp_path, *changes)]))
+
+
+def test_check_fails_where_the_weakest_rotors_of_dr_cannot_hover(tmp_path, capsys):
+    assert main(["check", "robot.rotors.thrust=5.5", f"home={tmp_path}"]) == 2
+    assert "cannot hover" in capsys.readouterr().err
 
 
 def test_a_narrow_gripper_is_not_refused_for_shapes_that_it_never_meets():

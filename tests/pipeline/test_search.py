@@ -37,6 +37,8 @@ def test_draws_keep_to_their_ranges_and_repeat_with_the_seed():
     ("dimensions", "reason"),
     [
         ([], "one or more"),
+        ([{"key": "object.mesh", "grid": ["a.stl"]}], "names files"),
+        ([{"key": "teacher.ppo.clip", "uniform": [0.1, 1e300]}], "lowest, highest"),
         ([{"key": "teacher.ppo.clp", "choice": [1]}], "did you mean 'clip'"),
         ([{"key": "teacher.ppo.clip"}], "just one of"),
         ([{"key": "teacher.ppo.clip", "loguniform": [0, 1]}], "lowest, highest"),

@@ -166,7 +166,9 @@ def test_a_path_stays_as_it_was_typed(text):
     ("text", "expected"), [("010", 10), ("1_000", 1000), ("2e6", 2_000_000), ("2.5e6", 2_500_000)]
 )
 def test_whole_numbers_are_read_as_people_type_them(text, expected):
-    assert load_settings([f"teacher.stages.full.env_steps={text}"]).teacher.stages.full.env_steps == expected
+    assert (
+        load_settings([f"teacher.stages.full.env_steps={text}"]).teacher.stages["full"].env_steps == expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -174,6 +176,7 @@ def test_whole_numbers_are_read_as_people_type_them(text, expected):
     [
         ("episodes: 1\nepisodes: 2\n", "given twice"),
         ("- 1\n", "key: value"),
+        ("\n", "is empty"),
         ("seeds: " + "[" * 5000, "12 levels"),
         ("#" * 200_000, "100000 bytes"),
         (

@@ -13,6 +13,7 @@ from aerograsp.envs.flight import FULL_RATE_RAD_S, RATES, hover_action
 from aerograsp.envs.single import GraspEnv
 from aerograsp.envs.task import Task
 
+CANNOT_HOVER = "cannot hover"
 _AXES = ("roll", "pitch", "yaw")
 _STEP_RAD_S, _RESPONSE_STEPS = 0.5, 30
 
@@ -29,11 +30,8 @@ def inspect_robot(world: EnvConfig, weakest_ratio: float) -> tuple[dict[str, str
         "Thrust-to-weight": f"{robot.thrust_to_weight:.2f}, from {len(robot.mixer)} rotors",
     }
     for name, load in (("Hover margin", 0), (f"Hover margin with {1000 * payload:.0f} g", payload)):
-        throttles = robot.hover_throttles(load)
-        nominal, weakest = (
-            _margin(throttles * NOMINAL_THRUST_TO_WEIGHT / each)
-            for each in (NOMINAL_THRUST_TO_WEIGHT, weakest_ratio)
-        )
+        margins = robot.hover_margin(load), robot.hover_margin(load, weakest_ratio / NOMINAL_THRUST_TO_WEIGHT)
+        nominal, weakest = (f"{each:.0%}" if each else CANNOT_HOVER for each in margins)
         facts[name] = f"{nominal}; with the weakest rotors of dr, {weakest}"
     facts |= {f"Step in {axis} rate": _described(response) for axis, response in responses.items()}
     facts["Reach"] = _reach(task)
@@ -45,11 +43,6 @@ def inspect_robot(world: EnvConfig, weakest_ratio: float) -> tuple[dict[str, str
             f"{mask.sum()} pixels of the object; grasp point {sees} view"
         )
     return facts, _picture(views, responses)
-
-
-def _margin(throttles: Array) -> str:
-    """What the busiest rotor has left."""
-    return f"{1 - throttles.max():.0%}" if throttles.min() > 0 and throttles.max() < 1 else "CANNOT HOVER"
 
 
 def _rate_response(env: GraspEnv, axis: int) -> Array:

@@ -42,9 +42,9 @@ _UNITS = {
 _TO_OPTICAL = np.diag([1, -1, -1])
 
 
-def manifest(policy: Policy, example: Tensors, source: RobotSource) -> dict[str, Any]:
+def manifest(policy: Policy, example: Tensors, source: RobotSource, latched: bool) -> dict[str, Any]:
     model = source.spec().compile()
-    robot, sighted = Robot(model), "points" in policy.reads
+    robot, sighted = Robot(model), policy.sighted
     inputs = [
         _input(name, list(example[name].shape), example[name].numpy().dtype.name) for name in policy.reads
     ]
@@ -70,6 +70,7 @@ def manifest(policy: Policy, example: Tensors, source: RobotSource) -> dict[str,
             "joint_speed_rad_s": FULL_JOINT_SPEED_RAD_S,
             "joint_limits_rad": robot.arm_limits.T.tolist(),
             "gripper_closes_below": CLOSE_BELOW,
+            "first_close_is_final": latched,
             "hover": hover_action(robot.thrust_to_weight).tolist(),
         },
         "interface": interface_of(robot, sighted),
