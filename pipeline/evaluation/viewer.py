@@ -37,7 +37,7 @@ def _replay(folder: Path) -> None:
     model = mujoco.MjModel.from_binary_path(str(folder / "scene.mjb"))
     data, poses = mujoco.MjData(model), cycle(np.load(folder / "qpos.npy"))
     keys: list[int] = []
-    with viewer.launch_passive(model, data, key_callback=keys.append) as window:
+    with viewer.launch_passive(model, data, key_callback=keys.append, show_right_ui=False) as window:
         window.cam.lookat, window.cam.distance, window.cam.elevation = [-0.3, 0, 0.9], 2.0, -15
         while window.is_running():
             if not keys.count(_SPACE_KEY) % 2:
