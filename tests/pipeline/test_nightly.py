@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from mlflow import MlflowClient
 
+from aerograsp.envs.design import ROBOT_FILE, Design
 from aerograsp.pipeline.cli import main
 from aerograsp.pipeline.nightly.baseline import SHIPPED, Baseline
 from aerograsp.pipeline.nightly.paired import compare
@@ -104,3 +105,10 @@ def test_a_server_that_is_away_is_no_regression_and_shows_no_password(tmp_path, 
     assert (status, outcomes) == (3, {"infrastructure": "error"})
     assert "cannot reach" in str(report) and "hunter2" not in str(report)
     assert ElementTree.parse(tmp_path / "out" / "junit.xml").find("*/*/error") is not None
+
+
+def test_a_baseline_finds_its_robots_file_where_todays_settings_have_it():
+    today = load_settings([f"robot.mjcf={ROBOT_FILE}"])
+    own, usual = (Baseline("", "", words, 10, []) for words in (["robot.mjcf=moved.xml"], []))
+    assert own.cell("teacher", today).world.robot.text
+    assert usual.cell("teacher", today).world.robot == Design()
