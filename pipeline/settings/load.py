@@ -93,6 +93,8 @@ def _read_word(word: str) -> dict[str, Any]:
     key, equals, text = word.partition("=")
     if not equals or not text:
         raise BadInput(f"expected key=value, but got {word!r}")
+    if key in WORLD_FILE_KEYS and text == "null":
+        return nested(key, None)
     # A path stays as it was typed, even if it looks like a number.
     return nested(key, text if key in _PATH_KEYS else read_yaml(text.encode(errors="replace"), key))
 
