@@ -16,6 +16,7 @@ from .shapes import BOX, CAPSULE, CYLINDER, SPHERE
 
 MOST_BYTES = 5_000_000
 _PROBE_M = 0.002
+_REDUCED = "reduced by aerograsp"
 NAMED_PARTS = {
     "body": ("base", "gripper", *FINGERS),
     "joint": ("base", *ARM, *FINGERS),
@@ -51,7 +52,8 @@ def load_mjcf(path: Path) -> Mjcf:
         _require_mechanism(model)
         _require_parts(alone := _robot_alone(model))
         _require_fingers(alone.compile())
-        text = alone.to_xml()
+        # A job is sent this text. Rounding it again would make it another robot, with other stages.
+        text = path.read_text(encoding="utf-8") if spec.modelname == _REDUCED else alone.to_xml()
     except UnusableModel:
         raise
     except (ValueError, mujoco.FatalError) as error:
@@ -120,7 +122,7 @@ def _require_fingers(model: mujoco.MjModel) -> None:
 def _robot_alone(model: mujoco.MjModel) -> mujoco.MjSpec:
     """Built from compiled values, so that the file's defaults and options cannot reach the scene."""
     spec = mujoco.MjSpec()
-    spec.compiler.degree = False
+    spec.modelname, spec.compiler.degree = _REDUCED, False
     bodies = {0: spec.worldbody}
     for each in map(model.body, np.flatnonzero(model.body_rootid == model.body("base").id)):
         fields = _fields(each, "pos quat mass ipos iquat inertia")

@@ -84,6 +84,10 @@ def finished(lab):
     return refused, log, again
 
 
+def first_seed(lab):
+    return ["--config", lab.top / "laptop" / "my settings.yaml", "seeds=[0]"]
+
+
 def test_the_job_outlives_the_laptop_and_runs_its_seeds_side_by_side(lab, finished):
     _, log, again = finished
     assert "Table III" in log and "succeeded" in log, log
@@ -119,7 +123,7 @@ def test_the_server_has_each_stage_once_and_the_policies_as_models(lab, finished
 
 def test_a_changed_setting_trains_again_only_what_it_can_affect(lab, finished):
     before = lab.runs("main")
-    words = ["student", "teacher.reward.hold=1.25", "student.consolidation.epochs=1"]
+    words = ["student", *first_seed(lab), "student.consolidation.epochs=1"]
     output = lab.run("main", *words).ends_with(0)
     assert re.findall("(.*): started", output) == ["student/consolidation seed 0"]
     experiment = next(iter(before.values())).info.experiment_id
@@ -129,7 +133,7 @@ def test_a_changed_setting_trains_again_only_what_it_can_affect(lab, finished):
 
 def test_one_machine_trains_the_same_weights_as_the_cluster(lab, finished):
     alone = {"RAY_ADDRESS": "", "MLFLOW_TRACKING_URI": ""}
-    words = ["teacher", "teacher.reward.hold=1.25", "out=alone"]
+    words = ["teacher", *first_seed(lab), "out=alone"]
     lab.run("alone", *words, on="laptop", **alone).ends_with(0)
     files = (lab.top / "laptop" / folder / "teacher-seed0.safetensors" for folder in ("alone", "results"))
     assert len({weights_digest(parse_policy(file.read_bytes())[0]) for file in files}) == 1

@@ -115,10 +115,9 @@ def test_an_mjcf_with_meshes_includes_and_a_scene_of_its_own_flies_and_travels(t
 
     (job := tmp_path / "job").mkdir()
     packed = job / with_files_in(job, settings).robot.mjcf
+    sent = chosen_robot(settings.robot)
     (tmp_path / "hull.stl").unlink()
-    assert Robot.of(chosen_robot(load_settings([f"robot.mjcf={packed}"]).robot)).mixer == pytest.approx(
-        robot.mixer, rel=1e-4
-    )
+    assert chosen_robot(load_settings([f"robot.mjcf={packed}"]).robot) == sent
 
 
 @pytest.mark.parametrize(
