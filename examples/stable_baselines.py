@@ -1,4 +1,4 @@
-"""Learn to fly towards the object with Stable-Baselines3: python stable_baselines.py [STEPS]"""
+"""Train on the approach reward with Stable-Baselines3: python stable_baselines.py [STEPS]"""
 
 import sys
 
