@@ -32,6 +32,10 @@ conditions:
     altitude_noise_m: 0.01
     table_height_m: [0.5, 0.9]
 
+  # The first grasp is made to fail, and by contact the policy may try again.
+  forced_miss: {<<: *dr_camera, forced_misses: 1}
+  forced_slip: {<<: *dr_camera, forced_slips: 1}
+
   # For training: the corners of dr in which the rare failures gather.
   weak:  # sinks onto the table, or holds too low
     <<: *dr

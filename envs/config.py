@@ -47,6 +47,10 @@ class Condition:
     """The spread of a random walk after one second."""
     altitude_noise_m: float = 0.0
     table_height_m: tuple[float, float] = (TABLE_HEIGHT_M, TABLE_HEIGHT_M)
+    forced_misses: float = 0.0
+    """The share of episodes in which the gripper is made to shut short of the object."""
+    forced_slips: float = 0.0
+    """The share in which the object has no friction from its first acquisition until it is lost."""
 
 
 @dataclass

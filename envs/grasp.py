@@ -77,7 +77,7 @@ class Grasp(ABC):
 
     def update(self, state: State, in_view: Array) -> None:
         self.gate.update(state, in_view, self._object_width(state))
-        self._follow_closure()
+        self._follow_closure(state)
         self.dwell = (self.dwell + 1) * ((self.closing | self.acquired) & self._gripping())
         held = self.dwell >= DWELL_STEPS
         self.just_acquired, self.acquired = held & ~self.acquired, held
@@ -93,7 +93,7 @@ class Grasp(ABC):
         """Whether the object is held although the fingers have yet to reach it, as only the latch can."""
         return self.acquired & (state.finger_gap > self._object_width(state) + _TOUCHING_M)
 
-    def _follow_closure(self) -> None:  # noqa: B027
+    def _follow_closure(self, state: State) -> None:  # noqa: B027
         """Keep whatever `committed` needs, once the gate has seen this step."""
 
     def _object_width(self, state: State) -> Array:
@@ -184,9 +184,9 @@ class Contact(Grasp):
         super().reset(worlds, starts, state)
         self._in_gate[worlds] = self.dwell[worlds]
 
-    def _follow_closure(self) -> None:
-        # The fingers are long on their way, so a closure that has passed counts until they are open again.
-        passed = self.committed & (self._finger_target > 0)
+    def _follow_closure(self, state: State) -> None:
+        # The fingers are long on their way, so a closure that has passed counts until they open or meet.
+        passed = self.committed & (self._finger_target > 0) & (state.finger_gap > _TOUCHING_M)
         self._in_gate = (self._in_gate + 1) * (passed | (self.closing & self.gate.passed.all(axis=0)))
 
     def _gripping(self) -> Array:

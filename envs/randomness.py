@@ -33,6 +33,7 @@ class Stream(IntEnum):
     ALTITUDE = 18
     GOAL = 19
     OWN_START = 20
+    MISHAP = 21
 
 
 @njit(cache=True)

@@ -27,8 +27,8 @@ _POSITIVE = """
     updates_per_checkpoint worlds
 """.split()  # noqa: SIM905
 _SHARES = """
-    bridge_reach consolidation_teacher_share dagger_teacher_shares focal_error frames_lost gae_lambda gamma
-    hold_share points_lost rate_alpha stray_points thrust_alpha
+    bridge_reach consolidation_teacher_share dagger_teacher_shares focal_error forced_misses forced_slips
+    frames_lost gae_lambda gamma hold_share points_lost rate_alpha stray_points thrust_alpha
 """.split()  # noqa: SIM905
 _CEILINGS = dict.fromkeys(_SHARES, 1) | {
     "blackout_s": BLACKOUT_PERIOD_STEPS * CONTROL_PERIOD_S,

@@ -1,0 +1,57 @@
+"""First grasps that are made to fail, so that a policy can learn to try again and be tested for it."""
+
+import numpy as np
+
+from .arrays import Array
+from .conditions import Parameters
+from .flight import GRIPPER
+from .grasp import PAD_TWIST_M, Grasp
+from .randomness import Dice, Stream
+from .starts import Starts
+from .world import State, World
+
+_SHORT_OF_IT_M = (0.07, 0.16)
+_SHUT_STEPS = 28  # long enough for the fingers to meet
+_SLIPPERY = 0.001
+
+
+class Mishaps:
+    """It also sets each episode's friction, since a slip changes that."""
+
+    def __init__(self, world: World, parameters: Parameters, dice: Dice) -> None:
+        self._parameters, self._dice = parameters, dice
+        self._none = parameters.always_zero(["forced_misses", "forced_slips"])
+        # The object's geoms are the last.
+        self._friction = world.batch.expand("geom_friction")[:, world.object_geoms[0] :, :2]
+        count = len(dice.step)
+        self._shut_within_m, self._shut_for = np.zeros(count), np.zeros(count, int)
+        self._to_slip = np.zeros(count, bool)
+
+    def reset(self, worlds: Array, starts: Starts) -> None:
+        self._set_friction(worlds, self._parameters["friction"][worlds])
+        if self._none:
+            return
+        miss, where, slip = self._dice.uniform(worlds, Stream.MISHAP, 3).T
+        empty = ~starts.holding
+        misses = empty & (miss < self._parameters["forced_misses"][worlds])
+        self._shut_within_m[worlds] = misses * np.interp(where, (0, 1), _SHORT_OF_IT_M)
+        self._shut_for[worlds] = 0
+        self._to_slip[worlds] = empty & (slip < self._parameters["forced_slips"][worlds])
+
+    def spoil(self, action: Array, state: State, grasp: Grasp) -> None:
+        """A forced closure takes the place of the policy's command, which then observes it as its own."""
+        if self._none:
+            return
+        due = state.distance < self._shut_within_m
+        self._shut_within_m[due], self._shut_for[due] = 0, _SHUT_STEPS
+        action[self._shut_for > 0, GRIPPER] = -1
+        self._shut_for -= self._shut_for > 0
+
+        taken = self._to_slip & grasp.just_acquired
+        lost = self._to_slip & (grasp.acquisitions > 0) & ~grasp.acquired
+        self._set_friction(np.flatnonzero(taken), np.full(taken.sum(), _SLIPPERY))
+        self._set_friction(np.flatnonzero(lost), self._parameters["friction"][lost])
+        self._to_slip &= ~lost
+
+    def _set_friction(self, worlds: Array, friction: Array) -> None:
+        self._friction[worlds] = friction[:, None, None] * [1, PAD_TWIST_M]
