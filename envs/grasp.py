@@ -18,7 +18,7 @@ FINGER_SPEED_M_S = 0.11
 DWELL_STEPS = 3
 # The lever of friction against twisting: two thirds of the radius of a pad's patch of 7.5 mm.
 PAD_TWIST_M = 0.0025
-_TOUCHING_M = 0.002
+_TOUCHING_M, _AJAR_M = 0.002, 0.015
 
 
 class Grasp(ABC):
@@ -29,6 +29,8 @@ class Grasp(ABC):
         count = world.batch.nsim
         self.gate = Gate(count, rules)
         self.closing, self.acquired, self.just_acquired, self.missed = np.zeros((4, count), bool)
+        self.spoilt = np.zeros(count, bool)
+        """Whether the fingers have shut on air and have yet to open for another try."""
         self.dwell, self.acquisitions = np.zeros((2, count), int)
         self.object_anchor, self.base_anchor = np.zeros((2, count, 3))
         """Where the object and the base were at the latest acquisition."""
@@ -59,7 +61,7 @@ class Grasp(ABC):
     def reset(self, worlds: Array, starts: Starts, state: State) -> None:
         self.gate.reset(worlds)
         self.closing[worlds] = self.acquired[worlds] = self.acquisitions[worlds] = starts.holding
-        self.just_acquired[worlds] = self.missed[worlds] = False
+        self.just_acquired[worlds] = self.missed[worlds] = self.spoilt[worlds] = False
         self.dwell[worlds] = DWELL_STEPS * starts.holding
         self._finger_stop[worlds] = self._world.robot.finger_stroke_m
         self._finger_target[worlds] = starts.holding * self._world.robot.finger_stroke_m
@@ -183,6 +185,11 @@ class Contact(Grasp):
     def reset(self, worlds: Array, starts: Starts, state: State) -> None:
         super().reset(worlds, starts, state)
         self._in_gate[worlds] = self.dwell[worlds]
+
+    def update(self, state: State, in_view: Array) -> None:
+        super().update(state, in_view)
+        shut = self.spoilt | (state.finger_gap < self._object_width(state) - _TOUCHING_M)
+        self.spoilt = shut & ~self.committed & (state.finger_gap < self._world.robot.open_width_m - _AJAR_M)
 
     def _follow_closure(self, state: State) -> None:
         # The fingers are long on their way, so a closure that has passed counts until they open or meet.

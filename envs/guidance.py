@@ -16,6 +16,7 @@ _NEAR_M, _FAR_M = 0.075, 0.45
 _NEAR_SPEED_M_S, _FAR_SPEED_M_S, _BRAKING_M, _GAIN_PER_S = 0.08, 0.5, 0.2, 1.0
 _LIFT_SPEED_M_S, _LIFT_GAIN_PER_S = 0.35, 3.0
 _STAND_OFF_M_PER_RAD = 0.12
+_WAIT_BACK_M, _WAIT_UP_M = 0.1, 0.06
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ def guide(
     if turn.any():  # go round the object, and keep the fingers clear of it meanwhile
         heading = turned(heading, turn)
         target = target - _STAND_OFF_M_PER_RAD * np.abs(turn)[:, None] * heading * [1, 1, 0]
+    if (waiting := grasp.spoilt & approaching).any():  # shut fingers would knock the object over
+        target = target + waiting[:, None] * ([0, 0, _WAIT_UP_M] - _WAIT_BACK_M * heading * [1, 1, 0])
     base_error = _base_error(target, state.base, heading, robot.tool, lifting, grasp.base_anchor, aim.base_m)
     nearness = _nearness(gap)
     share = nearness * ~lifting

@@ -10,7 +10,7 @@ from .randomness import Dice, Stream
 from .starts import Starts
 from .world import State, World
 
-_SHORT_OF_IT_M = (0.07, 0.16)
+_SHORT_OF_IT_M = (0.18, 0.28)  # any nearer, and it would arrive while the fingers were on their way
 _SHUT_STEPS = 28  # long enough for the fingers to meet
 _SLIPPERY = 0.001
 

@@ -28,7 +28,7 @@ def at_the_object(rig, offset=(0, 0, 0), **mishap):
 
 @pytest.mark.parametrize("share", [0, 1])
 def test_a_forced_miss_shuts_the_fingers_once_and_shows_as_the_policys_own_command(rig, share):
-    flight, _ = at_the_object(rig, (-0.06, 0, 0), forced_misses=share)
+    flight, _ = at_the_object(rig, (-0.15, 0, 0), forced_misses=share)
     here = flight.state.base[0].copy()
     fly(flight, here, close=False, steps=5)
     assert flight.task.observe()["proprioception"][0, -1] == (-1 if share else 1)
@@ -38,9 +38,24 @@ def test_a_forced_miss_shuts_the_fingers_once_and_shows_as_the_policys_own_comma
 
 
 def test_a_forced_miss_waits_until_the_object_is_near(rig):
-    flight, _ = at_the_object(rig, (-0.18, 0, 0), forced_misses=1)
+    flight, _ = at_the_object(rig, (-0.3, 0, 0), forced_misses=1)
     _, gaps = fly(flight, flight.state.base[0].copy(), close=False, steps=20)
     assert gaps.min() > 0.1
+
+
+def test_a_teacher_is_led_clear_of_the_object_until_its_fingers_are_open_again(rig):
+    flight, _ = at_the_object(rig, (-0.15, 0, 0), forced_misses=1)
+    here, led_aside = flight.state.base[0].copy(), []
+    for _ in range(70):
+        flight.steer(here, close=False)
+        state = flight.state
+        aim = state.base[0] + state.base_frame[0] @ flight.task.now.guidance.base_error[0]
+        aside = aim + flight.world.robot.tool - state.object[0]
+        led_aside.append((state.finger_gap[0], *aside))
+    gaps, back, _, up = np.transpose(led_aside)
+    waiting = up > 0.03
+    assert np.c_[back, up] == pytest.approx(np.outer(waiting, [-0.1, 0.06]), abs=0.003)
+    assert gaps[waiting][[0, -1]] == pytest.approx([0.038, 0.089], abs=0.005) and not waiting[-1]
 
 
 def test_a_forced_slip_leaves_the_object_standing_and_the_second_grasp_lifts_it(rig):
@@ -66,7 +81,7 @@ def test_the_shares_are_of_episodes(rig):
     shut = []
     for episode in range(200):
         flight.task.reset(np.array([0]), np.array([episode]))
-        flight.place_tool((-0.06, 0, 0))
+        flight.place_tool((-0.15, 0, 0))
         flight.step()
         shut.append(flight.task.now.close_commanded[0])
     assert np.mean(shut) == pytest.approx(0.3, abs=0.1)
