@@ -25,7 +25,7 @@ detach: false
 port: 5000
 export: null
 
-reproduce: {studies: [], seeds: 5}
+reproduce: {studies: [], seeds: 5, scans: null}
 search: {space: [], samples: 8, seed: 0, policy: teacher, metric: validation/success, grace_stages: 2, reduction_factor: 2}
 
 # Its seed is none of eval_seeds, since champions are chosen by it.

@@ -6,16 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from aerograsp.envs.mjcf import Mjcf
+from aerograsp.pipeline.errors import require
 from aerograsp.pipeline.folders import user_path
 from aerograsp.pipeline.settings.robots import chosen_robot
 from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.studies.catalogue import SCANS_G
 
 
 def with_files_in(folder: Path, settings: Settings) -> Settings:
     """Copy them there, and name them by paths within it."""
 
     def packed(place: str, name: str) -> str:
-        (folder / place).mkdir()
+        (folder / place).mkdir(exist_ok=True)
         shutil.copyfile(user_path(name), folder / place / Path(name).name)
         return f"{place}/{Path(name).name}"
 
@@ -24,6 +26,11 @@ def with_files_in(folder: Path, settings: Settings) -> Settings:
     )
     if settings.object.mesh:
         theirs.object = replace(settings.object, mesh=packed("object", settings.object.mesh))
+    if scans := settings.reproduce.scans:
+        theirs.reproduce = replace(settings.reproduce, scans="scans")
+        for name in SCANS_G:
+            require((path := user_path(scans) / f"{name}.obj").is_file(), f"reproduce.scans lacks {path}")
+            packed("scans", str(path))
     if isinstance(robot := chosen_robot(settings.robot), Mjcf):  # the user's own file may include others
         theirs.robot = replace(settings.robot, mjcf="robot.xml")
         (folder / "robot.xml").write_text(robot.text.content, encoding="utf-8")

@@ -8,7 +8,7 @@ from aerograsp.pipeline.settings.changes import changes_from, with_variant
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.settings.training_checks import require_whole_teacher
-from aerograsp.pipeline.studies.catalogue import STUDIES, entries, training_seeds
+from aerograsp.pipeline.studies.catalogue import STUDIES, entries, training_seeds, wanted_studies
 from aerograsp.pipeline.studies.findings import Setup
 from aerograsp.pipeline.studies.ledger import Ledger
 from aerograsp.pipeline.studies.progress import Progress
@@ -27,7 +27,7 @@ def reproduce(settings: Settings) -> None:
     training = cache(lambda variant: with_variant(settings, variant) if variant else settings)
     work = [
         Progress(entry, training(STUDIES[entry.study].variants[entry.variant]), settings)
-        for entry in entries(seeds, settings.reproduce.studies)
+        for entry in entries(seeds, wanted_studies(settings))
     ]
 
     def plan(need: Need) -> None:

@@ -14,11 +14,14 @@ from aerograsp.envs.endings import ENDINGS
 from aerograsp.envs.world import World
 from aerograsp.pipeline.experiment.stage import EPISODES_FILE
 from aerograsp.pipeline.training.rollout import Pilot, Rollout
+from aerograsp.pipeline.training.scoring import score_episodes
 from aerograsp.policies.policy import Policy
 
 from .cell import Cell
 from .trace import record_episode
 from .video import opengl_backend, save_video
+
+_SEARCHED_FOR_A_FAILURE = 300
 
 
 @dataclass(frozen=True)
@@ -93,12 +96,38 @@ class Film:
         return cls(cell.world, cell.eval_seeds[0], opengl_backend() is not None)
 
     def run(self, policy: Policy, folder: Path) -> dict[str, float]:
-        recording = record_episode(policy, self.world, self.seed, 0)
+        episode = self._episode(policy)
+        recording = record_episode(policy, self.world, self.seed, episode)
         recording.save(folder)
         if self.drawn:
             save_video(folder)
         ends = {f"end/{ending}": float(ending == recording.end) for ending in ENDINGS}
-        return {"seed": self.seed, "episode": 0, "seconds": recording.trace["t"].iloc[-1], **ends}
+        return {"seed": self.seed, "episode": episode, "seconds": recording.trace["t"].iloc[-1], **ends}
+
+    def _episode(self, policy: Policy) -> int:
+        return 0
 
 
-PROBES: dict[str, type[Overlap | Film]] = {"overlap": Overlap, "film": Film}
+@dataclass(frozen=True)
+class FailureFilm(Film):
+    """Of a typical failure among the first episodes."""
+
+    episodes: int
+
+    @classmethod
+    def of(cls, cell: Cell) -> "FailureFilm":
+        searched = min(cell.episodes, _SEARCHED_FOR_A_FAILURE)
+        return cls(cell.world, cell.eval_seeds[0], opengl_backend() is not None, searched)
+
+    def _episode(self, policy: Policy) -> int:
+        return typical_failure(score_episodes(policy, self.world, self.seed, range(self.episodes)))
+
+
+def typical_failure(episodes: pd.DataFrame) -> int:
+    """The first with the commonest ending but success. If none failed, the slowest."""
+    table = episodes.set_index("episode").sort_index()
+    ends = table.loc[table["success"] == 0, "end"]
+    return int((ends == ends.mode()[0]).idxmax() if len(ends) else table["steps"].idxmax())
+
+
+PROBES: dict[str, type[Overlap | Film]] = {"overlap": Overlap, "film": Film, "failure": FailureFilm}

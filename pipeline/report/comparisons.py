@@ -6,6 +6,7 @@ from aerograsp.pipeline.evaluation.table import PAPER, STATISTICS
 from aerograsp.pipeline.studies.catalogue import OBJECTS, PAYLOADS_G, STUDIES
 
 from . import paper
+from .friction import friction_tables
 from .lookup import Lookup, combined
 from .tables import Row, Table, Value, number
 
@@ -35,6 +36,7 @@ def tables(found: Lookup) -> dict[str, Table]:
         _by_variant(found, "student_ablations", "Student success in percent, with one part left out"),
         _by_variant(found, "reset_ablations", "Teacher success in percent, with one kind of start left out"),
         _profiles(found),
+        *friction_tables(found),
     ]
     return {table.name: table for table in every}
 
@@ -200,4 +202,4 @@ def _profiles(found: Lookup) -> Table:
         for (policy, condition), published in PAPER.items()
         if policy != "teacher"
     ]
-    return Table("student_profiles", "Success in percent of two students of one teacher", rows)
+    return Table("student_profiles", "Success in percent of a student of each profile", rows)

@@ -11,15 +11,16 @@ from .load import load_settings, merged, read_conf
 from .schema import NOT_IDENTITY, Settings, flatten
 
 _WORLD = ("cameras", "conditions", "grasp", "object", "robot", "shapes", "task")
+_OF_SHIPPED_POLICIES = ("generalist", "carrier")
 _COUNTING = ("episodes", "eval_seeds", "protocol", "paper_protocol")
 
 
 def with_variant(settings: Settings, name: str) -> Settings:
-    """A file of conf/variants on top, or `PROFILE_student`. The `smoke` profile keeps its sizes."""
+    """A file of conf on top, or `PROFILE_student`. The `smoke` profile keeps its sizes."""
     if name.endswith("_student"):
         layer = _student_layer(settings.profile, name.removesuffix("_student"))
     else:
-        layer = read_conf(f"variants/{name}")
+        layer = read_conf(name if name in _OF_SHIPPED_POLICIES else f"variants/{name}")
     if settings.profile == "smoke":
         layer = _without(layer, read_conf("profiles/smoke"))
     try:
@@ -28,11 +29,15 @@ def with_variant(settings: Settings, name: str) -> Settings:
         raise BadInput(f"your settings do not suit the variant {name}: {error}") from error
 
 
+def as_word(key: str, value: Any) -> str:
+    return f"{key}={value if isinstance(value, str) else json.dumps(value)}"
+
+
 def changes_from(usual: Settings, settings: Settings) -> list[str]:
     """As `key=value`, for the settings that can change a result."""
     before = dict(flatten(asdict(usual)))
     return [
-        f"{key}={value if isinstance(value, str) else json.dumps(value)}"
+        as_word(key, value)
         for key, value in flatten(asdict(settings))
         if value != before.get(key) and key.partition(".")[0] not in NOT_IDENTITY and ".resources." not in key
     ]

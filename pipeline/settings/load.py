@@ -25,7 +25,7 @@ _CONF = Path(conf.__file__).parent
 _DEFAULTS = ("defaults", "conditions", "objects", "teacher", "student")
 _POLICY_KEYS = ("policy", "candidate")
 WORLD_FILE_KEYS = ("object.mesh", "robot.mjcf")
-_PATH_KEYS = (*_POLICY_KEYS, "out", "home", "storage", "export", *WORLD_FILE_KEYS)
+_PATH_KEYS = (*_POLICY_KEYS, "out", "home", "storage", "export", "reproduce.scans", *WORLD_FILE_KEYS)
 
 
 def load_settings(words: Sequence[str] = (), files: Sequence[Path] = ()) -> Settings:

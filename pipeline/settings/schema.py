@@ -197,6 +197,8 @@ class Reproduction:
     studies: list[str]
     seeds: int
     """`seeds` is topped up to this many."""
+    scans: str | None
+    """The folder with the meshes of that study."""
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """A reproduction's runs as tables, for notebooks."""
 
 import io
-import json
 from dataclasses import asdict
 
 import pandas as pd
@@ -9,6 +8,7 @@ import pandas as pd
 from aerograsp.pipeline.errors import BadInput
 from aerograsp.pipeline.experiment.stage import EPISODES_FILE, POLICY_FILE
 from aerograsp.pipeline.folders import user_path
+from aerograsp.pipeline.settings.changes import as_word
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.tracking.store import Store
 
@@ -41,14 +41,17 @@ class Analysis:
         return pd.read_csv(io.BytesIO(table))
 
     def replay_words(self, run_id: str, seed: int, episode: int) -> list[str]:
-        """The arguments with which `aerograsp play` flies one of a cell's episodes again."""
+        """The arguments with which `aerograsp play` flies one of a cell's episodes again.
+
+        A scan is named without its folder.
+        """
         entry, name = self._place(run_id)
         test, setup = STUDIES[entry.study].tests(entry.variant)[name], self.findings.setup
         changes = test.settings | {f"object.{key}": value for key, value in test.object.items()}
         return [
             f"profile={setup.profile}",
             *setup.changes,
-            *(f"{key}={json.dumps(value)}" for key, value in changes.items()),
+            *(as_word(key, value) for key, value in changes.items()),
             f"condition={test.condition}",
             f"home={self._home}",
             f"policy=runs:/{self._ledger.policy_run(run_id)}/{POLICY_FILE}",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from aerograsp.pipeline.errors import require, require_choice
@@ -11,6 +12,16 @@ from aerograsp.pipeline.settings.schema import Settings
 
 PAYLOADS_G = (25, 50, 100, 150, 200, 300, 400, 500)
 OBJECTS = {"sugar_box": "latch", "can": "latch", "screwdriver": "contact"}
+# Of the YCB Object and Model Set, with their real masses capped at the heaviest in training.
+SCANS_G = {
+    "sugar_box": 350,
+    "tomato_soup_can": 349,
+    "mustard_bottle": 350,
+    "foam_brick": 28,
+    "lemon": 29,
+    "a_cups": 13,
+    "d_toy_airplane": 114,
+}
 _YAWS_DEG = [-60.0, -30.0, 0.0, 30.0, 60.0]
 _TRIALS, _MORE_TRIALS_A_SEED = 30, 100
 
@@ -27,15 +38,19 @@ class Test:
     """Or one of the probes."""
     settings: dict[str, Any] = field(default_factory=dict)
     object: dict[str, Any] = field(default_factory=dict)
+    """A mesh is a file in `reproduce.scans`."""
     eval_seeds: int | None = None
     """How many of them, at most."""
     episodes: int | None = None
     """At most."""
 
     def applied_to(self, usual: Settings) -> Settings:
+        wanted = replace(usual.object, **self.object)
+        if scan := self.object.get("mesh"):
+            wanted.mesh = str(Path(usual.reproduce.scans or "", scan))
         settings = replace(
             usual,
-            object=replace(usual.object, **self.object),
+            object=wanted,
             eval_seeds=usual.eval_seeds[: self.eval_seeds],
             episodes=min(usual.episodes, self.episodes or usual.episodes),
             **self.settings,
@@ -48,7 +63,7 @@ class Test:
 class Study:
     seeds: int
     variants: dict[str, str | None]
-    """For each, the file in conf/variants that changes its training, if any does."""
+    """For each, the variant of the settings that changes its training, if any does."""
     tests: Callable[[str], dict[str, Test]]
     """Of a variant, by name."""
 
@@ -74,6 +89,42 @@ def _table_four(_: str) -> dict[str, Test]:
         # The first trial, which has the widest yaw, however it ends.
         tests[f"{shape}/film"] = replace(trials, kind="film")
     return tests
+
+
+def _by_friction(condition: str, task: str = "lift", **changes: Any) -> Test:
+    return Test("student", condition, settings={"task": task, "grasp": "contact"}, object=changes)
+
+
+def _generalist(_: str) -> dict[str, Test]:
+    tests = {
+        "cylinder": _by_friction("dr_camera"),
+        "procedural": _by_friction("dr_camera", shape="procedural", mesh=None),
+        "heavy": _by_friction("nominal", mass=0.5),
+        "harsh": _by_friction("harsh"),
+        "long_hold": _by_friction("dr", task="long_hold"),
+        "forced_miss": _by_friction("forced_miss"),
+        "forced_slip": _by_friction("forced_slip"),
+    }
+    films = {"film": ("procedural", "forced_slip"), "failure": ("procedural", "harsh")}
+    return tests | {
+        f"{name}/{kind}": replace(tests[name], kind=kind) for kind in films for name in films[kind]
+    }
+
+
+def _scans(_: str) -> dict[str, Test]:
+    as_scanned: dict[str, Any] = {"units": "m", "up": "z", "grasp_point": []}
+    return {
+        name: replace(
+            _by_friction("dr_camera", mesh=f"{name}.obj", mass=grams / 1000, **as_scanned),
+            episodes=_MORE_TRIALS_A_SEED,
+        )
+        for name, grams in SCANS_G.items()
+    }
+
+
+def _carrier(_: str) -> dict[str, Test]:
+    test = _by_friction("dr", task="carry", shape="procedural", mesh=None)
+    return {"carry": test} | {f"carry/{kind}": replace(test, kind=kind) for kind in ("film", "failure")}
 
 
 def _each(*names: str) -> dict[str, str | None]:
@@ -122,6 +173,9 @@ STUDIES = {
         {"fast": "fast_student", "paper": "paper_student"},
         lambda _: {name: test for name, test in _table_three("episodes").items() if test.policy != "teacher"},
     ),
+    "generalist": Study(1, {"student": "generalist"}, _generalist),
+    "scans": Study(1, {"student": "generalist"}, _scans),
+    "carrier": Study(1, {"student": "carrier"}, _carrier),
 }
 
 
@@ -143,15 +197,25 @@ def training_seeds(settings: Settings) -> list[int]:
     return [*settings.seeds, *range(first, first + settings.reproduce.seeds - len(settings.seeds))]
 
 
+def wanted_studies(settings: Settings) -> list[str]:
+    """By default, all that can run: the scans are not ours to ship."""
+    asked, scans = settings.reproduce.studies, settings.reproduce.scans
+    require(
+        bool(scans) or all(word.partition("/")[0] != "scans" for word in asked),
+        "the study scans needs reproduce.scans=FOLDER, the folder that holds its meshes",
+    )
+    return asked or [name for name in STUDIES if scans or name != "scans"]
+
+
 def entries(seeds: list[int], wanted: list[str]) -> list[Entry]:
-    """Each wanted `study`, `study/variant` or `study/variant/seed`, in that order. By default, all."""
+    """Each wanted `study`, `study/variant` or `study/variant/seed`, in that order."""
     choices: dict[str, list[Entry]] = {name: [] for name in STUDIES}
     for name, study in STUDIES.items():
         for variant in study.variants:
             choices[f"{name}/{variant}"] = [Entry(name, variant, seed) for seed in seeds[: study.seeds]]
             choices[name] += choices[f"{name}/{variant}"]
     found = []
-    for word in wanted or STUDIES:
+    for word in wanted:
         name, _, seed = word.rpartition("/") if word.count("/") == 2 else (word, "", None)
         require_choice("study", name, choices)
         if seed is not None:

@@ -10,6 +10,7 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import pytest
+import trimesh
 from mlflow import MlflowClient
 from nbclient import NotebookClient
 
@@ -18,7 +19,7 @@ from aerograsp.pipeline.experiment.stage import Stage
 from aerograsp.pipeline.settings.changes import with_variant
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.studies.analysis import Analysis
-from aerograsp.pipeline.studies.catalogue import STUDIES
+from aerograsp.pipeline.studies.catalogue import SCANS_G, STUDIES
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
 from aerograsp.pipeline.tracking.store import store_uri
 
@@ -34,7 +35,9 @@ def run(*words):
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
     home = tmp_path_factory.mktemp("reproduction")
-    done = run("reproduce", *SMOKE, f"home={home}", f"out={home / 'out'}")
+    for name in SCANS_G:
+        trimesh.creation.box((0.05, 0.04, 0.1)).export(home / f"{name}.obj")
+    done = run("reproduce", *SMOKE, f"home={home}", f"out={home / 'out'}", f"reproduce.scans={home}")
     assert done.returncode == 0, done.stderr
     return home
 
@@ -42,7 +45,7 @@ def home(tmp_path_factory):
 def test_the_report_has_every_cell_and_film_and_needs_no_other_file(home):
     page = (home / "out" / "report.html").read_text()
     assert 'absent"' not in page and "only proves the wiring" in page
-    assert page.count("<video") == 7 and page.count("<table") == len(list(home.glob("out/tables/*.tex"))) + 1
+    assert page.count("<video") == 13 and page.count("<table") == len(list(home.glob("out/tables/*.tex"))) + 1
     assert {url.partition(":")[0] for url in re.findall(r'src="([^"]{9})', page)} == {"data"}
     assert (home / "out" / "grasp.gif").read_bytes().startswith(b"GIF")
 
@@ -60,7 +63,7 @@ def test_each_success_rate_is_that_of_the_episodes_in_the_run_that_it_names(home
 
 
 def test_studies_share_their_stages_and_a_second_run_adds_nothing(home, monkeypatch):
-    assert len(list(home.glob("stages/*/teacher-full-*"))) == 7  # one each but for the students' studies
+    assert len(list(home.glob("stages/*/teacher-full-*"))) == 9  # one each but for the students' studies
     client = MlflowClient(store_uri(home))
     experiments = [each.experiment_id for each in client.search_experiments()]
     before = {run.info.run_id: run.info.status for run in client.search_runs(experiments)}
@@ -100,11 +103,21 @@ def test_an_export_of_other_settings_is_left_alone(home, tmp_path, capsys):
     assert export.read_bytes() == (ROOT / "docs" / "results.json").read_bytes()
 
 
-@pytest.mark.parametrize("test", ["screwdriver/more", "sugar_box"])
-def test_a_failed_episode_replays_from_its_seed_and_index(home, tmp_path, monkeypatch, test):
+@pytest.mark.parametrize(
+    ("variant", "test"),
+    [
+        ("shapes", "screwdriver/more"),
+        ("shapes", "sugar_box"),
+        ("student", "procedural"),
+        ("student", "lemon"),
+        ("student", "carry"),
+    ],
+)
+def test_a_failed_episode_replays_from_its_seed_and_index(home, tmp_path, monkeypatch, variant, test):
+    monkeypatch.chdir(home)
     monkeypatch.setattr("aerograsp.pipeline.commands.inspect.save_video", lambda folder: True)
     analysis = Analysis(str(home))
-    run_id = analysis.cells().query(f"variant == 'shapes' and test == '{test}'")["run_id"].item()
+    run_id = analysis.cells().query(f"variant == '{variant}' and test == '{test}'")["run_id"].item()
     failed = analysis.episodes(run_id).query("success == 0").iloc[-1]
     assert (
         main(["play", *analysis.replay_words(run_id, failed["seed"], failed["episode"]), f"out={tmp_path}"])

@@ -5,12 +5,15 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from aerograsp.envs.config import StartMix
+from aerograsp.pipeline.cli import main
+from aerograsp.pipeline.cluster.luggage import with_files_in
 from aerograsp.pipeline.commands.report import read_export
 from aerograsp.pipeline.errors import BadInput
-from aerograsp.pipeline.evaluation.probes import finger_depths
+from aerograsp.pipeline.evaluation.probes import finger_depths, typical_failure
 from aerograsp.pipeline.report.claims import claims
 from aerograsp.pipeline.report.comparisons import largest_payload
 from aerograsp.pipeline.report.lookup import Lookup
@@ -19,7 +22,15 @@ from aerograsp.pipeline.settings.changes import changes_from, with_variant
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.schema import TEACHER_STAGES
 from aerograsp.pipeline.student.recipe import student_recipes
-from aerograsp.pipeline.studies.catalogue import PAYLOADS_G, Entry, entries, training_seeds
+from aerograsp.pipeline.studies.catalogue import (
+    PAYLOADS_G,
+    SCANS_G,
+    STUDIES,
+    Entry,
+    entries,
+    training_seeds,
+    wanted_studies,
+)
 from aerograsp.pipeline.studies.findings import Finding, Findings, Measurement, Setup
 from aerograsp.pipeline.studies.ledger import Ledger
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
@@ -93,6 +104,39 @@ def test_studies_take_the_first_of_five_training_seeds(given, used):
     assert entries(seeds, [f"table2/full/{used[3]}", "table2/full"])[:2] == [
         Entry("table2", "full", seed) for seed in (used[3], used[0])
     ]
+
+
+def test_the_scans_are_left_out_unless_their_folder_is_given():
+    assert set(STUDIES) - set(wanted_studies(SETTINGS)) == {"scans"}
+    assert wanted_studies(load_settings(["reproduce.scans=here"])) == list(STUDIES)
+
+
+@pytest.mark.parametrize(
+    ("word", "message"),
+    [("reproduce.studies=[scans/student]", "needs reproduce.scans"), ("reproduce.scans=.", "sugar_box.obj")],
+)
+def test_scans_that_are_not_there_are_refused_before_any_training(
+    tmp_path, monkeypatch, capsys, word, message
+):
+    monkeypatch.chdir(tmp_path)
+    assert main(["reproduce", word]) == 2
+    assert message in capsys.readouterr().err and not any(tmp_path.iterdir())
+
+
+def test_a_job_takes_the_scans_and_nothing_else_from_their_folder(tmp_path):
+    (job := tmp_path / "job").mkdir()
+    for name in (*SCANS_G, "private"):
+        (tmp_path / f"{name}.obj").write_text(name)
+    theirs = with_files_in(job, load_settings([f"reproduce.scans={tmp_path}"]))
+    assert {each.read_text() for each in (job / theirs.reproduce.scans).iterdir()} == set(SCANS_G)
+
+
+@pytest.mark.parametrize(
+    ("ends", "filmed"), [(["success", "table", "drop", "drop"], 2), (["success"] * 4, 1)]
+)
+def test_the_film_is_of_the_commonest_failure_or_else_the_slowest_success(ends, filmed):
+    table = pd.DataFrame({"episode": range(4), "end": ends, "steps": [5, 9, 7, 6]})
+    assert typical_failure(table.assign(success=table["end"] == "success")[::-1]) == filmed
 
 
 def test_finger_depth_is_how_far_a_finger_has_closed_past_the_cylinder():

@@ -1,0 +1,59 @@
+# A teacher and a student that take a procedural object to a goal on a second table, and set it down.
+task: carry
+grasp: contact
+object: {shape: procedural}
+
+teacher:
+  direction: true
+  checkpoints_per_validation: 12
+  reward:
+    closure_progress: 25
+    turn_progress: 10
+    wrong_side: -0.5
+    visibility: -0.6
+    # The route takes the place of the lift.
+    lift_height: 0
+    lift_progress: 0
+    loaded_drift: 0
+    lift_velocity: -0.8
+    under_way: 0.8
+    carry_progress: 20
+    release: -1.0
+    clinging: -1.0
+    release_progress: 15
+    object_tilt: -0.5
+  stages:
+    approach:
+      env_steps: 300_000
+      starts: {normal: 0.1, near: 0.3, bridge: 0.3, lifting: 0.05, carrying: 0.25}
+      rules: {gated_contact: true, time_limit_steps: 100}
+    closure:
+      env_steps: 700_000
+      starts: {normal: 0.15, near: 0.25, bridge: 0.25, lifting: 0.05, carrying: 0.3}
+      rules: {gated_contact: true, time_limit_steps: 140}
+    bridge:
+      env_steps: 1_200_000
+      starts: {normal: 0.25, near: 0.05, bridge: 0.3, lifting: 0.05, carrying: 0.35}
+      rules: {gated_contact: true, gate_distance_m: 0.015, gate_speed_m_s: 0.15, time_limit_steps: 250, hold_share: 0}
+      reward: {failure: -30}
+    full:
+      env_steps: 2_500_000
+      # A whole flight is mostly cruise, so the episodes are cut short and many start near the goal.
+      starts: {normal: 0.55, lifting: 0.05, carrying: 0.4}
+      conditions: {nominal: 0.1, dr: 0.65, sluggish: 0.1, weak: 0.1, strong: 0.05}
+      rules: {gated_contact: true, gate_distance_m: 0.015, gate_speed_m_s: 0.15, time_limit_steps: 450, hold_share: 0}
+      reward: {failure: -60, premature_closure: -0.8}
+
+student:
+  perception: {frames: 215_040, updates: 20_000, activity_weight: 0.005}
+  rules: {hold_share: 0}
+  imitation:
+    rollout_steps: 768  # long enough for a whole delivery
+    ready_within_m: 0.015
+    loss: {gripper: 1.5}
+  bc:
+    frames: 172_032
+    epochs: 4
+    conditions: &conditions {nominal: 0.1, dr: 0.6, dr_camera: 0.3}
+  dagger: {frames: 258_048, epochs: 3, conditions: *conditions}
+  consolidation: {frames: 344_064, epochs: 6, conditions: *conditions}

@@ -1,0 +1,35 @@
+# A teacher and a student that take procedural objects by friction, and try again after a miss or a slip.
+grasp: contact
+object: {shape: procedural}
+
+teacher:
+  direction: true
+  checkpoints_per_validation: 12
+  reward: {closure_progress: 25, turn_progress: 10, wrong_side: -0.5, visibility: -0.6}
+  stages:
+    # Without the gate it would snatch at objects on the fly, which a student cannot copy.
+    approach: {rules: {gated_contact: true, time_limit_steps: 100}}
+    closure: {env_steps: 500_000, rules: {gated_contact: true, time_limit_steps: 120}}
+    bridge:
+      env_steps: 800_000
+      conditions: {nominal: 0.1, dr: 0.5, harsh: 0.2, forced_miss: 0.1, forced_slip: 0.1}
+      rules: {gated_contact: true, gate_distance_m: 0.015, gate_speed_m_s: 0.15, time_limit_steps: 250}
+    full:
+      env_steps: 2_500_000
+      conditions: {nominal: 0.1, dr: 0.25, harsh: 0.25, sluggish: 0.05, weak: 0.1, strong: 0.05, forced_miss: 0.1, forced_slip: 0.1}
+      rules: {gated_contact: true, gate_distance_m: 0.015, gate_speed_m_s: 0.15, time_limit_steps: 400}
+      reward: {object_tilt: -0.5, failure: -60, premature_closure: -0.8}
+
+student:
+  perception: {frames: 215_040, updates: 20_000, activity_weight: 0.005}
+  rules: {hold_steps: 400, hold_share: 0.1}
+  imitation:
+    rollout_steps: 640  # long enough for a second try, or for a hold's drift to show
+    ready_within_m: 0.015
+    loss: {gripper: 1.5}
+  bc:
+    frames: 143_360
+    epochs: 4
+    conditions: &conditions {nominal: 0.1, dr: 0.05, dr_camera: 0.4, harsh: 0.3, forced_miss: 0.075, forced_slip: 0.075}
+  dagger: {frames: 215_040, epochs: 3, conditions: *conditions}
+  consolidation: {frames: 358_400, epochs: 6, conditions: *conditions}
