@@ -21,15 +21,18 @@ teacher:
       reward: {object_tilt: -0.5, failure: -60, premature_closure: -0.8}
 
 student:
-  perception: {frames: 215_040, updates: 20_000, activity_weight: 0.005}
-  rules: {hold_steps: 400, hold_share: 0.1}
+  perception: {frames: 215_040, updates: 28_000, activity_weight: 0.005}
+  # Fingers forgive more than the latch's gate does. Held to that gate, a student waits in gusts for a calm that never comes.
+  rules: {hold_steps: 400, hold_share: 0.1, gate_distance_m: 0.022, gate_speed_m_s: 0.2}
   imitation:
     rollout_steps: 640  # long enough for a second try, or for a hold's drift to show
-    ready_within_m: 0.015
+    ready_within_m: 0.022
     loss: {gripper: 1.5}
   bc:
     frames: 143_360
     epochs: 4
-    conditions: &conditions {nominal: 0.1, dr: 0.05, dr_camera: 0.4, harsh: 0.3, forced_miss: 0.075, forced_slip: 0.075}
-  dagger: {frames: 215_040, epochs: 3, conditions: *conditions}
-  consolidation: {frames: 358_400, epochs: 6, conditions: *conditions}
+    # A weak aircraft sags under these objects as a usual one does under heavier ones.
+    conditions: &conditions {nominal: 0.1, weak: 0.15, dr_camera: 0.3, harsh: 0.35, forced_miss: 0.05, forced_slip: 0.05}
+  dagger: {frames: 286_720, epochs: 2, conditions: *conditions}
+  dagger_teacher_shares: [0.25, 0.15, 0.05, 0.05]
+  consolidation: {frames: 430_080, epochs: 6, conditions: *conditions}

@@ -102,8 +102,8 @@ def _generalist(_: str) -> dict[str, Test]:
         "heavy": _by_friction("nominal", mass=0.5),
         "harsh": _by_friction("harsh"),
         "long_hold": _by_friction("dr", task="long_hold"),
-        "forced_miss": _by_friction("forced_miss"),
-        "forced_slip": _by_friction("forced_slip"),
+        "forced_miss": replace(_by_friction("forced_miss"), episodes=_MORE_TRIALS_A_SEED),
+        "forced_slip": replace(_by_friction("forced_slip"), episodes=_MORE_TRIALS_A_SEED),
     }
     films = {"film": ("procedural", "forced_slip"), "failure": ("procedural", "harsh")}
     return tests | {
