@@ -11,14 +11,16 @@ teacher:
     approach: {rules: {gated_contact: true, time_limit_steps: 100}}
     closure: {env_steps: 500_000, rules: {gated_contact: true, time_limit_steps: 120}}
     bridge:
-      env_steps: 800_000
-      conditions: {nominal: 0.1, dr: 0.5, harsh: 0.2, forced_miss: 0.1, forced_slip: 0.1}
+      env_steps: 1_000_000
+      conditions: {nominal: 0.1, dr: 0.35, harsh: 0.25, forced_miss: 0.15, forced_slip: 0.15}
       rules: {gated_contact: true, gate_distance_m: 0.015, gate_speed_m_s: 0.15, time_limit_steps: 250}
+      # Left alone, the load drags it 5 cm forwards in the lift, and a gust does the rest.
+      reward: {loaded_offset: -0.5, failure: -30}
     full:
-      env_steps: 2_500_000
-      conditions: {nominal: 0.1, dr: 0.25, harsh: 0.25, sluggish: 0.05, weak: 0.1, strong: 0.05, forced_miss: 0.1, forced_slip: 0.1}
-      rules: {gated_contact: true, gate_distance_m: 0.015, gate_speed_m_s: 0.15, time_limit_steps: 400}
-      reward: {object_tilt: -0.5, failure: -60, premature_closure: -0.8}
+      env_steps: 4_000_000
+      conditions: {nominal: 0.05, dr: 0.15, harsh: 0.4, sluggish: 0.05, weak: 0.1, strong: 0.05, forced_miss: 0.08, forced_slip: 0.12}
+      rules: {gated_contact: true, gate_distance_m: 0.018, gate_speed_m_s: 0.18, time_limit_steps: 400}
+      reward: {loaded_offset: -1.0, object_tilt: -0.5, failure: -80, premature_closure: -0.8}
 
 student:
   perception: {frames: 215_040, updates: 28_000, activity_weight: 0.005}

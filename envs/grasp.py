@@ -18,7 +18,7 @@ FINGER_SPEED_M_S = 0.11
 DWELL_STEPS = 3
 # The lever of friction against twisting: two thirds of the radius of a pad's patch of 7.5 mm.
 PAD_TWIST_M = 0.0025
-_TOUCHING_M, _AJAR_M = 0.002, 0.015
+_TOUCHING_M, _AJAR_M, _OUT_OF_REACH_M = 0.002, 0.015, 0.05
 
 
 class Grasp(ABC):
@@ -30,7 +30,7 @@ class Grasp(ABC):
         self.gate = Gate(count, rules)
         self.closing, self.acquired, self.just_acquired, self.missed = np.zeros((4, count), bool)
         self.spoilt = np.zeros(count, bool)
-        """Whether the fingers have shut on air and have yet to open for another try."""
+        """Whether the fingers shut on air and have yet to open for another try."""
         self.dwell, self.acquisitions = np.zeros((2, count), int)
         self.object_anchor, self.base_anchor = np.zeros((2, count, 3))
         """Where the object and the base were at the latest acquisition."""
@@ -188,12 +188,14 @@ class Contact(Grasp):
 
     def update(self, state: State, in_view: Array) -> None:
         super().update(state, in_view)
-        shut = self.spoilt | (state.finger_gap < self._object_width(state) - _TOUCHING_M)
-        self.spoilt = shut & ~self.committed & (state.finger_gap < self._world.robot.open_width_m - _AJAR_M)
+        too_narrow = state.finger_gap < self._object_width(state) - _TOUCHING_M
+        on_air = self.spoilt | too_narrow | (state.distance > _OUT_OF_REACH_M)
+        self.spoilt = on_air & ~self.committed & (state.finger_gap < self._world.robot.open_width_m - _AJAR_M)
 
     def _follow_closure(self, state: State) -> None:
-        # The fingers are long on their way, so a closure that has passed counts until they open or meet.
-        passed = self.committed & (self._finger_target > 0) & (state.finger_gap > _TOUCHING_M)
+        # The fingers are long on their way, so a closure that has passed counts while it can still succeed.
+        hopeful = (state.finger_gap > _TOUCHING_M) & (state.distance <= _OUT_OF_REACH_M)
+        passed = self.committed & (self._finger_target > 0) & hopeful
         self._in_gate = (self._in_gate + 1) * (passed | (self.closing & self.gate.passed.all(axis=0)))
 
     def _gripping(self) -> Array:

@@ -177,6 +177,12 @@ def loaded_drift(now: Moment) -> Array:
 
 
 @term
+def loaded_offset(now: Moment) -> Array:
+    """0 to 1 as the held object strays sideways from where it was taken, and 0.76 at 10 cm."""
+    return now.grasp.acquired * np.tanh(norm((now.state.object - now.grasp.object_anchor)[:, :2]) / 0.1)
+
+
+@term
 def loaded_turning(now: Moment) -> Array:
     """The squared yaw rate while the object is held, up to 0.25. A turn swings the object sideways."""
     return now.grasp.acquired * np.minimum(now.state.body_rate[:, 2] ** 2, 0.25)
