@@ -10,7 +10,7 @@ from aerograsp.pipeline.errors import require
 from aerograsp.pipeline.folders import user_path
 from aerograsp.pipeline.settings.robots import chosen_robot
 from aerograsp.pipeline.settings.schema import Settings
-from aerograsp.pipeline.studies.catalogue import SCANS_G
+from aerograsp.pipeline.studies.catalogue import SCAN_FILES
 
 
 def with_files_in(folder: Path, settings: Settings) -> Settings:
@@ -28,8 +28,8 @@ def with_files_in(folder: Path, settings: Settings) -> Settings:
         theirs.object = replace(settings.object, mesh=packed("object", settings.object.mesh))
     if scans := settings.reproduce.scans:
         theirs.reproduce = replace(settings.reproduce, scans="scans")
-        for name in SCANS_G:
-            require((path := user_path(scans) / f"{name}.obj").is_file(), f"reproduce.scans lacks {path}")
+        for name in SCAN_FILES.values():
+            require((path := user_path(scans) / name).is_file(), f"reproduce.scans lacks {path}")
             packed("scans", str(path))
     if isinstance(robot := chosen_robot(settings.robot), Mjcf):  # the user's own file may include others
         theirs.robot = replace(settings.robot, mjcf="robot.xml")

@@ -11,22 +11,21 @@ from .load import load_settings, merged, read_conf
 from .schema import NOT_IDENTITY, Settings, flatten
 
 _WORLD = ("cameras", "conditions", "grasp", "object", "robot", "shapes", "task")
-_OF_SHIPPED_POLICIES = ("generalist", "carrier")
 _COUNTING = ("episodes", "eval_seeds", "protocol", "paper_protocol")
 
 
 def with_variant(settings: Settings, name: str) -> Settings:
-    """A file of conf on top, or `PROFILE_student`. The `smoke` profile keeps its sizes."""
+    """A file on top, by its path within conf, or `PROFILE_student`. The `smoke` profile keeps its sizes."""
     if name.endswith("_student"):
         layer = _student_layer(settings.profile, name.removesuffix("_student"))
     else:
-        layer = read_conf(name if name in _OF_SHIPPED_POLICIES else f"variants/{name}")
+        layer = read_conf(name)
     if settings.profile == "smoke":
         layer = _without(layer, read_conf("profiles/smoke"))
     try:
         return merged([asdict(settings), layer])
     except BadInput as error:
-        raise BadInput(f"your settings do not suit the variant {name}: {error}") from error
+        raise BadInput(f"your settings do not suit {name}: {error}") from error
 
 
 def as_word(key: str, value: Any) -> str:

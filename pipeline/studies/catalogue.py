@@ -22,6 +22,7 @@ SCANS_G = {
     "a_cups": 13,
     "d_toy_airplane": 114,
 }
+SCAN_FILES = {name: f"{name}.obj" for name in SCANS_G}
 _YAWS_DEG = [-60.0, -30.0, 0.0, 30.0, 60.0]
 _TRIALS, _MORE_TRIALS_A_SEED = 30, 100
 
@@ -115,7 +116,7 @@ def _scans(_: str) -> dict[str, Test]:
     as_scanned: dict[str, Any] = {"units": "m", "up": "z", "grasp_point": []}
     return {
         name: replace(
-            _by_friction("dr_camera", mesh=f"{name}.obj", mass=grams / 1000, **as_scanned),
+            _by_friction("dr_camera", mesh=SCAN_FILES[name], mass=grams / 1000, **as_scanned),
             episodes=_MORE_TRIALS_A_SEED,
         )
         for name, grams in SCANS_G.items()
@@ -128,7 +129,7 @@ def _carrier(_: str) -> dict[str, Test]:
 
 
 def _each(*names: str) -> dict[str, str | None]:
-    return {name: name for name in names}
+    return {name: f"variants/{name}" for name in names}
 
 
 STUDIES = {

@@ -20,7 +20,8 @@ class Progress:
     def __init__(self, entry: Entry, training: Settings, scoring: Settings) -> None:
         self.entry, self._training = entry, training
         study = STUDIES[entry.study]
-        self._variant, self._tests = study.variants[entry.variant] or "", study.tests(entry.variant)
+        self._variant = (study.variants[entry.variant] or "").rpartition("/")[2]
+        self._tests = study.tests(entry.variant)
         self._recipes = {name: _recipe(test, scoring) for name, test in self._tests.items()}
         self._teacher_only = all(test.policy == "teacher" for test in self._tests.values())
         self._policies: Results = {}

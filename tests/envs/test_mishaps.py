@@ -54,8 +54,19 @@ def test_a_teacher_is_led_clear_of_the_object_until_its_fingers_are_open_again(r
         led_aside.append((state.finger_gap[0], *aside))
     gaps, back, _, up = np.transpose(led_aside)
     waiting = up > 0.03
-    assert np.c_[back, up] == pytest.approx(np.outer(waiting, [-0.1, 0.06]), abs=0.003)
-    assert gaps[waiting][[0, -1]] == pytest.approx([0.038, 0.089], abs=0.005) and not waiting[-1]
+    assert np.c_[back, up] == pytest.approx(np.outer(waiting, [-0.15, 0.1]), abs=0.003)
+    assert gaps[waiting][[0, -1]] == pytest.approx([0.089, 0.089], abs=0.005) and not waiting[-1]
+
+
+@pytest.mark.parametrize(("away_m", "given_up"), [(0.04, False), (0.06, True)])
+def test_a_closure_under_way_is_given_up_once_the_object_is_out_of_reach(rig, away_m, given_up):
+    flight, around = at_the_object(rig)
+    fly(flight, around, close=True, steps=8)
+    assert flight.grasp.committed[0]
+    flight.place_tool((-away_m, 0, 0))
+    flight.step(True)
+    assert 0.05 < flight.state.finger_gap[0] < 0.085
+    assert flight.grasp.spoilt[0] == given_up != flight.grasp.committed[0]
 
 
 def test_a_forced_slip_leaves_the_object_standing_and_the_second_grasp_lifts_it(rig):

@@ -95,6 +95,13 @@ def test_drift_counts_the_held_objects_sideways_speed(rig):
         assert TERMS["loaded_drift"](moment(flight, (0, 0, 0), (0, 0, 0)))[0] == pytest.approx(expected)
 
 
+def test_the_offset_is_sideways_and_from_where_the_object_was_taken(rig):
+    for starts, expected in ((HOLDING, np.tanh(0.5)), (StartMix(), 0)):
+        flight = rig(starts=starts)
+        flight.grasp.object_anchor[0] = flight.state.object[0] - [0.03, -0.04, 0.15]
+        assert TERMS["loaded_offset"](moment(flight, (0, 0, 0), (0, 0, 0)))[0] == pytest.approx(expected)
+
+
 def test_turning_counts_the_yaw_rate_in_a_hold_up_to_a_limit(rig):
     for starts, rate, expected in ((HOLDING, -0.3, 0.09), (HOLDING, 1, 0.25), (StartMix(), 0.3, 0)):
         now = moment(rig(starts=starts), (0, 0, 0), (0, 0, 0))

@@ -142,7 +142,7 @@ def test_the_notebooks_run(home, monkeypatch, name, shown):
 
 
 def test_a_seed_that_fails_is_reported_as_failed_and_the_rest_as_missing(tmp_path):
-    direct = teacher_recipe(with_variant(load_settings(SMOKE), "direct"), "approach")
+    direct = teacher_recipe(with_variant(load_settings(SMOKE), "variants/direct"), "approach")
     damaged = tmp_path / Stage("teacher", "approach", 0, direct, {}).file("result.json")
     damaged.parent.mkdir(parents=True)
     damaged.write_text('{"version": 99}')

@@ -55,7 +55,7 @@ def schedule(variant, seed, success_pct):
 
 @pytest.mark.parametrize("name", ["direct", "two_stage", "no_near", "no_bridge", "no_lifting"])
 def test_the_schedules_have_equal_budgets_and_ppo_settings_and_no_harder_reward(name):
-    variant = with_variant(SETTINGS, name)
+    variant = with_variant(SETTINGS, f"variants/{name}")
     for stage in TEACHER_STAGES:
         full, other = teacher_recipe(SETTINGS, stage), teacher_recipe(variant, stage)
         assert replace(other, world=full.world) == full
