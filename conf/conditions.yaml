@@ -21,7 +21,7 @@ conditions:
     points_lost: 0.1
     frames_lost: 0.05
     latency_steps: [0, 2]
-  harsh:
+  harsh: &harsh
     <<: *dr_camera
     stray_points: 0.05
     mask_shift_px: 2
@@ -36,7 +36,7 @@ conditions:
   forced_miss: {<<: *dr_camera, forced_misses: 1}
   forced_slip: {<<: *dr_camera, forced_slips: 1}
 
-  # For training: the corners of dr in which the rare failures gather.
+  # For training: the corners in which the rare failures gather.
   weak:  # sinks onto the table, or holds too low
     <<: *dr
     thrust_to_weight: [2.0, 2.2]
@@ -54,3 +54,6 @@ conditions:
     thrust_noise: 0.06
     velocity_noise_m_s: 0.025
     gravity_noise: 0.012
+  adrift:  # stalls short of the object, which its velocity estimate says it is nearing
+    <<: *harsh
+    velocity_drift_m_s: 0.04

@@ -18,8 +18,9 @@ teacher:
       reward: {loaded_offset: -0.5, failure: -30}
     full:
       env_steps: 4_000_000
-      conditions: {nominal: 0.05, dr: 0.15, harsh: 0.4, sluggish: 0.05, weak: 0.1, strong: 0.05, forced_miss: 0.08, forced_slip: 0.12}
-      rules: {gated_contact: true, gate_distance_m: 0.018, gate_speed_m_s: 0.18, time_limit_steps: 400}
+      conditions: {nominal: 0.05, dr: 0.1, harsh: 0.45, adrift: 0.1, weak: 0.1, strong: 0.05, forced_miss: 0.05, forced_slip: 0.1}
+      # Any grasp now counts, or it would let go of good ones whenever a gust shut the gate.
+      rules: {gate_distance_m: 0.022, gate_speed_m_s: 0.2, time_limit_steps: 400}
       reward: {loaded_offset: -1.0, object_tilt: -0.5, failure: -80, premature_closure: -0.8}
 
 student:
