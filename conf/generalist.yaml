@@ -35,7 +35,7 @@ student:
     frames: 143_360
     epochs: 4
     # A weak aircraft sags under these objects as a usual one does under heavier ones.
-    conditions: &conditions {nominal: 0.1, weak: 0.15, dr_camera: 0.3, harsh: 0.35, forced_miss: 0.05, forced_slip: 0.05}
+    conditions: &conditions {nominal: 0.08, weak: 0.12, dr_camera: 0.25, harsh: 0.43, forced_miss: 0.05, forced_slip: 0.07}
   dagger: {frames: 286_720, epochs: 2, conditions: *conditions}
   dagger_teacher_shares: [0.25, 0.15, 0.05, 0.05]
-  consolidation: {frames: 430_080, epochs: 6, conditions: *conditions}
+  consolidation: {frames: 573_440, epochs: 8, conditions: *conditions}
