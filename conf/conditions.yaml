@@ -57,3 +57,6 @@ conditions:
   adrift:  # stalls short of the object, which its velocity estimate says it is nearing
     <<: *harsh
     velocity_drift_m_s: 0.04
+  any_table:  # or a student would judge its height by eye only where the masks are bad
+    <<: *dr_camera
+    table_height_m: [0.5, 0.9]

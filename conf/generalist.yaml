@@ -17,11 +17,19 @@ teacher:
       # Left alone, the load drags it 5 cm forwards in the lift, and a gust does the rest.
       reward: {loaded_offset: -0.5, failure: -30}
     full:
-      env_steps: 4_000_000
+      env_steps: 3_600_000
       conditions: {nominal: 0.05, dr: 0.1, harsh: 0.45, adrift: 0.1, weak: 0.1, strong: 0.05, forced_miss: 0.05, forced_slip: 0.1}
       # Any grasp now counts, or it would let go of good ones whenever a gust shut the gate.
       rules: {gate_distance_m: 0.022, gate_speed_m_s: 0.2, time_limit_steps: 400}
-      reward: {loaded_offset: -1.0, object_tilt: -0.5, failure: -80, premature_closure: -0.8}
+      reward:
+        loaded_offset: -1.0
+        loaded_drift: -0.5
+        object_tilt: -0.5
+        failure: -80
+        premature_closure: -0.8
+        # It could brake at the last moment. A student that copied that would ram the object with its palm.
+        radial_speed: -2.5
+        overshoot: -1.5
 
 student:
   perception: {frames: 215_040, updates: 28_000, activity_weight: 0.005}
@@ -30,12 +38,14 @@ student:
   imitation:
     rollout_steps: 640  # long enough for a second try, or for a hold's drift to show
     ready_within_m: 0.022
+    near_m: 0.1
+    near_weight: 3.0
     loss: {gripper: 1.5}
   bc:
     frames: 143_360
     epochs: 4
     # A weak aircraft sags under these objects as a usual one does under heavier ones.
-    conditions: &conditions {nominal: 0.08, weak: 0.12, dr_camera: 0.25, harsh: 0.43, forced_miss: 0.05, forced_slip: 0.07}
+    conditions: &conditions {nominal: 0.05, weak: 0.11, dr_camera: 0.16, any_table: 0.12, harsh: 0.33, adrift: 0.12, forced_miss: 0.04, forced_slip: 0.07}
   dagger: {frames: 286_720, epochs: 2, conditions: *conditions}
   dagger_teacher_shares: [0.25, 0.15, 0.05, 0.05]
-  consolidation: {frames: 573_440, epochs: 8, conditions: *conditions}
+  consolidation: {frames: 645_120, epochs: 9, conditions: *conditions}
