@@ -16,40 +16,42 @@ teacher:
     lift_progress: 0
     loaded_drift: 0
     lift_velocity: -0.8
-    under_way: 0.8
-    carry_progress: 20
+    under_way: 1.0
+    carry_progress: 15
+    arrived: 1.0
+    upset: -4.0
     release: -1.0
     clinging: -1.0
     release_progress: 15
-    object_tilt: -0.5
+    object_tilt: -1.5
   stages:
     approach:
       env_steps: 300_000
       starts: {normal: 0.1, near: 0.3, bridge: 0.3, lifting: 0.05, carrying: 0.25}
       rules: {gated_contact: true, time_limit_steps: 100}
     closure:
-      env_steps: 700_000
+      env_steps: 1_000_000
       starts: {normal: 0.15, near: 0.25, bridge: 0.25, lifting: 0.05, carrying: 0.3}
-      rules: {gated_contact: true, time_limit_steps: 140}
+      rules: {gated_contact: true, time_limit_steps: 120}
     bridge:
-      env_steps: 1_200_000
+      env_steps: 2_000_000
       starts: {normal: 0.25, near: 0.05, bridge: 0.3, lifting: 0.05, carrying: 0.35}
-      rules: {gated_contact: true, gate_distance_m: 0.015, gate_speed_m_s: 0.15, time_limit_steps: 250, hold_share: 0}
-      reward: {failure: -30}
+      rules: {gated_contact: true, gate_distance_m: 0.018, gate_speed_m_s: 0.18, time_limit_steps: 200, hold_share: 0}
+      reward: {failure: -20, premature_closure: -0.4}
     full:
-      env_steps: 2_500_000
-      # A whole flight is mostly cruise, so the episodes are cut short and many start near the goal.
-      starts: {normal: 0.55, lifting: 0.05, carrying: 0.4}
+      env_steps: 4_000_000
+      # A whole flight is mostly cruise, so many episodes start near the goal.
+      starts: {normal: 0.4, bridge: 0.1, carrying: 0.5}
       conditions: {nominal: 0.1, dr: 0.65, sluggish: 0.1, weak: 0.1, strong: 0.05}
-      rules: {gated_contact: true, gate_distance_m: 0.015, gate_speed_m_s: 0.15, time_limit_steps: 450, hold_share: 0}
-      reward: {failure: -60, premature_closure: -0.8}
+      rules: {gated_contact: true, gate_distance_m: 0.018, gate_speed_m_s: 0.18, time_limit_steps: 550, hold_share: 0}
+      reward: {failure: -60, premature_closure: -0.6}
 
 student:
   perception: {frames: 215_040, updates: 20_000, activity_weight: 0.005}
-  rules: {hold_share: 0}
+  rules: {hold_share: 0, gate_distance_m: 0.022, gate_speed_m_s: 0.2}
   imitation:
     rollout_steps: 768  # long enough for a whole delivery
-    ready_within_m: 0.015
+    ready_within_m: 0.022
     loss: {gripper: 1.5}
   bc:
     frames: 172_032

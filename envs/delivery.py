@@ -13,9 +13,10 @@ from .world import State
 
 _STANDING_M, _COS_UPRIGHT = 0.002, np.cos(np.radians(5))
 # The route, and the moment to let go, are only advice to a teacher.
-_CRUISE_M, _CLEAR_M, _PRESS_M = 0.16, 0.06, 0.01
-_DESCENT_M = (0.03, 0.15)
-_DUE_WITHIN_M, _DUE_HEIGHT_M, _DUE_SPEED_M_S = 0.035, 0.006, 0.08
+_CLEAR_M = 0.06
+# The height to keep at each offset. It stays clear until over the goal, since a dragged object tips.
+_OFFSETS_M, _HEIGHTS_M = (0.02, 0.04, 0.15), (-0.015, 0.035, 0.16)
+_DUE_WITHIN_M, _DUE_HEIGHT_M, _DUE_SPEED_M_S = 0.04, 0.006, 0.08
 _OPEN_WITHIN_M, _BACK_M, _UP_M = 0.02, 0.24, 0.05
 
 
@@ -45,8 +46,8 @@ class Delivery:
         calm = (height <= _DUE_HEIGHT_M) & (norm(state.object_velocity) <= _DUE_SPEED_M_S)
         self._due = (self._due & (offset <= GOAL_RADIUS_M)) | (calm & (offset <= _DUE_WITHIN_M))
 
-        height_to_go = np.interp(offset, _DESCENT_M, (-_PRESS_M, _CRUISE_M)) - height
-        free = np.where(offset > _DESCENT_M[1], (height / _CLEAR_M).clip(0, 1) ** 2, 1)
+        height_to_go = np.interp(offset, _OFFSETS_M, _HEIGHTS_M) - height
+        free = np.where(offset > _OFFSETS_M[-1], (height / _CLEAR_M).clip(0, 1) ** 2, 1)
         onwards = state.tool + free[:, None] * across + np.outer(height_to_go, [0, 0, 1])
         opened = self._due & (state.finger_gap >= self._robot.open_width_m - _OPEN_WITHIN_M) & ~grasp.acquired
         back = [0, 0, _UP_M] - _BACK_M * state.base_frame[:, :, 0] * [1, 1, 0]

@@ -52,6 +52,10 @@ def _velocity_mismatch(guidance: Guidance) -> Array:
     return squared / (1 + squared)
 
 
+def _object_tilt(now: Moment) -> Array:
+    return np.arccos(now.state.object_frame[:, 2, 2].clip(-1, 1))
+
+
 def _due(now: Moment) -> Array:
     return now.guidance.leg.due if now.guidance.leg else np.zeros_like(now.failed)
 
@@ -167,7 +171,7 @@ def loaded_tilt(now: Moment) -> Array:
 @term
 def object_tilt(now: Moment) -> Array:
     """The held object's tilt in radians."""
-    return now.grasp.acquired * np.arccos(now.state.object_frame[:, 2, 2].clip(-1, 1))
+    return now.grasp.acquired * _object_tilt(now)
 
 
 @term
@@ -198,6 +202,18 @@ def release(now: Moment) -> Array:
 def under_way(now: Moment) -> Array:
     """1 once the object is held or delivered. A long way to go would otherwise make taking it a loss."""
     return ~now.guidance.approaching
+
+
+@term
+def arrived(now: Moment) -> Array:
+    """1 once the object is at the goal. With only `clinging` there, it would pay to stop just short."""
+    return _due(now)
+
+
+@term
+def upset(now: Moment) -> Array:
+    """At the goal, the object's tilt in radians, whether it is held or not."""
+    return _due(now) * _object_tilt(now)
 
 
 @term
