@@ -16,7 +16,8 @@ _STANDING_M, _COS_UPRIGHT = 0.002, np.cos(np.radians(5))
 _CLEAR_M = 0.06
 # The height to keep at each offset. It stays clear until over the goal, since a dragged object tips.
 _OFFSETS_M, _HEIGHTS_M = (0.02, 0.04, 0.15), (-0.015, 0.035, 0.16)
-_DUE_WITHIN_M, _DUE_HEIGHT_M, _DUE_SPEED_M_S = 0.04, 0.006, 0.08
+# The fingers need 0.2 s to come loose, so they start just before the object lands.
+_DUE_WITHIN_M, _DUE_HEIGHT_M, _DUE_SPEED_M_S = 0.04, 0.012, 0.12
 _OPEN_WITHIN_M, _BACK_M, _UP_M = 0.02, 0.24, 0.05
 
 
@@ -24,6 +25,8 @@ _OPEN_WITHIN_M, _BACK_M, _UP_M = 0.02, 0.24, 0.05
 class Leg:
     waypoint: Array
     """Of the tool point."""
+    height: Array
+    """Of the object's foot, above the tables."""
     height_to_go: Array
     offset: Array
     """From the object to the goal, horizontally."""
@@ -54,6 +57,7 @@ class Delivery:
         upright = state.object_frame[:, 2, 2] >= _COS_UPRIGHT
         return Leg(
             waypoint=np.where(grasp.acquired[:, None], onwards, state.object + opened[:, None] * back),
+            height=height,
             height_to_go=height_to_go,
             offset=offset,
             set_down=(offset <= GOAL_RADIUS_M) & (np.abs(height) <= _STANDING_M) & upright,

@@ -205,6 +205,15 @@ def under_way(now: Moment) -> Array:
 
 
 @term
+def rough_landing(now: Moment) -> Array:
+    """The held object's speed in m/s, over the goal and fading out by 10 cm up. Sideways counts double."""
+    if not (leg := now.guidance.leg):
+        return np.zeros(len(now.failed))
+    low = (leg.offset < 0.15) * (1 - leg.height / 0.1).clip(0, 1)
+    return now.grasp.acquired * low * norm(now.state.object_velocity * [2, 2, 1])
+
+
+@term
 def arrived(now: Moment) -> Array:
     """1 once the object is at the goal. With only `clinging` there, it would pay to stop just short."""
     return _due(now)
