@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from aerograsp.envs.config import EnvConfig, StartMix
 from aerograsp.envs.endings import ENDINGS, RUNNING
+from aerograsp.envs.terms import TERMS
 from aerograsp.envs.vector import GraspVectorEnv
 
 CARRY = {"task": "carry", "grasp": "contact"}
@@ -78,3 +81,38 @@ def test_carrying_starts_hold_the_object_and_are_mostly_near_the_goal():
     env.reset(seed=1)
     offsets = env.task.now.guidance.leg.offset
     assert env.task.grasp.acquired.all() and np.median(offsets) < 0.3 and offsets.max() > 1
+
+
+def held_at(rig, beside, height, velocity=(0, 0, 0), tilt=0.0):
+    """The moment, with the object just so by the goal."""
+    flight = rig(starts=HELD, **CARRY)
+    world = flight.world
+    centre = flight.state.goal[0] + [0, beside, 0.0675 + height]
+    world.object_qpos[0] = [*centre, np.cos(tilt / 2), 0, np.sin(tilt / 2), 0]
+    world.object_qvel[0] = [*velocity, 0, 0, 0]
+    world.batch.forward()
+    now, state = flight.task.now, world.state()
+    guidance = replace(now.guidance, leg=flight.task.delivery.follow(state, flight.grasp))
+    return replace(now, state=state, guidance=guidance)
+
+
+@pytest.mark.parametrize(("beside", "wanted"), [(0.3, 0.16), (0.04, 0.035), (0.03, 0.01), (0, -0.015)])
+def test_the_route_keeps_the_object_clear_until_it_is_over_the_goal(rig, beside, wanted):
+    assert held_at(rig, beside, 0.05).guidance.leg.height_to_go[0] == pytest.approx(wanted - 0.05)
+
+
+@pytest.mark.parametrize(
+    ("beside", "height", "sinking", "due"),
+    [(0.03, 0.01, 0.1, 1), (0.045, 0.01, 0.1, 0), (0.03, 0.015, 0.1, 0), (0.03, 0.01, 0.15, 0)],
+)
+def test_it_has_arrived_just_before_a_gentle_landing(rig, beside, height, sinking, due):
+    now = held_at(rig, beside, height, (0, 0, -sinking), tilt=0.2)
+    assert TERMS["arrived"](now)[0] == due
+    assert TERMS["upset"](now)[0] == pytest.approx(0.2 * due)
+
+
+@pytest.mark.parametrize(("beside", "height", "cost"), [(0, 0.025, 0.375), (0, 0.12, 0), (0.2, 0.025, 0)])
+def test_speed_costs_only_low_over_the_goal(rig, beside, height, cost):
+    # The speed counts as hypot(2 * 0.15, 0.4) = 0.5.
+    now = held_at(rig, beside, height, (0.15, 0, -0.4))
+    assert TERMS["rough_landing"](now)[0] == pytest.approx(cost)
