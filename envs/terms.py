@@ -206,11 +206,11 @@ def under_way(now: Moment) -> Array:
 
 @term
 def rough_landing(now: Moment) -> Array:
-    """The held object's speed in m/s, over the goal and fading out by 10 cm up. Sideways counts double."""
+    """The held object's speed in dm/s, squared and at most 9, over the goal. It fades out by 10 cm up."""
     if not (leg := now.guidance.leg):
         return np.zeros(len(now.failed))
     low = (leg.offset < 0.15) * (1 - leg.height / 0.1).clip(0, 1)
-    return now.grasp.acquired * low * norm(now.state.object_velocity * [2, 2, 1])
+    return now.grasp.acquired * low * np.minimum(norm(now.state.object_velocity) / 0.1, 3) ** 2
 
 
 @term

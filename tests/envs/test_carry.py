@@ -96,23 +96,23 @@ def held_at(rig, beside, height, velocity=(0, 0, 0), tilt=0.0):
     return replace(now, state=state, guidance=guidance)
 
 
-@pytest.mark.parametrize(("beside", "wanted"), [(0.3, 0.16), (0.04, 0.035), (0.03, 0.01), (0, -0.015)])
+@pytest.mark.parametrize(("beside", "wanted"), [(0.3, 0.16), (0.04, 0.035), (0.03, 0.005), (0, -0.01)])
 def test_the_route_keeps_the_object_clear_until_it_is_over_the_goal(rig, beside, wanted):
     assert held_at(rig, beside, 0.05).guidance.leg.height_to_go[0] == pytest.approx(wanted - 0.05)
 
 
-@pytest.mark.parametrize(
-    ("beside", "height", "sinking", "due"),
-    [(0.03, 0.01, 0.1, 1), (0.045, 0.01, 0.1, 0), (0.03, 0.015, 0.1, 0), (0.03, 0.01, 0.15, 0)],
-)
-def test_it_has_arrived_just_before_a_gentle_landing(rig, beside, height, sinking, due):
-    now = held_at(rig, beside, height, (0, 0, -sinking), tilt=0.2)
+@pytest.mark.parametrize(("beside", "height", "due"), [(0.03, 0.01, 1), (0.04, 0.01, 0), (0.03, 0.015, 0)])
+def test_it_has_arrived_just_before_it_lands_and_is_then_to_stay_put(rig, beside, height, due):
+    now = held_at(rig, beside, height, tilt=0.2)
     assert TERMS["arrived"](now)[0] == due
     assert TERMS["upset"](now)[0] == pytest.approx(0.2 * due)
+    assert (now.guidance.leg.waypoint == now.state.object).all() == due
 
 
-@pytest.mark.parametrize(("beside", "height", "cost"), [(0, 0.025, 0.375), (0, 0.12, 0), (0.2, 0.025, 0)])
-def test_speed_costs_only_low_over_the_goal(rig, beside, height, cost):
-    # The speed counts as hypot(2 * 0.15, 0.4) = 0.5.
-    now = held_at(rig, beside, height, (0.15, 0, -0.4))
+@pytest.mark.parametrize(
+    ("beside", "height", "times", "cost"),
+    [(0, 0.025, 1, 0.75), (0, 0.025, 2, 3), (0, 0.025, 5, 6.75), (0, 0.12, 1, 0), (0.2, 0.025, 1, 0)],
+)
+def test_speed_costs_its_square_low_over_the_goal(rig, beside, height, times, cost):
+    now = held_at(rig, beside, height, (0.06 * times, 0, -0.08 * times))
     assert TERMS["rough_landing"](now)[0] == pytest.approx(cost)
