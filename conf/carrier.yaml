@@ -8,23 +8,21 @@ teacher:
   checkpoints_per_validation: 12
   reward:
     closure_progress: 25
-    alignment_progress: 25
-    turn_progress: 15
-    wrong_side: -1.0
+    fumbling: -1.0
+    turn_progress: 10
+    wrong_side: -0.5
     visibility: -0.6
     # The route takes the place of the lift.
     lift_height: 0
     lift_progress: 0
     loaded_drift: 0
     lift_velocity: -0.8
-    under_way: 1.6
+    under_way: 1.3
     carry_progress: 15
     arrived: 0.8
-    rough_landing: -0.7
     upset: -3.0
-    hold: 0.5
-    release: -1.5
-    clinging: -1.5
+    release: -1.0
+    clinging: -1.0
     release_progress: 10
     object_tilt: -1.5
   stages:
@@ -32,25 +30,23 @@ teacher:
       env_steps: 300_000
       starts: {normal: 0.1, near: 0.3, bridge: 0.3, lifting: 0.05, carrying: 0.25}
       rules: {gated_contact: true, time_limit_steps: 100}
-      reward: {rough_landing: 0}
     closure:
-      env_steps: 800_000
-      starts: {normal: 0.15, near: 0.25, bridge: 0.25, lifting: 0.05, carrying: 0.3}
+      env_steps: 900_000
+      starts: {normal: 0.15, near: 0.3, bridge: 0.3, lifting: 0.05, carrying: 0.2}
       rules: {gated_contact: true, time_limit_steps: 120}
-      reward: {rough_landing: -0.2}
     bridge:
       env_steps: 1_800_000
-      starts: {normal: 0.35, near: 0.05, bridge: 0.3, lifting: 0, carrying: 0.3}
+      starts: {normal: 0.3, near: 0.05, bridge: 0.35, lifting: 0, carrying: 0.3}
       rules: {gated_contact: true, gate_distance_m: 0.018, gate_speed_m_s: 0.18, time_limit_steps: 180, hold_share: 0}
-      reward: {failure: -20, premature_closure: -0.4, rough_landing: -0.4}
+      reward: {failure: -20, premature_closure: -0.4, rough_landing: -0.15}
     full:
-      env_steps: 5_500_000
+      env_steps: 4_800_000
       # A whole flight is mostly cruise, so many episodes start near the goal.
       starts: {normal: 0.4, bridge: 0.1, carrying: 0.5}
       conditions: {nominal: 0.1, dr: 0.65, sluggish: 0.1, weak: 0.1, strong: 0.05}
       # The gate stays: an object that is taken off-centre swivels on the way, and lands askew.
       rules: {gated_contact: true, gate_distance_m: 0.018, gate_speed_m_s: 0.18, time_limit_steps: 480, hold_share: 0}
-      reward: {failure: -60, premature_closure: -0.6}
+      reward: {failure: -60, premature_closure: -0.6, rough_landing: -0.6, hold: 0.6, release: -1.5, clinging: -1.5, alignment_progress: 20, wrong_side: -0.8}
 
 student:
   perception: {frames: 215_040, updates: 20_000, activity_weight: 0.005}

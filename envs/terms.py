@@ -140,6 +140,12 @@ def premature_closure(now: Moment) -> Array:
 
 
 @term
+def fumbling(now: Moment) -> Array:
+    """1 until fingers that shut on air are open again. The place to wait for that is a safe one to stay."""
+    return now.grasp.spoilt & now.guidance.approaching
+
+
+@term
 def acquisition(now: Moment) -> Array:
     """From 1 for a loose one to 2 for a perfectly centred one. Only the first pays, or letting go would."""
     first = now.grasp.just_acquired & (now.grasp.acquisitions == 1)
