@@ -46,7 +46,15 @@ teacher:
       conditions: {nominal: 0.1, dr: 0.65, sluggish: 0.1, weak: 0.1, strong: 0.05}
       # The gate stays: an object that is taken off-centre swivels on the way, and lands askew.
       rules: {gated_contact: true, gate_distance_m: 0.018, gate_speed_m_s: 0.18, time_limit_steps: 480, hold_share: 0}
-      reward: {failure: -60, premature_closure: -0.6, rough_landing: -0.6, hold: 0.6, release: -1.5, clinging: -1.5, alignment_progress: 20, wrong_side: -0.8}
+      reward:
+        failure: -60
+        premature_closure: -0.6
+        rough_landing: -0.6
+        hold: 0.6
+        release: -1.5
+        clinging: -1.5
+        alignment_progress: 20
+        wrong_side: -0.8
 
 student:
   perception: {frames: 215_040, updates: 20_000, activity_weight: 0.005}

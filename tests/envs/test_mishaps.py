@@ -5,6 +5,7 @@ import pytest
 
 from aerograsp.envs.config import Condition
 from aerograsp.envs.endings import ENDINGS, RUNNING
+from aerograsp.envs.terms import TERMS
 
 STANDING_M = 0.75 + 0.0675
 UP = np.array([0, 0, 0.18])
@@ -67,6 +68,7 @@ def test_a_closure_under_way_is_given_up_once_the_object_is_out_of_reach(rig, aw
     flight.step(True)
     assert 0.05 < flight.state.finger_gap[0] < 0.085
     assert flight.grasp.spoilt[0] == given_up != flight.grasp.committed[0]
+    assert TERMS["fumbling"](flight.task.now)[0] == given_up
 
 
 def test_a_forced_slip_leaves_the_object_standing_and_the_second_grasp_lifts_it(rig):
