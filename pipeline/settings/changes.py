@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from aerograsp.pipeline.errors import BadInput
@@ -25,7 +26,7 @@ def with_variant(settings: Settings, name: str) -> Settings:
     try:
         return merged([asdict(settings), layer])
     except BadInput as error:
-        raise BadInput(f"your settings do not suit {name}: {error}") from error
+        raise BadInput(f"your settings do not suit the variant {Path(name).name}: {error}") from error
 
 
 def as_word(key: str, value: Any) -> str:

@@ -1,6 +1,7 @@
 """The stages that an entry needs, and how far they have come."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from aerograsp.pipeline.evaluation.cell import Cell
@@ -20,7 +21,7 @@ class Progress:
     def __init__(self, entry: Entry, training: Settings, scoring: Settings) -> None:
         self.entry, self._training = entry, training
         study = STUDIES[entry.study]
-        self._variant = (study.variants[entry.variant] or "").rpartition("/")[2]
+        self._variant = Path(study.variants[entry.variant] or "").name
         self._tests = study.tests(entry.variant)
         self._recipes = {name: _recipe(test, scoring) for name, test in self._tests.items()}
         self._teacher_only = all(test.policy == "teacher" for test in self._tests.values())
