@@ -71,7 +71,7 @@ def test_the_shipped_policies_succeed_on_fresh_episodes(tmp_path, policy, condit
     assert json.loads((tmp_path / "summary.json").read_text())["successes"] == table["success"].sum()
 
 
-@pytest.mark.parametrize("name", ["teacher", "student", "generalist"])
+@pytest.mark.parametrize("name", ["teacher", "student", "generalist", "carrier"])
 def test_the_shipped_policies_say_where_they_came_from(name):
     _, provenance = parse_policy(shipped_policies()[name].read_bytes())
     assert provenance["stage"] == ("teacher/full" if name == "teacher" else "student/consolidation")

@@ -29,27 +29,29 @@ from aerograsp.policies.runtime import Command, Frame, Runtime, State
 
 ROOT = Path(__file__).parents[2]
 SETTINGS = load_settings()
+TASKS = {"student": "task=lift", "teacher": "task=lift", "carrier": "task=carry"}
 LEVEL = State([0, 0, 0], [0, 0, 0], [0, 0, -1], 1.0, [0, 0.6, -0.6], [0, 0])
 
 
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mon export")
-    for name in ("student", "teacher"):
-        assert main(["export", f"policy={name}", f"out={folder / name}"]) == 0
+    for name, task in TASKS.items():
+        assert main(["export", f"policy={name}", task, f"out={folder / name}"]) == 0
     return folder
 
 
-@pytest.mark.parametrize("name", ["student", "teacher"])
+@pytest.mark.parametrize("name", TASKS)
 def test_onnx_and_pyfunc_match_pytorch_over_whole_episodes(exported, name):
-    policy = find_policy(replace(SETTINGS, policy=name))
+    settings = load_settings([f"policy={name}", TASKS[name]])
+    policy = find_policy(settings)
     session = onnxruntime.InferenceSession(exported / name / "policy.onnx")
     model = mlflow.pyfunc.load_model(str(exported / name))
     listed = json.loads((exported / name / "policy.json").read_text())["inputs"]
     assert [(each["name"], each["shape"]) for each in listed] == [
         (i.name, i.shape) for i in session.get_inputs()
     ]
-    env = GraspEnv(scored_world(SETTINGS, "dr_camera", with_cameras=True))
+    env = GraspEnv(scored_world(settings, "dr_camera", with_cameras=True))
     for episode in range(2):
         (observation, info), pilot = env.reset(seed=7, options={"episode": episode}), Pilot(policy, 1)
         memory, remembered = np.zeros((1, 128), np.float32), {}

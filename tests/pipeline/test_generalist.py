@@ -11,14 +11,26 @@ from aerograsp.pipeline.training.scoring import score_episodes
 from aerograsp.policies.files import parse_policy, shipped_policies
 
 
-def flown(episodes, *words, **changes):
-    world = scored_world(load_settings(["grasp=contact", *words]), "dr_camera", True)
+def flown(episodes, *words, condition="dr_camera", **changes):
+    world = scored_world(load_settings(["grasp=contact", *words]), condition, True)
     policy = parse_policy(shipped_policies()["generalist"].read_bytes())[0]
     return score_episodes(policy, replace(world, **changes), 11, range(episodes))
 
 
 def test_it_lifts_procedural_objects_that_no_table_has():
     assert flown(60, "object.shape=procedural", "object.procedural.seed=11")["success"].sum() >= 52
+
+
+@pytest.mark.parametrize("condition", ["forced_miss", "forced_slip"])
+def test_it_opens_and_tries_again_when_its_first_grasp_fails(condition):
+    table = flown(30, condition=condition)
+    assert table["success"].sum() >= 20
+    # Now and then shut fingers catch a slipping object again.
+    assert (table.loc[table["success"] == 1, "closures"] > 1).mean() > 0.9
+
+
+def test_it_finds_another_table_with_good_masks_too():
+    assert flown(40, condition="any_table")["success"].sum() >= 36
 
 
 def test_half_the_time_step_moves_its_success_by_under_two_points():

@@ -256,9 +256,15 @@ def test_the_results_page_is_what_the_export_gives(published):
 
 
 def test_the_shipped_policies_are_those_of_the_exports_first_seed(published):
-    for name, entry in (("teacher", Entry("table2", "full", 0)), ("student", Entry("payload", "student", 0))):
+    for name, study, variant in (
+        ("teacher", "table2", "full"),
+        ("student", "payload", "student"),
+        ("generalist", "generalist", "student"),
+        ("generalist", "scans", "student"),
+        ("carrier", "carrier", "student"),
+    ):
         policy = parse_policy(shipped_policies()[name].read_bytes())[0]
-        assert weights_digest(policy) == published.by_entry[entry].weights
+        assert weights_digest(policy) == published.by_entry[Entry(study, variant, 0)].weights
 
 
 def test_the_readmes_table_is_the_exports(published):
