@@ -5,6 +5,7 @@ object: {shape: procedural}
 
 teacher:
   direction: true
+  lean: true  # an object swivels between the fingers, and topples if it is set down like that
   checkpoints_per_validation: 12
   reward:
     closure_progress: 25
@@ -40,16 +41,17 @@ teacher:
       rules: {gated_contact: true, gate_distance_m: 0.018, gate_speed_m_s: 0.18, time_limit_steps: 180, hold_share: 0}
       reward: {failure: -20, premature_closure: -0.4, rough_landing: -0.15}
     full:
-      env_steps: 4_800_000
+      env_steps: 7_200_000
       # A whole flight is mostly cruise, so many episodes start near the goal.
       starts: {normal: 0.4, bridge: 0.1, carrying: 0.5}
       conditions: {nominal: 0.1, dr: 0.65, sluggish: 0.1, weak: 0.1, strong: 0.05}
       # The gate stays: an object that is taken off-centre swivels on the way, and lands askew.
-      rules: {gated_contact: true, gate_distance_m: 0.018, gate_speed_m_s: 0.18, time_limit_steps: 480, hold_share: 0}
+      rules: {gated_contact: true, gate_distance_m: 0.018, gate_speed_m_s: 0.18, time_limit_steps: 480, hold_steps: 50, hold_share: 0.3}
       reward:
         failure: -60
         premature_closure: -0.6
         rough_landing: -0.6
+        object_tilt: -2.5
         hold: 0.6
         release: -1.5
         clinging: -1.5

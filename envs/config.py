@@ -123,6 +123,8 @@ class EnvConfig:
     """Of the object, in turn. With none, each episode draws any that leaves a side to take within 60°."""
     direction: bool = False
     """Whether to add the `direction` observation."""
+    lean: bool = False
+    """Whether to add the `lean` observation."""
     timestep_s: float | None = None
     """Of the physics, in place of the grasp model's. It must divide the control period."""
     robot: RobotSource = field(default_factory=Design)

@@ -35,7 +35,7 @@ def _lifted(state: State, grasp: Grasp, guidance: Guidance) -> Array:
     return (
         (np.minimum(guidance.object_rise, guidance.base_rise) >= _RISE_M)
         & (state.tilt <= np.radians(8))
-        & (norm((state.object - grasp.object_anchor)[:, :2]) <= 0.10)
+        & (grasp.strayed(state) <= 0.10)
         & _slow(state.base_velocity)
         & _slow(state.object_velocity)
     )

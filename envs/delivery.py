@@ -14,8 +14,9 @@ from .world import State
 _STANDING_M, _COS_UPRIGHT = 0.002, np.cos(np.radians(5))
 # The route, and the moment to let go, are only advice to a teacher.
 _CLEAR_M = 0.06
+DESCENT_WITHIN_M = 0.15
 # The height to keep at each offset. It stays clear until over the goal, since a dragged object tips.
-_OFFSETS_M, _HEIGHTS_M = (0.025, 0.04, 0.15), (-0.01, 0.035, 0.16)
+_OFFSETS_M, _HEIGHTS_M = (0.025, 0.04, DESCENT_WITHIN_M), (-0.01, 0.035, 0.16)
 # The fingers need 0.2 s to come loose, so they start just before the object lands.
 _DUE_WITHIN_M, _DUE_HEIGHT_M = 0.035, 0.012
 _OPEN_WITHIN_M, _BACK_M, _UP_M = 0.02, 0.24, 0.05
@@ -50,7 +51,7 @@ class Delivery:
         self._due = (self._due & (offset <= GOAL_RADIUS_M)) | landing
 
         height_to_go = ~self._due * (np.interp(offset, _OFFSETS_M, _HEIGHTS_M) - height)
-        free = np.where(offset > _OFFSETS_M[-1], (height / _CLEAR_M).clip(0, 1) ** 2, 1)
+        free = np.where(offset > DESCENT_WITHIN_M, (height / _CLEAR_M).clip(0, 1) ** 2, 1)
         onwards = state.tool + free[:, None] * across + np.outer(height_to_go, [0, 0, 1])
         opened = self._due & (state.finger_gap >= self._robot.open_width_m - _OPEN_WITHIN_M) & ~grasp.acquired
         back = [0, 0, _UP_M] - _BACK_M * state.base_frame[:, :, 0] * [1, 1, 0]

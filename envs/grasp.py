@@ -91,6 +91,10 @@ class Grasp(ABC):
             self._attach(worlds, state)
         self.slip = held * norm(state.error_in_gripper[:, ::2] - self._on_the_pads)
 
+    def strayed(self, state: State) -> Array:
+        """How far sideways the object is from where it was taken."""
+        return norm((state.object - self.object_anchor)[:, :2])
+
     def ahead_of_fingers(self, state: State) -> Array:
         """Whether the object is held although the fingers have yet to reach it, as only the latch can."""
         return self.acquired & (state.finger_gap > self._object_width(state) + _TOUCHING_M)

@@ -48,6 +48,8 @@ class Guidance:
     height_to_go: Array
     approaching: Array
     """Whether the object is still to be taken."""
+    waiting: Array
+    """Whether fingers that shut on air have yet to open."""
     leg: Leg | None
     """Where there is a goal."""
 
@@ -86,6 +88,7 @@ def guide(
         turn=turn,
         height_to_go=leg.height_to_go if leg else aim.object_m - object_rise,
         approaching=approaching,
+        waiting=waiting,
         leg=leg,
     )
 

@@ -45,6 +45,8 @@ def observation_space(config: EnvConfig) -> spaces.Dict:
     shapes["surface"] = (SURFACE_POINTS, 3)
     if config.direction:
         shapes["direction"] = (1,)
+    if config.lean:
+        shapes["lean"] = (2,)
     if CRITERIA[config.task].carry:
         shapes["goal"] = (3,)
     boxes: dict[str, spaces.Space] = {
@@ -70,7 +72,7 @@ class Observer:
     ) -> None:
         self._working, self._cameras, self._parameters, self._dice = config.cameras, cameras, parameters, dice
         count = len(dice.step)
-        self._objects, self._direction = objects, config.direction
+        self._objects, self._direction, self._lean = objects, config.direction, config.lean
         self._noise, self._bias = np.zeros((2, count, 9))
         self._integral = np.zeros((count, 3))
         self._drifts = not parameters.always_zero(["velocity_drift_m_s"])
@@ -119,6 +121,9 @@ class Observer:
         }
         if self._direction:
             observation["direction"] = guidance.turn[worlds, None].astype(np.float32)
+        if self._lean:
+            off_upright = (state.object_frame[worlds, :, 2] - [0, 0, 1]) * ~self._objects.ball[worlds, None]
+            observation["lean"] = into(frame, off_upright)[:, :2].astype(np.float32)
         if guidance.leg:
             observation["goal"] = into(frame, state.goal[worlds] - base).astype(np.float32)
         if self._working is not None:

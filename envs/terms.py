@@ -7,6 +7,7 @@ import numpy as np
 
 from .arrays import Array, dot, into, norm
 from .config import CONTROL_PERIOD_S
+from .delivery import DESCENT_WITHIN_M
 from .flight import GRIPPER
 from .grasp import Grasp
 from .guidance import Guidance
@@ -142,7 +143,7 @@ def premature_closure(now: Moment) -> Array:
 @term
 def fumbling(now: Moment) -> Array:
     """1 until fingers that shut on air are open again. The place to wait for that is a safe one to stay."""
-    return now.grasp.spoilt & now.guidance.approaching
+    return now.guidance.waiting
 
 
 @term
@@ -189,7 +190,7 @@ def loaded_drift(now: Moment) -> Array:
 @term
 def loaded_offset(now: Moment) -> Array:
     """0 to 1 as the held object strays sideways from where it was taken, and 0.76 at 10 cm."""
-    return now.grasp.acquired * np.tanh(norm((now.state.object - now.grasp.object_anchor)[:, :2]) / 0.1)
+    return now.grasp.acquired * np.tanh(now.grasp.strayed(now.state) / 0.1)
 
 
 @term
@@ -215,7 +216,7 @@ def rough_landing(now: Moment) -> Array:
     """The held object's speed in dm/s, squared and at most 9, over the goal. It fades out by 10 cm up."""
     if not (leg := now.guidance.leg):
         return np.zeros(len(now.failed))
-    low = (leg.offset < 0.15) * (1 - leg.height / 0.1).clip(0, 1)
+    low = (leg.offset < DESCENT_WITHIN_M) * (1 - leg.height / 0.1).clip(0, 1)
     return now.grasp.acquired * low * np.minimum(norm(now.state.object_velocity) / 0.1, 3) ** 2
 
 

@@ -36,6 +36,7 @@ _UNITS = {
     "error": "m",
     "height_to_go": "m",
     "direction": "rad",
+    "lean": "x and y of the object's upward unit vector less the world's",
     "surface": "m, from the base",
     "memory": "0 at first, then the last next_memory",
 }

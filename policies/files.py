@@ -50,11 +50,12 @@ def unpack(data: bytes, file_format: tuple[str, int]) -> tuple[dict[str, Tensor]
 def build_policy(weights: Tensors) -> Policy:
     """The network that these weights belong to."""
     goal = "scale_goal.centre" in weights
-    policy = (
-        Teacher(direction=len(weights["scale_privileged.centre"]) > PRIVILEGED, goal=goal)
-        if "log_std" in weights
-        else Student(estimates=len(weights.get("estimator.rest.3.bias", ())), goal=goal)
-    )
+    policy: Policy
+    if "log_std" in weights:
+        extra = len(weights["scale_privileged.centre"]) - PRIVILEGED  # direction has one value, lean two
+        policy = Teacher(direction=extra % 2 == 1, lean=extra >= 2, goal=goal)
+    else:
+        policy = Student(estimates=len(weights.get("estimator.rest.3.bias", ())), goal=goal)
     policy.load_state_dict(weights)
     return policy
 

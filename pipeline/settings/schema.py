@@ -100,6 +100,7 @@ class TeacherSettings:
     resources: Resources
     perception: PerceptionFit
     direction: bool
+    lean: bool
     checkpoints_per_validation: int
     ppo: Ppo
     reward: dict[str, float]

@@ -51,7 +51,9 @@ def training_world(
         cameras=sorted(set(settings.cameras)) if with_cameras else None,
         task=settings.task,
         yaws_deg=wanted.yaws_deg or ([] if wanted.mesh or wanted.shape == "procedural" else [0.0]),
-        direction=True,  # only the teachers that were trained with it read it
+        # Only the teachers that were trained with these two read them.
+        direction=True,
+        lean=True,
         robot=chosen_robot(settings.robot),
     )
 

@@ -6,8 +6,8 @@ from aerograsp.envs.config import EnvConfig, StartMix
 from aerograsp.envs.criteria import CRITERIA
 from aerograsp.pipeline.settings.schema import Imitation, PerceptionFit, Settings, StudentStage, Validation
 from aerograsp.pipeline.settings.worlds import training_world, validation_world
-from aerograsp.policies.policy import PRIVILEGED
 from aerograsp.policies.student import Student
+from aerograsp.policies.teacher import privileged_widths
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class StudentRecipe:
 def student_recipes(settings: Settings) -> dict[str, StudentRecipe]:
     """By stage name, in order."""
     student = settings.student
+    errors = sum(privileged_widths(settings.teacher.direction, settings.teacher.lean).values())
     rounds = {
         f"dagger{i}": (student.dagger, share) for i, share in enumerate(student.dagger_teacher_shares, 1)
     }
@@ -43,7 +44,7 @@ def student_recipes(settings: Settings) -> dict[str, StudentRecipe]:
             schedule=schedule,
             teacher_share=share,
             imitation=student.imitation,
-            estimates=(PRIVILEGED + settings.teacher.direction) * student.imitation.feed_estimate,
+            estimates=errors * student.imitation.feed_estimate,
             perception=student.perception,
             validation=settings.validation,
             validation_world=validation_world(settings, "dr_camera", with_cameras=True),

@@ -17,12 +17,13 @@ class TeacherRecipe:
     ppo: Ppo
     perception: PerceptionFit
     direction: bool
+    lean: bool
     checkpoints_per_validation: int
     validation: Validation
     validation_world: EnvConfig
 
     def network(self) -> Teacher:
-        return Teacher(self.direction, goal=CRITERIA[self.world.task].carry)
+        return Teacher(self.direction, self.lean, goal=CRITERIA[self.world.task].carry)
 
 
 def teacher_recipe(settings: Settings, name: str) -> TeacherRecipe:
@@ -35,6 +36,7 @@ def teacher_recipe(settings: Settings, name: str) -> TeacherRecipe:
         ppo=teacher.ppo,
         perception=teacher.perception,
         direction=teacher.direction,
+        lean=teacher.lean,
         checkpoints_per_validation=teacher.checkpoints_per_validation,
         validation=settings.validation,
         validation_world=validation_world(settings, "dr", with_cameras=False),

@@ -45,15 +45,13 @@ def scale_teacher(teacher: Teacher, robot: Robot) -> None:
         "error": Scale(0.02, gain=0.6, compress=True),
         "height_to_go": Scale(0.02, gain=0.5, compress=True),
         "direction": Scale(0.3),
+        "lean": Scale(0.1, compress=True),
         "goal": Scale(0.1, centre=robot.tool - [0, 0, 0.1], gain=0.5, compress=True),
         "points": Scale(0.1, centre=robot.tool, compress=True),
     }
     _fill(teacher.scale_proprioception, LAYOUT["proprioception"], scales)
-    _fill(
-        teacher.scale_privileged,
-        LAYOUT["privileged"] | {"direction": int("direction" in teacher.reads)},
-        scales,
-    )
+    extras = {name: width for name, width in teacher.privileged.items() if name not in LAYOUT}
+    _fill(teacher.scale_privileged, LAYOUT["privileged"] | extras, scales)
     _fill(teacher.scale_points, {"points": 3}, scales)
     if teacher.scale_goal:
         _fill(teacher.scale_goal, {"goal": 3}, scales)

@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 import safetensors.torch
 import torch
@@ -14,7 +16,9 @@ from aerograsp.policies.student import Student
 from aerograsp.policies.teacher import Teacher
 
 
-@pytest.mark.parametrize("policy", [Teacher(), Teacher(direction=True), Student(0), Student(7), Student(8)])
+@pytest.mark.parametrize(
+    "policy", [*(Teacher(*flags) for flags in product([False, True], repeat=3)), *map(Student, [0, 7, 8, 10])]
+)
 def test_a_policy_comes_back_with_its_normaliser_and_provenance(policy):
     policy.scale_points.centre[:] = 0.25
     loaded, provenance = parse_policy(dump_policy(policy, {"seed": 3}))
