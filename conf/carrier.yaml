@@ -59,8 +59,9 @@ teacher:
         wrong_side: -0.8
 
 student:
-  perception: {frames: 215_040, updates: 20_000, activity_weight: 0.005}
-  rules: {hold_share: 0, gate_distance_m: 0.022, gate_speed_m_s: 0.2}
+  perception: {frames: 215_040, updates: 28_000, activity_weight: 0.005}
+  # Without flights past success, it stalls just short of where it should back off to.
+  rules: {hold_steps: 50, hold_share: 0.5, gate_distance_m: 0.022, gate_speed_m_s: 0.2}
   imitation:
     rollout_steps: 768  # long enough for a whole delivery
     ready_within_m: 0.022
@@ -68,6 +69,7 @@ student:
   bc:
     frames: 172_032
     epochs: 4
-    conditions: &conditions {nominal: 0.1, dr: 0.6, dr_camera: 0.3}
+    conditions: &conditions {nominal: 0.05, dr: 0.6, weak: 0.1, dr_camera: 0.25}
   dagger: {frames: 258_048, epochs: 3, conditions: *conditions}
-  consolidation: {frames: 344_064, epochs: 6, conditions: *conditions}
+  dagger_teacher_shares: [0.25, 0.15, 0.05]
+  consolidation: {frames: 602_112, epochs: 8, conditions: *conditions}
