@@ -6,6 +6,7 @@ student:
     feed_estimate: true
     start_from_teacher: true
     memory: true
+    slow_units: 0
     look_ahead: true
     grasps: []
     worlds: 112
@@ -23,6 +24,7 @@ student:
       gripper: 0.5
       error: 1.0
       estimate: 5.0
+      drift: 0.3
       channels: [4, 1, 1, 1, 2, 2, 2]
       positive_closure: 3.0
       error_scale_per_m: 20.0

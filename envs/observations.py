@@ -80,6 +80,10 @@ class Observer:
         self._hover = hover_action(robot.thrust_to_weight)
         self.previous_action = np.zeros((count, len(self._hover)))
 
+    @property
+    def velocity_bias(self) -> Array:
+        return self._bias[:, :3]
+
     def reset(self, worlds: Array, starts: Starts) -> None:
         noise = np.column_stack([self._parameters[name][worlds] for name in _IMU_NOISES]).repeat(3, axis=1)
         self._noise[worlds] = noise

@@ -55,7 +55,8 @@ def build_policy(weights: Tensors) -> Policy:
         extra = len(weights["scale_privileged.centre"]) - PRIVILEGED  # direction has one value, lean two
         policy = Teacher(direction=extra % 2 == 1, lean=extra >= 2, goal=goal)
     else:
-        policy = Student(estimates=len(weights.get("estimator.rest.3.bias", ())), goal=goal)
+        estimates = len(weights.get("estimator.rest.3.bias", ()))
+        policy = Student(estimates, goal, drift="drift_head.bias" in weights)
     policy.load_state_dict(weights)
     return policy
 

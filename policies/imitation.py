@@ -11,6 +11,7 @@ from .student import Student
 
 LOOK_AHEAD_STEPS = 3
 OPEN_AT_FIRST_STEPS = 5
+_USUAL_DRIFT_M_S = 0.04
 
 
 @dataclass
@@ -22,6 +23,7 @@ class ImitationWeights:
     gripper: float = 0.5
     error: float = 1.0
     estimate: float = 0.0
+    drift: float = 0.0
     channels: list[float] = field(default_factory=lambda: [4.0, 1.0, 1.0, 1.0, 2.0, 2.0, 2.0])
     positive_closure: float = 3.0
     error_scale_per_m: float = 20.0
@@ -54,7 +56,7 @@ def _average(values: Tensor, weights: Tensor) -> Tensor:
 def imitation_losses(
     student: Student, memory: Tensor, batch: Tensors, weights: ImitationWeights, error_cutoff_m: float
 ) -> dict[str, Tensor]:
-    """The paper's four weighted losses, which leave out steps whose `weight` is 0, and an estimator's own."""
+    """The paper's four weighted losses, which leave out steps whose `weight` is 0, and our two."""
     weight, error = batch["weight"], batch["target_error"]
     miss = student.flight_arm(memory) - batch["reference"]
     adjacent = weight[:, 1:] * (weight[:, :-1] > 0) * ~batch["starts"][:, 1:]
@@ -65,15 +67,18 @@ def imitation_losses(
         reduction="none",
     )
     residual = (student.target_error_m(memory) - error) * weights.error_scale_per_m
-    supervised = weight * (~batch["acquired"] & (error.norm(dim=-1) < error_cutoff_m))
+    near = weight * (error.norm(dim=-1) < error_cutoff_m)
     losses = {
         "action": weights.action * _average(miss.square() @ memory.new_tensor(weights.channels), weight),
         "action_change": weights.action_change * _average(miss.diff(dim=1).square().sum(dim=-1), adjacent),
         "gripper": weights.gripper * _average(closure, weight),
-        "error": weights.error * _average(residual.square().sum(dim=-1), supervised),
+        "error": weights.error * _average(residual.square().sum(dim=-1), near * ~batch["acquired"]),
     }
     if student.estimator is not None:
         # Neighbouring frames are nearly alike, so one in four will do.
         inputs, errors = batch["inputs"][:, ::4], batch["scaled_errors"][:, ::4]
         losses["estimate"] = weights.estimate * student.estimator.loss(inputs, errors)
+    if student.drift_head is not None:
+        residual = student.drift_head(memory) - batch["velocity_bias"] / _USUAL_DRIFT_M_S
+        losses["drift"] = weights.drift * _average(residual.square().mean(dim=-1), near)
     return losses

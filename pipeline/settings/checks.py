@@ -9,6 +9,7 @@ from aerograsp.envs.criteria import CRITERIA
 from aerograsp.envs.grasp import GRASP_MODELS
 from aerograsp.envs.scene import HIGHEST_TABLE_M
 from aerograsp.pipeline.errors import require, require_choice
+from aerograsp.policies.policy import MEMORY
 
 from .addresses import bucket_address
 from .object_checks import check_objects
@@ -41,6 +42,7 @@ _CEILINGS = dict.fromkeys(_SHARES, 1) | {
     "learner_gpus": 1,
     "margin_pct": 100,
     "port": 65535,
+    "slow_units": MEMORY,
     "table_height_m": HIGHEST_TABLE_M,
     "training_count": 2000,
     "worlds": 16384,

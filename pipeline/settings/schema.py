@@ -113,6 +113,8 @@ class Imitation:
     feed_estimate: bool
     start_from_teacher: bool
     memory: bool
+    slow_units: int
+    """Of its memory. With any, it also learns the bias of its velocity estimate."""
     look_ahead: bool
     grasps: list[str]
     """Shards take these in turn, in place of the run's."""

@@ -85,6 +85,10 @@ def check_student(settings: Settings) -> None:
         "student.imitation.feed_estimate needs student.perception.enabled=true, which fits the estimate",
     )
     require(
+        imitation.memory or not imitation.slow_units,
+        "student.imitation.slow_units needs student.imitation.memory=true",
+    )
+    require(
         student.resources.learners <= imitation.worlds,
         f"student.resources.learners must be at most student.imitation.worlds ({imitation.worlds})",
     )

@@ -35,9 +35,10 @@ class StudentAlgorithm(StageAlgorithm):
 
     def begin(self) -> None:
         imitation = self.recipe.imitation
-        student = Student.from_teacher(self._teacher, imitation.feed_estimate)
+        student = Student.from_teacher(self._teacher, imitation.feed_estimate, drift=imitation.slow_units > 0)
         if not imitation.start_from_teacher:  # its input scales alone stay
             student.load_state_dict(dict(self.recipe.network().named_parameters()), strict=False)
+        student.slow_down(imitation.slow_units)
         scale_student(student)
         self.learner.policy.load_state_dict(student.state_dict())
 

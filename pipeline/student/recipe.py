@@ -23,7 +23,9 @@ class StudentRecipe:
     validation_world: EnvConfig
 
     def network(self) -> Student:
-        return Student(self.estimates, goal=CRITERIA[self.world.task].carry)
+        return Student(
+            self.estimates, goal=CRITERIA[self.world.task].carry, drift=self.imitation.slow_units > 0
+        )
 
 
 def student_recipes(settings: Settings) -> dict[str, StudentRecipe]:

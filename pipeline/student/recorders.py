@@ -94,6 +94,8 @@ def record_demonstrations(
         )
         if leg := task.now.guidance.leg:
             steps[-1]["due"] = torch.tensor(leg.due)
+        if recipe.imitation.slow_units:
+            steps[-1]["velocity_bias"] = torch.tensor(task.observer.velocity_bias, dtype=torch.float32)
         if mixed:  # the teacher lifts at the latch but waits for contact, and the student cannot tell which
             steps[-1]["ambiguous"] = torch.tensor(task.grasp.ahead_of_fingers(task.now.state))
         by_teacher = torch.rand(worlds, 1, generator=noise) < recipe.teacher_share
