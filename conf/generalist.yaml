@@ -32,20 +32,23 @@ teacher:
         overshoot: -1.5
 
 student:
-  perception: {frames: 215_040, updates: 28_000, activity_weight: 0.005}
+  perception: {frames: 215_040, updates: 36_000, activity_weight: 0.005}
   # Fingers forgive more than the latch's gate does. Held to that gate, a student waits in gusts for a calm that never comes.
-  rules: {hold_steps: 400, hold_share: 0.1, gate_distance_m: 0.022, gate_speed_m_s: 0.2}
+  rules: {hold_steps: 400, hold_share: 0.06, gate_distance_m: 0.022, gate_speed_m_s: 0.2}
   imitation:
     rollout_steps: 640  # long enough for a second try, or for a hold's drift to show
+    # Once it holds the object it sees nothing that stands still, so it must have learnt its drift by then.
+    slow_units: 24
+    sequence_steps: 128
     ready_within_m: 0.022
     near_m: 0.1
     near_weight: 3.0
     loss: {gripper: 1.5}
   bc:
     frames: 143_360
-    epochs: 4
+    epochs: 8
     # A weak aircraft sags under these objects as a usual one does under heavier ones.
-    conditions: &conditions {nominal: 0.05, weak: 0.11, dr_camera: 0.16, any_table: 0.12, harsh: 0.33, adrift: 0.12, forced_miss: 0.04, forced_slip: 0.07}
-  dagger: {frames: 286_720, epochs: 2, conditions: *conditions}
+    conditions: &conditions {nominal: 0.03, weak: 0.08, dr_camera: 0.11, any_table: 0.09, harsh: 0.4, adrift: 0.2, forced_miss: 0.03, forced_slip: 0.06}
+  dagger: {frames: 286_720, epochs: 3, learning_rate: [1.5e-3, 1.0e-4], conditions: *conditions}
   dagger_teacher_shares: [0.25, 0.15, 0.05, 0.05]
-  consolidation: {frames: 645_120, epochs: 9, conditions: *conditions}
+  consolidation: {frames: 860_160, epochs: 12, learning_rate: [1.5e-3, 1.0e-5], conditions: *conditions}
