@@ -30,7 +30,7 @@ conditions:
     gust_n: 0.5
     velocity_drift_m_s: 0.02
     altitude_noise_m: 0.01
-    table_height_m: [0.5, 0.9]
+    table_height_m: &tables [0.5, 0.9]
 
   # The first grasp is made to fail, and by contact the policy may try again.
   forced_miss: {<<: *dr_camera, forced_misses: 1}
@@ -59,4 +59,4 @@ conditions:
     velocity_drift_m_s: 0.04
   any_table:  # or a student would judge its height by eye only where the masks are bad
     <<: *dr_camera
-    table_height_m: [0.5, 0.9]
+    table_height_m: *tables

@@ -18,7 +18,7 @@ from aerograsp.pipeline.evaluation.video import FRAME_PERIOD_S
 from aerograsp.pipeline.studies.findings import Measurement
 from aerograsp.pipeline.studies.ledger import Ledger
 
-_STRIP_FRAMES, _STRIP_S = 6, 4.0
+_STRIP_FRAMES = 6
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class Footage:
         return plot_trace(self.trace, self.title)
 
     def strip(self) -> bytes:
-        """A JPEG of evenly spaced frames, up to the end or until a hold has settled."""
-        frames = self._frames()[: round(_STRIP_S / FRAME_PERIOD_S) + 1]
+        """A JPEG of evenly spaced frames, from the start to the end."""
+        frames = self._frames()
         chosen = frames[np.linspace(0, len(frames) - 1, _STRIP_FRAMES).round().astype(int)]
         return imageio.imwrite("<bytes>", np.hstack(list(chosen)), extension=".jpg", quality=80)
 

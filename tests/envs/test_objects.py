@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
 from aerograsp.envs.config import EnvConfig, Rules, StartMix
 from aerograsp.envs.endings import ENDINGS, RUNNING
@@ -132,6 +133,18 @@ def test_the_direction_is_the_turn_to_a_boxs_narrow_side_less_some_slack(rig, sh
     flight = rig(object=shapes[shape], yaws_deg=[yaw], direction=True)
     flight.place_tool((-0.3, 0, 0.1))
     assert np.degrees(flight.task.observe()["direction"][0, 0]) == pytest.approx(turn, abs=0.1)
+
+
+@pytest.mark.parametrize(("heading_deg", "lean"), [(0, [0.5, 0]), (90, [0, -0.5])])
+def test_the_lean_is_the_way_that_the_objects_top_has_gone_in_the_body_frame(rig, heading_deg, lean):
+    flight = rig(lean=True)
+    flight.world.object_qpos[0, 2] += 0.2
+    flight.world.object_qpos[0, 3:] = Rotation.from_euler("y", 30, degrees=True).as_quat(scalar_first=True)
+    flight.world.base_qpos[0, 3:] = Rotation.from_euler("z", heading_deg, degrees=True).as_quat(
+        scalar_first=True
+    )
+    flight.step()
+    assert flight.task.observe()["lean"][0] == pytest.approx(lean, abs=0.01)
 
 
 @pytest.mark.parametrize(

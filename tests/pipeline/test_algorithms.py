@@ -3,10 +3,12 @@
 import os
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
-from aerograsp.envs.config import StartMix
+from aerograsp.envs.arrays import into
+from aerograsp.envs.config import Condition, StartMix
 from aerograsp.pipeline.cluster.local import local_ray
 from aerograsp.pipeline.errors import BadInput, Setback
 from aerograsp.pipeline.evaluation.lookup import find_policy_file
@@ -171,6 +173,35 @@ def test_a_student_starts_from_its_teachers_weights_unless_told_not_to(tmp_path,
     assert torch.equal(student.scale_proprioception.scale, teacher.scale_proprioception.scale)
 
 
+def test_a_student_with_slow_units_is_taught_the_bias_of_its_velocity_estimate(tmp_path):
+    words, storage = ["student.imitation.slow_units=8", "student.bc.error_cutoff_m=2"], Folder(tmp_path)
+    teacher = finish(start(teacher_stage(), tmp_path))
+    stage = student_stage("bc", words, teacher=teacher)
+    student = finish(start(stage, tmp_path)).policy(storage)
+    assert student.drift_head.weight.any()
+    assert (student.gru.bias_hh[128:] > 2).nonzero().flatten().tolist() == list(range(8))
+
+    world = replace(stage.recipe.world, conditions=[(Condition(velocity_drift_m_s=0.5), 1)])
+    rollout, seen = Rollout(world, 2, 0), []
+    observe = student.perceive
+
+    def perceive(observation):
+        state = rollout.env.task.now.state
+        seen.append(
+            observation["proprioception"][:, :3].numpy() - into(state.base_frame, state.base_velocity)
+        )
+        return observe(observation)
+
+    student.perceive = perceive
+    labels = next(
+        record_demonstrations(
+            rollout, student, torch.Generator(), teacher=teacher.policy(storage), recipe=stage.recipe
+        )
+    )
+    assert labels["velocity_bias"].std() > 0.05
+    assert labels["velocity_bias"].numpy() == pytest.approx(np.stack(seen, axis=1), abs=1e-5)
+
+
 def test_shards_take_the_grasp_models_in_turn(tmp_path):
     teacher, storage = finish(start(teacher_stage(), tmp_path)), Folder(tmp_path)
 
@@ -187,10 +218,16 @@ def test_shards_take_the_grasp_models_in_turn(tmp_path):
 
 
 def test_a_carrying_pair_reads_the_goal_and_is_taught_to_open_there(tmp_path):
-    words = ["task=carry", "teacher.stages.approach.starts.carrying=1", "validation.episodes=1"]
+    words = [
+        "task=carry",
+        "teacher.lean=true",
+        "teacher.stages.approach.starts.carrying=1",
+        "validation.episodes=1",
+    ]
     teacher = finish(start(teacher_stage(words=words), tmp_path))
     result = finish(start(student_stage("bc", words, teacher=teacher), tmp_path))
     student = result.policy(Folder(tmp_path))
+    assert "lean" in teacher.policy(Folder(tmp_path)).reads and "lean" not in student.reads
     assert "goal" in student.reads and "train/success_by_start/carrying" in teacher.history[-2][1]
     with pytest.raises(BadInput, match="needs task=carry"):
         find_policy_file(str(tmp_path / result.folder / "policy.safetensors"), load_settings())

@@ -32,6 +32,8 @@ from aerograsp.pipeline.student.recipe import student_recipes
         ("pipeline teacher.ppo.learning_rate=nan", ["learning_rate", "nan"]),
         ("pipeline teacher.stages.full.starts.normal=0", ["teacher.stages.full.starts"]),
         ("pipeline student.imitation.sequence_steps=33", ["multiple", "33"]),
+        ("pipeline student.imitation.slow_units=129", ["slow_units", "at most 128"]),
+        ("pipeline student.imitation.slow_units=8 student.imitation.memory=false", ["needs", "memory=true"]),
         ("pipeline conditions.dr.delay_steps=[3,1]", ["conditions.dr.delay_steps", "lowest"]),
         ("pipeline --config absent.yaml", ["absent.yaml", "No such file"]),
         ("pipeline home=/dev/null/runs", ["home", "/dev/null/runs"]),

@@ -17,7 +17,12 @@ from aerograsp.policies.teacher import Teacher
 
 
 @pytest.mark.parametrize(
-    "policy", [*(Teacher(*flags) for flags in product([False, True], repeat=3)), *map(Student, [0, 7, 8, 10])]
+    "policy",
+    [
+        *(Teacher(*flags) for flags in product([False, True], repeat=3)),
+        *map(Student, [0, 7, 10]),
+        Student(8, drift=True),
+    ],
 )
 def test_a_policy_comes_back_with_its_normaliser_and_provenance(policy):
     policy.scale_points.centre[:] = 0.25

@@ -52,8 +52,8 @@ def test_with_no_look_ahead_the_label_is_the_readiness_of_the_present_state():
     assert torch.equal(close, flags("00100101"))  # the step after the episode's end is another episode's
 
 
-def test_the_four_losses_match_values_worked_by_hand():
-    student = Student(estimates=0)
+def test_the_losses_match_values_worked_by_hand():
+    student = Student(estimates=0, drift=True)
     for parameter in student.parameters():
         parameter.data.zero_()
     reference = torch.zeros(1, 4, 7)
@@ -65,13 +65,17 @@ def test_the_four_losses_match_values_worked_by_hand():
         "close": flags("0101"),
         "acquired": flags("0100"),
         "target_error": torch.tensor([[[0.1, 0, 0], [0.2, 0, 0], [0.31, 0, 0], [0.2, 0, 0]]]),
+        "velocity_bias": torch.tensor([[[0.12, 0, 0], [0, 0.04, -0.04], [1, 1, 1], [1, 1, 1]]]),
     }
-    losses = imitation_losses(student, torch.zeros(1, 4, 128), batch, ImitationWeights(), error_cutoff_m=0.3)
+    losses = imitation_losses(
+        student, torch.zeros(1, 4, 128), batch, ImitationWeights(drift=0.3), error_cutoff_m=0.3
+    )
     assert {name: loss.item() for name, loss in losses.items()} == pytest.approx(
         {
             "action": 4 * (0.01 + 2 * 0.09 + 0.25) / 4,
             "action_change": 0.2 * 0.2**2,  # only the first pair is valid and within one episode
             "gripper": 0.5 * math.log(2) * (1 + 2 * 3 + 1) / 4,
             "error": (20 * 0.1) ** 2,  # the others are acquired, too far and masked
+            "drift": 0.3 * (9 / 3 + 2 * 2 / 3) / 3,  # in units of 4 cm/s, and after acquisition too
         }
     )

@@ -133,6 +133,19 @@ def test_a_new_student_acts_as_its_teacher_would_without_privileged_values(feeds
     assert torch.equal(action[:, 7], torch.where(expected[:, 7] < -0.2, -1.0, 1.0))
 
 
+def test_slow_units_fade_over_12_to_75_steps_and_change_nothing_until_they_are_trained():
+    torch.manual_seed(2)
+    student = Student(estimates=0)
+    student.slow_down(5)
+    memory = torch.zeros(2, 128)
+    memory[1, :5] = 1
+    empty, full = student.recall(torch.randn(1, 20, 164).expand(2, -1, -1), memory, torch.zeros(2, 20) > 0)
+    kept = (full - empty)[-1]
+    assert kept[[0, 4]].tolist() == pytest.approx([(12 / 13) ** 20, (75 / 76) ** 20], abs=1e-4)
+    assert empty[-1, :5].abs().min() > 0 and not kept[5:].any()
+    assert torch.equal(student.act(empty), student.act(full))
+
+
 def test_the_estimate_ignores_velocities_and_previous_flight_actions():
     torch.manual_seed(0)
     estimator, inputs = Student(estimates=7).estimator, torch.randn(164, requires_grad=True)
