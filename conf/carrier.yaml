@@ -71,5 +71,5 @@ student:
     epochs: 4
     conditions: &conditions {nominal: 0.05, dr: 0.6, weak: 0.1, dr_camera: 0.25}
   dagger: {frames: 258_048, epochs: 3, conditions: *conditions}
-  dagger_teacher_shares: [0.25, 0.15, 0.05]
-  consolidation: {frames: 602_112, epochs: 8, conditions: *conditions}
+  dagger_teacher_shares: [0.25, 0.15, 0.05, 0.05, 0.05]
+  consolidation: {frames: 946_176, epochs: 14, learning_rate: [1.2e-3, 1.0e-5], conditions: *conditions}
