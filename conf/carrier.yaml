@@ -59,17 +59,22 @@ teacher:
         wrong_side: -0.8
 
 student:
-  perception: {frames: 215_040, updates: 28_000, activity_weight: 0.005}
+  perception: {frames: 215_040, updates: 36_000, activity_weight: 0.005}
   # Without flights past success, it stalls just short of where it should back off to.
   rules: {hold_steps: 50, hold_share: 0.5, gate_distance_m: 0.022, gate_speed_m_s: 0.2}
   imitation:
     rollout_steps: 768  # long enough for a whole delivery
+    # How far the object reaches below the fingers is best seen before the grasp, and needed at the goal.
+    slow_units: 24
+    sequence_steps: 128
     ready_within_m: 0.022
+    near_m: 0.1
+    near_weight: 3.0
     loss: {gripper: 1.5}
   bc:
     frames: 172_032
-    epochs: 4
+    epochs: 8
     conditions: &conditions {nominal: 0.05, dr: 0.6, weak: 0.1, dr_camera: 0.25}
-  dagger: {frames: 258_048, epochs: 3, conditions: *conditions}
+  dagger: {frames: 258_048, epochs: 3, learning_rate: [1.5e-3, 1.0e-4], conditions: *conditions}
   dagger_teacher_shares: [0.25, 0.15, 0.05, 0.05, 0.05]
-  consolidation: {frames: 946_176, epochs: 14, learning_rate: [1.2e-3, 1.0e-5], conditions: *conditions}
+  consolidation: {frames: 946_176, epochs: 16, learning_rate: [1.5e-3, 1.0e-5], conditions: *conditions}
