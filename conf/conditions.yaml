@@ -57,6 +57,9 @@ conditions:
   adrift:  # stalls short of the object, which its velocity estimate says it is nearing
     <<: *harsh
     velocity_drift_m_s: 0.04
+  sagging:  # stays too low with a large and heavy object
+    <<: *dr_camera
+    thrust_to_weight: [1.9, 2.2]
   any_table:  # or a student would judge its height by eye only where the masks are bad
     <<: *dr_camera
     table_height_m: *tables
