@@ -51,7 +51,7 @@ student:
     conditions: &conditions {nominal: 0.03, weak: 0.08, dr_camera: 0.11, any_table: 0.09, harsh: 0.4, adrift: 0.2, forced_miss: 0.03, forced_slip: 0.06}
   dagger: {frames: 286_720, epochs: 3, learning_rate: [1.5e-3, 1.0e-4], conditions: *conditions}
   dagger_teacher_shares: [0.25, 0.15, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05]
-  # Trained for longer and on the same mix as before, it holds large, unfamiliar objects too low.
+  # With 16 epochs on DAgger's mix, it holds large, unfamiliar objects too low.
   consolidation:
     frames: 1_433_600
     epochs: 8
