@@ -3,6 +3,7 @@
 Its frame has the origin at the grasp point and z up. The fingers come along x and close along y.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -57,3 +58,7 @@ class Source(Protocol):
     """A dataclass whose fields decide its items."""
 
     def items(self) -> list[Item]: ...
+
+
+def size_in_mm(sides_m: Iterable[float]) -> str:
+    return " x ".join(f"{1000 * side:.0f}" for side in sides_m) + " mm"

@@ -1,6 +1,7 @@
 """A user's own MJCF, reduced to text that needs no other file and that the cameras can trace."""
 
 import logging
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,20 @@ NAMED_PARTS = {
     "numeric": ("nominal_arm", "open_width"),
 }
 _SCENE_NAMES = ("floor", "goal", "object", "second_table", "skin", "table")
+# Fields that count or address parts, or that the compiler works out from others. The reduction changes them.
+_DERIVED = re.compile(r".*(adr|id|num|0|length|lengthrange|simple|sameframe|subtreemass)")
+# Fields that only draw, label, or filter contacts. The scene has its own.
+_WITHOUT_EFFECT = re.compile(r".*_(group|user|ipd|output|contype|conaffinity)|body_margin")
+_ATTRIBUTES = {
+    "actuator_history": "nsample",
+    "cam_intrinsic": "principal or principalpixel",
+    "dof_dampingpoly": "polynomial damping",
+    "dof_solimp": "solimpfriction",
+    "dof_solref": "solreffriction",
+    "jnt_solimp": "solimplimit",
+    "jnt_solref": "solreflimit",
+    "jnt_stiffnesspoly": "polynomial stiffness",
+}
 _JOINT_KINDS = {"base": "free"} | dict.fromkeys(ARM, "hinge") | dict.fromkeys(FINGERS, "slide")
 
 
@@ -49,9 +64,11 @@ def load_mjcf(path: Path) -> Mjcf:
         spec = mujoco.MjSpec.from_file(str(path))
         _require_parts(spec)
         model = spec.compile()
+        _require_plain_actuators(model)
         _require_mechanism(model)
         _require_parts(alone := _robot_alone(model))
-        _require_fingers(alone.compile())
+        _require_fingers(reduced := alone.compile())
+        _require_nothing_lost(model, reduced)
         # A job is sent this text. Rounding it again would make it another robot, with other stages.
         text = path.read_text(encoding="utf-8") if spec.modelname == _REDUCED else alone.to_xml()
     except UnusableModel:
@@ -86,7 +103,8 @@ def _require_mechanism(model: mujoco.MjModel) -> None:
             raise UnusableModel(
                 f"has nominal_arm outside the range of {joint.name}, {joint.range.round(3)} rad"
             )
-    rotors = [model.actuator(i) for i in range(model.nu) if model.actuator(i).name.startswith("rotor")]
+    actuators = [model.actuator(i) for i in range(model.nactuator)]
+    rotors = [each for each in actuators if each.name.startswith("rotor")]
     plain = (mujoco.mjtTrn.mjTRN_SITE, 1, 0)
     if len(rotors) < 4 or any(
         (each.trntype[0], each.gainprm[0], each.biastype[0]) != plain for each in rotors
@@ -94,11 +112,44 @@ def _require_mechanism(model: mujoco.MjModel) -> None:
         raise UnusableModel("needs four or more motors named rotor1, rotor2 and so on, each on a site")
     if len(set(map(_rating, rotors))) > 1:
         raise UnusableModel("needs the same ctrlrange for all its rotors")
-    others = model.nu - len(rotors) - len(ARM + FINGERS)
-    if model.neq or model.ntendon or model.na or others or model.body_gravcomp.any():
-        raise UnusableModel(
-            "must have no equalities, tendons, gravcomp, actuator dynamics or other actuators"
-        )
+    if any(max(each.ctrlrange[0], each.forcerange[0]) > 0 for each in rotors):
+        raise UnusableModel("needs its rotors' ctrlrange and forcerange to reach down to 0")
+    if model.neq or model.ntendon or model.na or model.body_gravcomp.any():
+        raise UnusableModel("must have no equalities, tendons, gravcomp or actuator dynamics")
+
+
+def _require_plain_actuators(model: mujoco.MjModel) -> None:
+    for number in range(model.nactuator):
+        name = mujoco.mj_id2name(model, mujoco.mjtObj.mjOBJ_ACTUATOR, number) or f"number {number}"
+        if not (name.startswith("rotor") or name in ARM + FINGERS):
+            raise UnusableModel(f"has the actuator {name}, and may have only rotors and {', '.join(ARM + FINGERS)}")
+        if model.actuator_ctrlnum[number] != 1 or model.actuator_outnum[number] != 1:
+            raise UnusableModel(f"needs {name} to be a motor or a position servo, with a single control")
+
+
+def _require_nothing_lost(model: mujoco.MjModel, reduced: mujoco.MjModel) -> None:
+    """Refuse any attribute that the reduction has dropped, by comparing all that the two compile to."""
+    bodies = np.flatnonzero(model.body_rootid == model.body("base").id)
+    kinds = {
+        "body": ("body", bodies, np.arange(1, reduced.nbody)),
+        "jnt": ("joint", np.arange(model.njnt), np.arange(reduced.njnt)),
+        "dof": ("joint", np.arange(model.nv), np.arange(reduced.nv)),
+        "actuator": ("actuator", np.arange(model.nactuator), np.arange(reduced.nactuator)),
+        "cam": ("camera", *([each.camera(name).id for name in CAMERA_NAMES] for each in (model, reduced))),
+    }
+    for field in dir(model):
+        prefix, _, attribute = field.partition("_")
+        if prefix not in kinds or not attribute or _DERIVED.fullmatch(field) or _WITHOUT_EFFECT.fullmatch(field):
+            continue
+        kind, rows, reduced_rows = kinds[prefix]
+        for row, reduced_row in zip(rows, reduced_rows, strict=True):
+            name = getattr(model, kind)(model.dof_jntid[row] if prefix == "dof" else row).name
+            if name.startswith("rotor") and attribute.endswith(("range", "limited")):
+                continue  # these become its rating
+            if not np.allclose(getattr(model, field)[row], getattr(reduced, field)[reduced_row]):
+                raise UnusableModel(
+                    f"sets {_ATTRIBUTES.get(field, attribute)} on the {kind} {name}, which cannot be simulated here"
+                )
 
 
 def _rating(rotor: Any) -> float:
@@ -165,7 +216,13 @@ def _robot_alone(model: mujoco.MjModel) -> mujoco.MjSpec:
         fields = _fields(motor, "trntype gear gaintype gainprm biastype biasprm ctrlrange forcerange")
         if motor.name.startswith("rotor"):
             fields |= {"ctrlrange": [0, _rating(motor)], "forcerange": [0, 0]}
-        spec.add_actuator(target=_unlike_the_scenes(target), **fields)
+        spec.add_actuator(
+            target=_unlike_the_scenes(target),
+            ctrlspec=int(model.actuator_ctrlspec[motor.id]),
+            armature=model.actuator_armature[motor.id],
+            damping=[model.actuator_damping[motor.id], *model.actuator_dampingpoly[motor.id]],
+            **fields,
+        )
     for name in NAMED_PARTS["numeric"]:
         spec.add_numeric(name=name, size=len(model.numeric(name).data), data=model.numeric(name).data)
     return spec

@@ -12,7 +12,7 @@ from .arrays import Array
 from .config import TABLE_HEIGHT_M
 from .grips import Ungraspable, find_grip, grip_at
 from .items import SURFACE_POINTS, Item, Piece, Sides
-from .mesh_files import METRES, UPRIGHT, read_triangles, usual_up
+from .mesh_files import METRES, UPRIGHT, read_triangles, require_clear_up, stated_up
 from .scene import SETTLED_M, build_scene
 from .sealed import Sealed
 from .solids import Part
@@ -27,6 +27,10 @@ _ROUNDNESS, _FALLEN_DEG = 0.1, 45
 @dataclass(frozen=True)
 class Scan:
     item: Sealed[Item]
+    file: Sealed[bytes]
+    suffix: str
+    size_m: tuple[float, ...]
+    """The sides of its box as the file has it, with the last one up."""
     units: str
     up: str
     grasp_point: tuple[float, ...]
@@ -47,7 +51,8 @@ def load_scan(
     opening: float,
 ) -> Scan:
     """`point` is the grasp point in the file's own numbers. Raises Ungraspable."""
-    up = up or usual_up(data, suffix)
+    known_up = up or stated_up(data, suffix)
+    up = known_up or "z"
     vertices, faces = read_triangles(data, suffix, units, up)
     middle = np.append((vertices.min(axis=0) + vertices.max(axis=0))[:2] / 2, vertices[:, 2].min())
     mesh = trimesh.Trimesh(vertices - middle, faces, process=False)
@@ -68,6 +73,9 @@ def load_scan(
     if frame[2, 2] < np.cos(np.radians(_FALLEN_DEG)) and not ball:
         raise Ungraspable(f"falls over when it is stood with {up} up; set object.up to another axis")
 
+    if not (known_up or ball):
+        require_clear_up(vertices)
+
     def stood(values: Array) -> Array:
         return values @ frame.T + [0, 0, rise]
 
@@ -77,7 +85,8 @@ def load_scan(
     )
     pieces = _pieces(corners, mass * shares)
     item = Item(pieces, mass, grip.point[2], surface, grip.outline, grip.sides, ball, (skin, faces))
-    return Scan(Sealed.of(data, item), units, up, point, mass)
+    size = tuple(np.ptp(vertices, axis=0).tolist())
+    return Scan(Sealed.of(data, item), Sealed.of(data, data), suffix, size, units, up, point, mass)
 
 
 def _convex_parts(mesh: trimesh.Trimesh, probes: Array) -> list[Array]:

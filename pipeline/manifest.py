@@ -15,7 +15,7 @@ from aerograsp.envs.robot import Robot
 from aerograsp.policies.files import weights_digest
 from aerograsp.policies.onnx_export import OUTPUTS
 from aerograsp.policies.policy import MEMORY, Policy, Tensors
-from aerograsp.policies.runtime import MANIFEST_FORMAT
+from aerograsp.policies.runtime import MANIFEST_FORMAT, training_envelope
 
 _UNITS = {
     "velocity": "m/s",
@@ -43,13 +43,16 @@ _UNITS = {
 _TO_OPTICAL = np.diag([1, -1, -1])
 
 
-def manifest(policy: Policy, example: Tensors, source: RobotSource, latched: bool) -> dict[str, Any]:
+def manifest(
+    policy: Policy, example: Tensors, source: RobotSource, latched: bool, trained_in: dict[str, Any]
+) -> dict[str, Any]:
+    """`trained_in` is the env config of the policy's last stage, as its file records it."""
     model = source.spec().compile()
     robot, sighted = Robot(model), policy.sighted
     inputs = [
         _input(name, list(example[name].shape), example[name].numpy().dtype.name) for name in policy.reads
     ]
-    return {
+    facts = {
         "format": MANIFEST_FORMAT[0],
         "version": MANIFEST_FORMAT[1],
         "policy": "student" if sighted else "teacher",
@@ -77,6 +80,7 @@ def manifest(policy: Policy, example: Tensors, source: RobotSource, latched: boo
         "interface": interface_of(robot, sighted),
         **_kinematics(model, robot),
     }
+    return facts | {"envelope": training_envelope(facts, trained_in)}
 
 
 def _input(name: str, shape: list[int], kind: str) -> dict[str, Any]:

@@ -4,13 +4,17 @@ import copy
 import logging
 import warnings
 
+import onnx
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .points import PointEncoder
 from .policy import MEMORY, Policy, Tensors
 
 OUTPUTS = ("action", "next_memory")
+# Robots run old runtimes. PyTorch writes opset 18 or later, and ONNX can convert this graph down to 11.
+_OPSET = 11
 
 
 class _DenseEncoder(nn.Module):
@@ -28,6 +32,14 @@ class _DenseEncoder(nn.Module):
         return torch.where(valid.any(dim=1, keepdim=True), maxima, 0)
 
 
+def _gru_step(cell: nn.GRUCell, inputs: Tensor, memory: Tensor) -> Tensor:
+    """Apply the cell with slices. Its own code exports as a Split, which ONNX cannot convert down."""
+    drive, echo = F.linear(inputs, cell.weight_ih, cell.bias_ih), F.linear(memory, cell.weight_hh, cell.bias_hh)
+    gates = (drive + echo)[:, : 2 * MEMORY].sigmoid()
+    candidate = (drive[:, 2 * MEMORY :] + gates[:, :MEMORY] * echo[:, 2 * MEMORY :]).tanh()
+    return candidate + gates[:, MEMORY:] * (memory - candidate)
+
+
 class _Step(nn.Module):
     def __init__(self, policy: Policy) -> None:
         super().__init__()
@@ -37,13 +49,15 @@ class _Step(nn.Module):
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         policy, (*observed, memory) = self.policy, inputs
         perceived = policy.perceive(dict(zip(policy.reads, observed, strict=True)))
-        memory = policy.gru(policy.fusion(policy.with_estimates(perceived)), memory)
+        memory = _gru_step(policy.gru, policy.fusion(policy.with_estimates(perceived)), memory)
         return policy.act(memory), memory
 
 
 def to_onnx(policy: Policy, example: Tensors) -> bytes:
-    """`example` is one world's observation, with a first axis of 1."""
-    inputs = *(example[name] for name in policy.reads), torch.zeros(1, MEMORY)
+    """`example` is one world's observation, with a first axis of 1. In the graph that axis is free."""
+    single = *(example[name] for name in policy.reads), torch.zeros(1, MEMORY)
+    inputs = tuple(torch.cat([each, each]) for each in single)  # the exporter would fix an axis of 1
+    batch = torch.export.Dim("batch")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
@@ -51,9 +65,13 @@ def to_onnx(policy: Policy, example: Tensors) -> bytes:
             inputs,
             input_names=[*policy.reads, "memory"],
             output_names=OUTPUTS,
+            dynamic_shapes={"inputs": tuple({0: batch} for _ in inputs)},
+            opset_version=18,
             verbose=False,
         )
     assert program
     for node in program.model.graph:
         node.metadata_props.clear()  # stack traces, with the paths of this machine
-    return program.model_proto.SerializeToString()
+    model = onnx.version_converter.convert_version(program.model_proto, _OPSET)
+    model.ir_version = onnx.helper.find_min_ir_version_for(model.opset_import)
+    return model.SerializeToString()

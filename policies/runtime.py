@@ -2,12 +2,13 @@
 
 It needs NumPy and onnxruntime alone, and `aerograsp export` copies it beside the policy.
 Vectors are in the body frame (forward, left, up), and all units are SI.
+Input that the policy was not trained for raises ValueError and gives no command.
 """
 
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,25 @@ from numpy.typing import ArrayLike, NDArray
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or it reports to its makers, from its import on
 import onnxruntime
 
-MANIFEST_FORMAT = ("aerograsp.export", 1)
+MANIFEST_FORMAT = ("aerograsp.export", 2)
 _FURTHEST_M = 6.0
+_USUAL_TABLE_M = 0.75
+
+# A measurement may lie this far outside the envelope before it is refused.
+_JOINT_TOLERANCE_RAD, _FINGER_TOLERANCE_M, _GRAVITY_TOLERANCE = 0.15, 0.01, 0.1
+_FIELD_TOLERANCE_DEG, _CENTRE_TOLERANCE = 8.0, 0.05
+# Noise in gravity and a camera's mounting error tilt the view, so this one grows with the distance.
+_SUPPORT_TOLERANCE_M, _SUPPORT_TOLERANCE_PER_M = 0.05, 0.06
+# Latency adds to that once the aircraft moves.
+_MOVING_TOLERANCE_M = 0.1
+
+# A mask with fewer points may hold only what lies behind the target.
+_FEWEST_POINTS_FOR_A_HEIGHT = 24
+_TARGET_DEPTH_M = 0.1
+
+
+class TargetLost(ValueError):
+    """The policy has been blind for too long. Hand over to the autopilot; `reset` starts a new attempt."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +46,7 @@ class State:
     gravity: ArrayLike
     """A unit vector: (0, 0, -1) when level."""
     altitude: float
+    """The height of the base's origin above the floor that the table stands on."""
     arm: ArrayLike
     fingers: ArrayLike
     """How far each has closed."""
@@ -38,12 +57,14 @@ class State:
 @dataclass(frozen=True)
 class Frame:
     depth: NDArray
-    """Along the optical axis, top row first: metres as floats, or millimetres as 16-bit integers."""
+    """The distance along the optical axis from the camera's optical centre, top row first."""
     mask: NDArray
     """Not zero where the object is."""
     intrinsics: ArrayLike
     """fx, fy, cx and cy in pixels. The first pixel's centre is (0, 0)."""
     age_s: float = 0.0
+    depth_scale_m: float | None = None
+    """The length of one unit of `depth`. Integers need it, and floats without it are metres."""
 
 
 @dataclass(frozen=True)
@@ -64,13 +85,39 @@ class _Cloud:
     age_s: float
 
 
+def training_envelope(manifest: dict[str, Any], env_config: dict[str, Any]) -> dict[str, Any]:
+    """Work out a manifest's `envelope` from the env config that the policy file records."""
+    conditions = [condition for condition, _ in env_config.get("conditions", [])] or [{}]
+    tables = [height for each in conditions for height in each.get("table_height_m", [_USUAL_TABLE_M])]
+    blackout_s = max(each.get("blackout_s", 0) for each in conditions)
+    used = env_config.get("cameras", manifest["cameras"]) or []
+    return {
+        "support_height_m": [min(tables), max(tables)],
+        "altitude_m": [max(round(min(tables) - 0.25, 6), 0), round(max(tables) + 1, 6)],
+        "tilt_deg": 45.0,  # a training episode ends there
+        "speed_m_s": 3.0,
+        "body_rate_rad_s": 3 * max(manifest["action"]["body_rate_rad_s"]),
+        "goal_distance_m": 5.0,
+        "joint_limits_rad": manifest["action"]["joint_limits_rad"],
+        "finger_travel_m": manifest["interface"]["finger_opening_m"][0] / 2,
+        "cameras": {
+            name: {
+                "field_deg": _field_deg(camera["pixels"], camera["intrinsics"]).round(2).tolist(),
+                "depth_m": [camera["blind_m"], _FURTHEST_M],
+            }
+            for name, camera in manifest["cameras"].items()
+            if name in used
+        },
+        # Latency and lost frames lengthen a blackout, and any policy must outlast one of 0.3 s.
+        "blind_spell_s": min(max(blackout_s + 0.2, 0.4), 0.5),
+    }
+
+
 class Runtime:
     """Call `step` once every `period_s`, and `reset` before each attempt."""
 
     def __init__(self, folder: str | Path, seed: int = 0) -> None:
-        self.manifest = manifest = json.loads(Path(folder, "policy.json").read_bytes())
-        if (manifest.get("format"), manifest.get("version")) != MANIFEST_FORMAT:
-            raise ValueError(f"{folder} is not an export of format version {MANIFEST_FORMAT[1]}")
+        self.manifest = manifest = _read_manifest(Path(folder))
         if manifest["policy"] != "student":
             raise ValueError(f"{folder} holds a teacher, which needs values that only a simulator has")
         options = onnxruntime.SessionOptions()
@@ -80,6 +127,7 @@ class Runtime:
             Path(folder, "policy.onnx").read_bytes(), options, ["CPUExecutionProvider"]
         )
         self.period_s: float = 1 / manifest["rate_hz"]
+        self._envelope = manifest["envelope"]
         self._inputs = {each["name"]: each for each in manifest["inputs"]}
         self._random = np.random.default_rng(seed)
         self.reset()
@@ -88,38 +136,50 @@ class Runtime:
         self._memory = np.zeros(self._inputs["memory"]["shape"], np.float32)
         self._previous = np.array(self.manifest["action"]["hover"])
         self._targets: NDArray | None = None
-        self._closed = False
+        self._closed = self._has_closed = self._support_seen = False
         self._clouds = dict.fromkeys(self.manifest["cameras"], _Cloud(np.zeros((0, 3)), np.zeros(0), 0))
+        self._unseen_s, self._lost = 0.0, ""
 
     def step(self, state: State, frames: Mapping[str, Frame | None]) -> Command:
-        """A camera with no new frame keeps its last. Bad input raises ValueError and changes nothing."""
-        if unknown := set(frames) - set(self._clouds):
-            raise ValueError(f"no camera is called {min(unknown)!r}; choose from: {', '.join(self._clouds)}")
-        arm = _checked("arm", state.arm, 3)
-        clouds = {}
-        for name, last in self._clouds.items():
-            frame = frames.get(name)
-            clouds[name] = (
-                self._cloud(name, frame, arm)
-                if frame
-                else _Cloud(last.points, last.depths, last.age_s + self.period_s)
-            )
-        inputs = {"proprioception": self._proprioception(state, arm), **self._seen(clouds)}
-        if "goal" in self._inputs:
-            inputs["goal"] = _checked("goal", state.goal, 3)
+        """Compute one command. A camera with no new frame keeps its last.
+
+        Bad input raises ValueError and changes nothing. After TargetLost, every step raises it until `reset`.
+        """
+        if self._lost:
+            raise TargetLost(self._lost)
+        measured = self._measured(state)
+        fresh = {
+            name: self._cloud(name, frame, measured["arm"])
+            for name, frame in frames.items()
+            if frame is not None
+        }
+        # Once the gripper has closed, the target may have left its support.
+        support_seen = self._support_seen
+        if not self._has_closed:
+            support_seen |= self._check_support(fresh, measured)
+        aged = {name: replace(last, age_s=last.age_s + self.period_s) for name, last in self._clouds.items()}
+        clouds = aged | fresh
+        unseen_s = self._check_sight(clouds)
+
+        inputs = {"proprioception": self._proprioception(measured), **self._seen(clouds)}
+        if "goal" in measured:
+            inputs["goal"] = measured["goal"]
         batch = {name: values.astype(self._inputs[name]["type"])[None] for name, values in inputs.items()}
         (action,), memory = self._session.run(None, batch | {"memory": self._memory})
         if not (np.isfinite(action).all() and np.isfinite(memory).all()):
             raise ValueError("the policy's output is not finite")
-
-        scales = self.manifest["action"]
-        moved = (arm if self._targets is None else self._targets) + action[4:7] * scales[
-            "joint_speed_rad_s"
-        ] * self.period_s
-        self._targets = np.clip(moved, *np.transpose(scales["joint_limits_rad"]))
         self._memory, self._previous, self._clouds = memory, action, clouds
+        self._unseen_s, self._support_seen = unseen_s, support_seen
+        return self._command(action, measured["arm"])
+
+    def _command(self, action: NDArray, arm: NDArray) -> Command:
+        scales = self.manifest["action"]
+        targets = arm if self._targets is None else self._targets
+        targets = targets + action[4:7] * scales["joint_speed_rad_s"] * self.period_s
+        self._targets = np.clip(targets, *np.transpose(scales["joint_limits_rad"]))
         stays = self._closed and scales["first_close_is_final"]
         self._closed = stays or bool(action[7] < scales["gripper_closes_below"])
+        self._has_closed |= self._closed
         throttle = (float(action[0]) + 1) / 2
         return Command(
             throttle,
@@ -129,31 +189,105 @@ class Runtime:
             self._closed,
         )
 
-    def _proprioception(self, state: State, arm: NDArray) -> NDArray:
-        if abs(np.linalg.norm(_checked("gravity", state.gravity, 3)) - 1) > 0.5:
-            raise ValueError(f"gravity must be a unit vector, not {state.gravity!r}")
-        known = {"tool": self._pose(self.manifest["tool"], arm)[0], "previous_action": self._previous}
-        parts = self._inputs["proprioception"]["parts"]
-        values = vars(state) | known
-        return np.concatenate([_checked(part["name"], values[part["name"]], part["size"]) for part in parts])
+    def _measured(self, state: State) -> dict[str, NDArray]:
+        """Return the state's values by name, once each is known to lie within the envelope."""
+        sizes = {part["name"]: part["size"] for part in self._inputs["proprioception"]["parts"]}
+        if "goal" in self._inputs:
+            sizes["goal"] = 3
+        values = {name: _numbers(name, each, sizes[name]) for name, each in vars(state).items() if name in sizes}
+        envelope, gravity = self._envelope, values["gravity"]
+        length = float(np.linalg.norm(gravity))
+        if abs(length - 1) > _GRAVITY_TOLERANCE:
+            raise ValueError(f"gravity must be a unit vector, but {gravity} has the length {length:.3g}")
+        tilt_deg = np.degrees(np.arccos(np.clip(-gravity[2] / length, -1, 1)))
+        _require_within("the tilt of gravity from (0, 0, -1)", tilt_deg, 0, envelope["tilt_deg"], "degrees")
+        _require_within("altitude above the floor", values["altitude"][0], *envelope["altitude_m"], "m")
+        for name, limit, unit in (
+            ("velocity", "speed_m_s", "m/s"),
+            ("body_rate", "body_rate_rad_s", "rad/s"),
+            ("goal", "goal_distance_m", "m"),
+        ):
+            if name in values:
+                _require_within(f"the size of {name}", np.linalg.norm(values[name]), 0, envelope[limit], unit)
+        for i, (low, high) in enumerate(envelope["joint_limits_rad"]):
+            _require_within(f"arm[{i}]", values["arm"][i], low, high, "rad", _JOINT_TOLERANCE_RAD)
+        for i, travel in enumerate(values["fingers"]):
+            _require_within(f"fingers[{i}]", travel, 0, envelope["finger_travel_m"], "m", _FINGER_TOLERANCE_M)
+        return values
+
+    def _proprioception(self, measured: dict[str, NDArray]) -> NDArray:
+        tool = self._pose(self.manifest["tool"], measured["arm"])[0]
+        values = measured | {"tool": tool, "previous_action": self._previous}
+        return np.concatenate([values[part["name"]] for part in self._inputs["proprioception"]["parts"]])
 
     def _cloud(self, name: str, frame: Frame, arm: NDArray) -> _Cloud:
-        camera, depth = self.manifest["cameras"][name], np.asarray(frame.depth)
-        fx, fy, cx, cy = _checked("intrinsics", frame.intrinsics, 4)
-        if depth.ndim != 2 or depth.shape != np.shape(frame.mask) or min(fx, fy) <= 0:
-            raise ValueError(
-                f"the {name} camera needs a depth image and a mask of one size, and fx and fy above 0"
-            )
-        if depth.dtype.kind != "f" and depth.dtype.itemsize != 2:
-            raise ValueError(f"depth must be metres as floats or millimetres in 16 bits, not {depth.dtype}")
+        if name not in self._envelope["cameras"]:
+            known = ", ".join(self._envelope["cameras"])
+            raise ValueError(f"the policy was trained with no camera called {name!r}; choose from: {known}")
+        trained, camera = self._envelope["cameras"][name], self.manifest["cameras"][name]
+        depth = np.asarray(frame.depth)
+        if depth.ndim != 2 or depth.shape != np.shape(frame.mask) or not depth.size:
+            raise ValueError(f"the {name} camera needs a depth image and a mask of one size")
+        fx, fy, cx, cy = _checked_intrinsics(name, frame.intrinsics, depth.shape, trained["field_deg"])
+        (age_s,) = _numbers("age_s", frame.age_s, 1)
+        _require_within(f"the {name} frame's age_s", age_s, 0, self._envelope["blind_spell_s"], "s")
+
         pixels = np.flatnonzero(frame.mask)
-        z = depth.ravel()[pixels] * (1.0 if depth.dtype.kind == "f" else 0.001)
-        (usable,) = np.nonzero((z > camera["blind_m"]) & (z <= _FURTHEST_M))  # NaN is neither
+        z = _metres(name, depth.ravel()[pixels], frame.depth_scale_m)
+        blind_m, furthest_m = trained["depth_m"]
+        if (z > 0).any() and (nearest := z[z > 0].min()) > furthest_m:
+            raise ValueError(
+                f"the {name} camera's nearest masked depth is {nearest:.4g} m, and the policy was trained for"
+                f" {blind_m:g} to {furthest_m:g} m; is depth_scale_m right?"
+            )
+        (usable,) = np.nonzero((z > blind_m) & (z <= furthest_m))
         chosen = self._random.choice(usable, min(len(usable), camera["slots"]), replace=False)
         (row, column), z = np.divmod(pixels[chosen], depth.shape[1]), z[chosen]
         position, rotation = self._pose(camera, arm)
         points = np.column_stack([(column - cx) / fx * z, (row - cy) / fy * z, z]) @ rotation.T + position
-        return _Cloud(points, z, _checked("age_s", frame.age_s, 1)[0])
+        return _Cloud(points, z, age_s)
+
+    def _check_support(self, clouds: dict[str, _Cloud], measured: dict[str, NDArray]) -> bool:
+        """Refuse a target whose foot is not at a trained table height. Return whether any camera could tell.
+
+        The gripper hides the foot as it comes near, so only the first view can show that it is too high.
+        """
+        low, high = self._envelope["support_height_m"]
+        up = -measured["gravity"] / np.linalg.norm(measured["gravity"])
+        feet = []
+        for cloud in clouds.values():
+            if len(cloud.depths) >= _FEWEST_POINTS_FOR_A_HEIGHT:
+                distance = np.quantile(cloud.depths, 0.25)
+                on_target = cloud.points[np.abs(cloud.depths - distance) < _TARGET_DEPTH_M]
+                if len(on_target) >= _FEWEST_POINTS_FOR_A_HEIGHT:
+                    foot = measured["altitude"][0] + np.quantile(on_target @ up, 0.05)
+                    feet.append((foot, _SUPPORT_TOLERANCE_M + _SUPPORT_TOLERANCE_PER_M * distance))
+        if not feet:
+            return False
+        foot, tolerance = min(feet)
+        if self._support_seen:
+            plausible = foot >= low - tolerance - _MOVING_TOLERANCE_M
+        else:
+            plausible = low - tolerance <= foot <= high + tolerance
+        if not plausible:
+            raise ValueError(
+                f"by the altitude and the depth, the target's support is {foot:.2f} m above the altitude's"
+                f" zero, and the policy was trained for {low:g} to {high:g} m; measure altitude from the floor"
+            )
+        return True
+
+    def _check_sight(self, clouds: dict[str, _Cloud]) -> float:
+        """Return how long ago the target was last seen, or raise TargetLost."""
+        spell_s = self._envelope["blind_spell_s"]
+        sightings = [cloud.age_s for cloud in clouds.values() if len(cloud.depths)]
+        unseen_s = min([self._unseen_s + self.period_s, *sightings])
+        spells = {"no camera has seen the target": unseen_s}
+        spells |= {f"the {name} camera has given no frame": clouds[name].age_s for name in self._envelope["cameras"]}
+        for what, seconds in spells.items():
+            if round(seconds, 6) >= spell_s:
+                self._lost = f"{what} for {seconds:.2f} s, and the policy can fly blind for under {spell_s:g} s"
+                raise TargetLost(self._lost)
+        return unseen_s
 
     def _seen(self, clouds: dict[str, _Cloud]) -> dict[str, NDArray]:
         points, valid, quality = [], [], [1.0, 0.0]  # the velocity is valid and fresh
@@ -176,7 +310,63 @@ class Runtime:
         return position, rotation
 
 
-def _checked(name: str, values: Any, size: int) -> NDArray:
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    manifest = json.loads((folder / "policy.json").read_bytes())
+    name, version = MANIFEST_FORMAT
+    if manifest.get("format") != name or manifest.get("version") not in range(1, version + 1):
+        raise ValueError(f"{folder} is not an export of format version 1 to {version}")
+    if manifest["version"] == 1:
+        # It has no envelope. The policy file's JSON header, after its 8-byte length, tells the training.
+        with (folder / "policy.safetensors").open("rb") as file:
+            header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        provenance = json.loads(header["__metadata__"]["aerograsp"])["provenance"]
+        manifest["envelope"] = training_envelope(manifest, provenance.get("recipe", {}).get("world", {}))
+    return manifest
+
+
+def _metres(camera: str, depths: NDArray, scale_m: float | None) -> NDArray:
+    """Convert depths to metres. A pixel in which the camera measured nothing gets 0."""
+    if depths.dtype.kind not in "fiu" or depths.dtype.itemsize < 2:
+        raise ValueError(f"the {camera} camera's depth must have 16 bits or more, not {depths.dtype}")
+    if depths.dtype.kind == "f":
+        missing = ~np.isfinite(depths)
+    elif scale_m is None:
+        raise ValueError(
+            f"the {camera} camera's depth is {depths.dtype}, so it needs Frame(depth_scale_m=...): the"
+            " device's own scale, such as 0.001 on a D435 and 0.0001 on a D405"
+        )
+    else:
+        missing = depths == np.iinfo(depths.dtype).max
+    (scale,) = _numbers("depth_scale_m", 1.0 if scale_m is None else scale_m, 1)
+    if not 0 < scale <= 1:
+        raise ValueError(f"depth_scale_m must be above 0 and at most 1 m, not {scale:g}")
+    return np.where(missing, 0, depths).astype(float) * scale
+
+
+def _field_deg(pixels: ArrayLike, intrinsics: ArrayLike) -> NDArray:
+    focal, centre = np.split(np.asarray(intrinsics), 2)
+    return np.degrees(np.arctan2(centre + 0.5, focal) + np.arctan2(pixels - centre - 0.5, focal))
+
+
+def _checked_intrinsics(camera: str, values: ArrayLike, shape: tuple[int, ...], field_deg: list[float]) -> NDArray:
+    intrinsics, pixels = _numbers("intrinsics", values, 4), shape[::-1]
+    given = f"with the intrinsics (fx, fy, cx, cy) = {tuple(intrinsics.round(1).tolist())}"
+    given += f" and {pixels[0]} x {pixels[1]} pixels, the {camera} camera's"
+    fields = _field_deg(pixels, intrinsics)
+    for i, (side, centre) in enumerate((("horizontal", "cx"), ("vertical", "cy"))):
+        low, high = field_deg[i] - _FIELD_TOLERANCE_DEG, field_deg[i] + _FIELD_TOLERANCE_DEG
+        _require_within(f"{given} {side} field of view", fields[i], low, high, "degrees")
+        low, high = pixels[i] * (0.5 - _CENTRE_TOLERANCE), pixels[i] * (0.5 + _CENTRE_TOLERANCE)
+        _require_within(f"{given} {centre}", intrinsics[2 + i], low, high, "pixels")
+    return intrinsics
+
+
+def _require_within(what: str, value: Any, low: float, high: float, unit: str, tolerance: float = 0) -> None:
+    if not low - tolerance <= value <= high + tolerance:
+        raise ValueError(f"{what} is {value:.4g} {unit}, and the policy needs {low:.4g} to {high:.4g} {unit}")
+
+
+def _numbers(name: str, values: Any, size: int) -> NDArray:
     numbers = np.ravel(np.asarray(values, float))
     # A number too large for the network's 32 bits would turn infinite inside it.
     if len(numbers) != size or not (np.abs(numbers) < 1e6).all():

@@ -23,7 +23,7 @@ def export(settings: Settings) -> None:
     world = scored_world(settings, "nominal", with_cameras=policy.sighted)
     example = readings(policy, GraspVectorEnv(1, world).reset(seed=0)[0])
     trained = dict(flatten(parse_policy(file)[1]))
-    facts = manifest(policy, example, world.robot, latched=trained.get("recipe.world.grasp") != "contact")
+    facts = manifest(policy, example, world.robot, latched=trained.get("recipe.world.grasp") != "contact", trained_in=parse_policy(file)[1]["recipe"]["world"])
     out = local_out(settings, f"export-{digest_of(facts)}")
     files = {
         "policy.onnx": to_onnx(policy, example),
