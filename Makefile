@@ -1,4 +1,5 @@
 PYTHON ?= python3
+TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 BIN := .venv/bin
 COMMANDS := pipeline teacher student evaluate play export search reproduce report ui check nightly promote
 
@@ -22,7 +23,7 @@ bench: .venv/peers
 	@$(BIN)/aerograsp bench $(SETTINGS)
 
 test: .venv/installed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -rs $(ARGS)
 
 # In a network of its own, with no route out. docs/cluster.md lists the programs that it needs.
 test-cluster: .venv/cluster
@@ -41,14 +42,20 @@ infra/.env:
 		echo "$$name=$$($(PYTHON) -c 'import secrets; print(secrets.token_hex(20))')"; done > $@
 
 .venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else "aerograsp needs Python 3.11 to 3.14: run make with PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+ifeq ($(TORCH),cpu)
+	$(BIN)/pip install --no-deps --constraint constraints.txt --index-url $(TORCH_CPU_INDEX) torch
+else ifeq ($(shell uname -s),Linux)
+	@echo "PyPI's PyTorch for Linux brings about 3 GB of CUDA, which aerograsp does not need. For the CPU build, stop and run make with TORCH=cpu."
+endif
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 .venv/peers: .venv/installed
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/pip install --constraint constraints.txt --editable '.[bench]'
 	touch $@
 
 .venv/cluster: .venv/installed
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[cluster]'
+	$(BIN)/pip install --constraint constraints.txt --editable '.[cluster]'
 	touch $@

@@ -18,6 +18,7 @@ paper_protocol: {worlds: 64, steps: 2000}
 cameras: [body, wrist]
 
 out: null
+overwrite: false
 home: runs
 storage: null  # the home
 patience_s: 900

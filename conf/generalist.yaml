@@ -18,7 +18,8 @@ teacher:
       reward: {loaded_offset: -0.5, failure: -30}
     full:
       env_steps: 3_600_000
-      conditions: {nominal: 0.05, dr: 0.1, harsh: 0.45, adrift: 0.1, weak: 0.1, strong: 0.05, forced_miss: 0.05, forced_slip: 0.1}
+      # Odds, which add up to 1.15.
+      conditions: {nominal: 0.05, dr: 0.1, sluggish: 0.15, harsh: 0.45, adrift: 0.1, weak: 0.1, strong: 0.05, forced_miss: 0.05, forced_slip: 0.1}
       # Any grasp now counts, or it would let go of good ones whenever a gust shut the gate.
       rules: {gate_distance_m: 0.022, gate_speed_m_s: 0.2, time_limit_steps: 400}
       reward:
@@ -48,7 +49,8 @@ student:
     frames: 143_360
     epochs: 8
     # A weak aircraft sags under these objects as a usual one does under heavier ones.
-    conditions: &conditions {nominal: 0.03, weak: 0.08, dr_camera: 0.11, any_table: 0.09, harsh: 0.4, adrift: 0.2, forced_miss: 0.03, forced_slip: 0.06}
+    # Odds, which add up to 1.3.
+    conditions: &conditions {nominal: 0.03, dr: 0.3, weak: 0.08, dr_camera: 0.11, any_table: 0.09, harsh: 0.4, adrift: 0.2, forced_miss: 0.03, forced_slip: 0.06}
   dagger: {frames: 286_720, epochs: 3, learning_rate: [1.5e-3, 1.0e-4], conditions: *conditions}
   dagger_teacher_shares: [0.25, 0.15, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05]
   # With 16 epochs on DAgger's mix, it holds large, unfamiliar objects too low.

@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from .compiled import kernel
 
 Array = NDArray[Any]
 Worlds = Array | slice
@@ -12,7 +13,7 @@ EVERY_WORLD = slice(None)
 
 
 # These three are compiled, since a step calls them dozens of times and NumPy is slow on rows of three.
-@njit(cache=True)
+@kernel()
 def dot(a: Array, b: Array) -> Array:
     assert a.shape == b.shape, "dot needs two arrays of one shape"
     sums = np.zeros(len(a))
@@ -22,12 +23,12 @@ def dot(a: Array, b: Array) -> Array:
     return sums
 
 
-@njit(cache=True)
+@kernel()
 def norm(vectors: Array) -> Array:
     return np.sqrt(dot(vectors, vectors))
 
 
-@njit(cache=True)
+@kernel()
 def into(frames: Array, vectors: Array) -> Array:
     """Express world vectors in frames given as rotation matrices."""
     assert len(frames) == len(vectors), "into needs a vector for each frame"

@@ -62,6 +62,9 @@ class Cylinder:
     mass: float = 0.1
     grasp_height: float = GRASP_HEIGHT_M
 
+    def size_m(self) -> list[float]:
+        return [2 * self.radius, 2 * self.radius, self.height]
+
     def items(self) -> list[Item]:
         return Solid([Part("cylinder", 2 * self.radius, self.height)], self.mass, self.grasp_height).items()
 

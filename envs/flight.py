@@ -1,9 +1,9 @@
 """From an action to actuator controls: delay, lags, the rate loop, the mixer and the arm's targets."""
 
 import numpy as np
-from numba import njit
 
 from .arrays import EVERY_WORLD, Array
+from .compiled import kernel
 from .conditions import Parameters
 from .config import CONTROL_PERIOD_S, NOMINAL_THRUST_TO_WEIGHT
 from .randomness import Dice, Stream
@@ -28,7 +28,7 @@ HOVER_ACTION = hover_action(NOMINAL_THRUST_TO_WEIGHT)
 """Of the default robot."""
 
 
-@njit(cache=True)
+@kernel()
 def mix_throttles(mixer: Array, collective: Array, torque: Array) -> Array:
     """Throttles from 0 to 1. Yaw gets only the room left by thrust, roll and pitch, which keep it aloft."""
     throttles = np.empty((len(collective), len(mixer)))

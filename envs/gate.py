@@ -10,7 +10,7 @@ GATE_CONDITIONS = ("position", "precision", "tilt", "level", "clearance", "motio
 
 _TOLERANCE_M = np.array([0.025, 0.012, 0.025])
 _TILT_RAD, _COS_LEVEL = np.radians(12), np.cos(np.radians(20))
-_CLEARANCE_M = 0.005
+CLEARANCE_M = 0.005
 _BODY_RATE_RAD_S = 1.0
 _REST_M_S, _REST_RAD_S = 0.01, 0.2
 _WINDOW_STEPS = 8
@@ -49,7 +49,7 @@ class Gate:
             state.distance <= self._rules.gate_distance_m,
             state.tilt <= _TILT_RAD,
             state.tool_frame[:, 2, 2] >= _COS_LEVEL,
-            state.clearance >= _CLEARANCE_M,
+            state.clearance >= CLEARANCE_M,
         ]
         recent = [self._since_calm < _WINDOW_STEPS, self._since_seen < _WINDOW_STEPS]
         self.passed = np.array([*pose, *recent, state.finger_gap > object_width])

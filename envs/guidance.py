@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from .arrays import Array, into, norm, turned
+from .compiled import kernel
 from .delivery import Leg
 from .grasp import Grasp
 from .robot import Robot
@@ -93,7 +93,7 @@ def guide(
     )
 
 
-@njit(cache=True)
+@kernel()
 def _base_error(
     target: Array, base: Array, heading: Array, tool: Array, acquired: Array, anchor: Array, lift: float
 ) -> Array:
@@ -116,13 +116,13 @@ def _base_error(
     return error
 
 
-@njit(cache=True)
+@kernel()
 def _nearness(distance: Array) -> Array:
     transition = np.minimum(np.maximum((distance - _NEAR_M) / (_FAR_M - _NEAR_M), 0), 1)
     return 1 - transition**2 * (3 - 2 * transition)
 
 
-@njit(cache=True)
+@kernel()
 def _blend(frames: Array, far: Array, near: Array, share: Array) -> Array:
     """A mix of two world vectors, in the body frame."""
     mixed = np.empty((len(share), 3))
@@ -132,7 +132,7 @@ def _blend(frames: Array, far: Array, near: Array, share: Array) -> Array:
     return into(frames, mixed)
 
 
-@njit(cache=True)
+@kernel()
 def _braking_profile(error: Array, acquired: Array) -> tuple[Array, Array, Array]:
     """The distance, the speed limit there, and the reference velocity."""
     distances, limits, velocities = norm(error), np.empty(len(error)), np.empty((len(error), 3))

@@ -122,7 +122,9 @@ def _require_plain_actuators(model: mujoco.MjModel) -> None:
     for number in range(model.nactuator):
         name = mujoco.mj_id2name(model, mujoco.mjtObj.mjOBJ_ACTUATOR, number) or f"number {number}"
         if not (name.startswith("rotor") or name in ARM + FINGERS):
-            raise UnusableModel(f"has the actuator {name}, and may have only rotors and {', '.join(ARM + FINGERS)}")
+            raise UnusableModel(
+                f"has the actuator {name}, and may have only rotors and {', '.join(ARM + FINGERS)}"
+            )
         if model.actuator_ctrlnum[number] != 1 or model.actuator_outnum[number] != 1:
             raise UnusableModel(f"needs {name} to be a motor or a position servo, with a single control")
 
@@ -130,7 +132,7 @@ def _require_plain_actuators(model: mujoco.MjModel) -> None:
 def _require_nothing_lost(model: mujoco.MjModel, reduced: mujoco.MjModel) -> None:
     """Refuse any attribute that the reduction has dropped, by comparing all that the two compile to."""
     bodies = np.flatnonzero(model.body_rootid == model.body("base").id)
-    kinds = {
+    kinds: dict[str, tuple[Any, ...]] = {
         "body": ("body", bodies, np.arange(1, reduced.nbody)),
         "jnt": ("joint", np.arange(model.njnt), np.arange(reduced.njnt)),
         "dof": ("joint", np.arange(model.nv), np.arange(reduced.nv)),
@@ -139,7 +141,12 @@ def _require_nothing_lost(model: mujoco.MjModel, reduced: mujoco.MjModel) -> Non
     }
     for field in dir(model):
         prefix, _, attribute = field.partition("_")
-        if prefix not in kinds or not attribute or _DERIVED.fullmatch(field) or _WITHOUT_EFFECT.fullmatch(field):
+        if (
+            prefix not in kinds
+            or not attribute
+            or _DERIVED.fullmatch(field)
+            or _WITHOUT_EFFECT.fullmatch(field)
+        ):
             continue
         kind, rows, reduced_rows = kinds[prefix]
         for row, reduced_row in zip(rows, reduced_rows, strict=True):
@@ -148,7 +155,7 @@ def _require_nothing_lost(model: mujoco.MjModel, reduced: mujoco.MjModel) -> Non
                 continue  # these become its rating
             if not np.allclose(getattr(model, field)[row], getattr(reduced, field)[reduced_row]):
                 raise UnusableModel(
-                    f"sets {_ATTRIBUTES.get(field, attribute)} on the {kind} {name}, which cannot be simulated here"
+                    f"sets {_ATTRIBUTES.get(field, attribute)} on the {kind} {name}, which is not supported"
                 )
 
 

@@ -56,6 +56,12 @@ class Objects:
         middle = centre[0] * signed[0] + centre[1] * signed[1] + centre[2] * signed[2]
         return (middle + half).max(axis=0) - (middle - half).min(axis=0)
 
+    def widest_grasp_m(self) -> float:
+        """Return the greatest width that any item puts between the fingers at yaw 0."""
+        diameter, _, width, _, _, middle, _ = self._outlines.T
+        half = (diameter + width) / 2
+        return float(((middle + half).max(axis=0) - (middle - half).min(axis=0)).max())
+
     def turn_to_go(self, object_frame: Array, tool_frame: Array) -> Array:
         """The least yaw in radians that would bring the gripper round to a side that it can take."""
         if not self.oblong.any():

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from .arrays import Array
+from .compiled import kernel
 from .shapes import Vector, ray_hit, reach
 from .triangles import DEEPEST, Tree, mesh_hit
 
@@ -13,7 +13,7 @@ from .triangles import DEEPEST, Tree, mesh_hit
 _EYE, _SIZE = 3, 4
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _look_at(view: Array, size: Array, centre: Array, frame: Array, eye: Array, camera: Array) -> None:
     for i in range(3):
         view[_EYE, i] = 0.0
@@ -23,7 +23,7 @@ def _look_at(view: Array, size: Array, centre: Array, frame: Array, eye: Array, 
             view[_EYE, i] += frame[3 * j + i] * (eye[j] - centre[j])
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _ray(views: Array, g: int, x: float, y: float) -> tuple[Vector, Vector]:
     return (views[g, _EYE, 0], views[g, _EYE, 1], views[g, _EYE, 2]), (
         views[g, 0, 0] * x + views[g, 0, 1] * y - views[g, 0, 2],
@@ -32,13 +32,13 @@ def _ray(views: Array, g: int, x: float, y: float) -> tuple[Vector, Vector]:
     )
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _depth(kind: int, views: Array, g: int, x: float, y: float) -> float:
     origin, direction = _ray(views, g, x, y)
     return ray_hit(kind, (views[g, _SIZE, 0], views[g, _SIZE, 1], views[g, _SIZE, 2]), origin, direction)
 
 
-@njit(cache=True)
+@kernel()
 def _bounds(kind: int, view: Array) -> tuple[float, float, float, float, float, float]:
     """The least and greatest x / depth, y / depth and depth of the box around a geom."""
     size = (view[_SIZE, 0], view[_SIZE, 1], view[_SIZE, 2])
@@ -62,7 +62,7 @@ def _bounds(kind: int, view: Array) -> tuple[float, float, float, float, float, 
     return left, right, bottom, top, near, far
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _shuffled(index: int, key: int, bits: int) -> int:
     """A keyed permutation of the integers below 2**bits."""
     mask = (1 << bits) - 1
@@ -72,7 +72,7 @@ def _shuffled(index: int, key: int, bits: int) -> int:
     return index
 
 
-@njit(cache=True)
+@kernel()
 def sample_pixels(
     geoms: tuple[Array, Array, Array, Array, Array],
     targets: Array,
@@ -149,7 +149,7 @@ def sample_pixels(
     return found
 
 
-@njit(cache=True)
+@kernel()
 def depths_at(
     geoms: tuple[Array, Array, Array, Array, Array],
     targets: Array,

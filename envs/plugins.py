@@ -64,7 +64,7 @@ def functions(plugins: Sequence[Plugin], role: str) -> dict[str, Callable[..., A
 def call(what: str, function: Callable[[Any], Any], argument: Any) -> Any:
     try:
         return function(argument)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise PluginFault(f"{what} raised {error!r}") from error
 
 

@@ -7,9 +7,9 @@ episode, whatever the other worlds do, and whichever other streams are read.
 from enum import IntEnum
 
 import numpy as np
-from numba import njit
 
 from .arrays import Array, Worlds
+from .compiled import kernel
 
 
 class Stream(IntEnum):
@@ -36,7 +36,7 @@ class Stream(IntEnum):
     MISHAP = 21
 
 
-@njit(cache=True)
+@kernel()
 def _absorb(key: np.uint64, value: int) -> np.uint64:
     """Output number `value` of the SplitMix64 generator seeded with `key`."""
     x = key + (np.uint64(value) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
@@ -45,7 +45,7 @@ def _absorb(key: np.uint64, value: int) -> np.uint64:
     return x ^ (x >> np.uint64(31))
 
 
-@njit(cache=True)
+@kernel()
 def _uniform(seed: int, episodes: Array, stream: int, steps: Array, count: int) -> Array:
     draws = np.empty((len(episodes), count))
     root = _absorb(np.uint64(0), seed)

@@ -8,6 +8,7 @@ import numpy as np
 from .arrays import Array
 from .config import CAMERA_NAMES, NOMINAL_THRUST_TO_WEIGHT, RobotSource
 from .design import ARM, FINGERS
+from .shapes import reach
 
 _USUAL_PIXELS = (424, 240)
 
@@ -33,6 +34,12 @@ def _optics(model: mujoco.MjModel, data: mujoco.MjData, camera: int) -> Optics:
         focal = np.full(2, resolution[1] / 2 / np.tan(np.radians(model.cam_fovy[camera]) / 2))
     pose = data.cam_xpos[camera].copy(), data.cam_xmat[camera].reshape(3, 3).copy()
     return Optics(*pose, resolution, focal, float(model.cam_user[camera, :1].sum()))
+
+
+def _lowest(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> float:
+    # Uncompiled, since reading the settings should not wait for numba.
+    below = reach.py_func(model.geom_type[geom], model.geom_size[geom], data.geom_xmat[geom, 6:])
+    return data.geom_xpos[geom, 2] - below
 
 
 class Robot:
@@ -72,6 +79,7 @@ class Robot:
         self.arm_anchors = np.array([data.joint(name).xanchor for name in ARM])
         self.tool_frame = data.site("tool").xmat.reshape(3, 3).copy()
         self.tool = data.site("tool").xpos.copy()
+        self.depth_below_tool_m = float(self.tool[2] - min(_lowest(model, data, int(g)) for g in self.geoms))
         self.centre_of_mass = data.subtree_com[base].copy()
         # cinert is taken about the centre of mass of the whole tree; its first entries are the diagonal.
         self.inertia = data.cinert[model.body_rootid == base, :3].sum(axis=0)

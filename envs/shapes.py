@@ -4,9 +4,9 @@ import math
 
 import mujoco
 import numpy as np
-from numba import njit
 
 from .arrays import Array
+from .compiled import kernel
 
 SPHERE, CAPSULE, CYLINDER, BOX = (
     int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}")) for name in ("SPHERE", "CAPSULE", "CYLINDER", "BOX")
@@ -14,7 +14,7 @@ SPHERE, CAPSULE, CYLINDER, BOX = (
 Vector = tuple[float, float, float]
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def reach(kind: int, size: Vector, direction: Vector) -> float:
     """How far the shape extends along a unit vector."""
     x, y, z = abs(direction[0]), abs(direction[1]), abs(direction[2])
@@ -25,7 +25,7 @@ def reach(kind: int, size: Vector, direction: Vector) -> float:
     return size[0] + (size[1] * z if kind == CAPSULE else 0.0)
 
 
-@njit(cache=True)
+@kernel()
 def lowest_points(geoms: tuple[Array, ...], body_positions: Array, body_frames: Array) -> Array:
     """The least height of any geom, in each world. Each geom has its pose in its body's frame."""
     bodies, kinds, sizes, radii, offsets, frames = geoms
@@ -48,13 +48,13 @@ def lowest_points(geoms: tuple[Array, ...], body_positions: Array, body_frames: 
     return lowest
 
 
-@njit(cache=True, inline="always", error_model="numpy")
+@kernel(inline="always", error_model="numpy")
 def between_planes(half: float, origin: float, direction: float) -> tuple[float, float]:
     a, b = (-half - origin) / direction, (half - origin) / direction
     return min(a, b), max(a, b)
 
 
-@njit(cache=True, inline="always", error_model="numpy")
+@kernel(inline="always", error_model="numpy")
 def _within_radius(radius: float, origin: Vector, direction: Vector) -> tuple[float, float]:
     a = direction[0] ** 2 + direction[1] ** 2 + direction[2] ** 2 + 1e-30
     b = origin[0] * direction[0] + origin[1] * direction[1] + origin[2] * direction[2]
@@ -65,12 +65,12 @@ def _within_radius(radius: float, origin: Vector, direction: Vector) -> tuple[fl
     return (-b - root) / a, (-b + root) / a
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _entry(enter: float, leave: float) -> float:
     return enter if 0 < enter <= leave else math.inf
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def ray_hit(kind: int, size: Vector, origin: Vector, direction: Vector) -> float:
     """The multiple of `direction` at which a ray from outside enters the shape, or infinity."""
     if kind == SPHERE:

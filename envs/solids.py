@@ -92,6 +92,13 @@ class Solid:
         surface = self.surface_points(SURFACE_POINTS)
         return [Item(pieces, self.mass, self.grasp_height, surface, np.array(outline), sides)]
 
+    def size_m(self) -> list[float]:
+        depth, width = (
+            max(part.depth or part.width for part in self.parts),
+            max(part.width for part in self.parts),
+        )
+        return [depth, width, sum(part.height for part in self.parts)]
+
     @property
     def feet_m(self) -> Array:
         """The z at which each part begins."""

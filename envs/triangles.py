@@ -4,9 +4,9 @@ import math
 
 import mujoco
 import numpy as np
-from numba import njit
 
 from .arrays import Array
+from .compiled import kernel
 from .shapes import Vector, between_planes
 
 Tree = tuple[Array, Array, Array, Array]
@@ -30,22 +30,22 @@ def tree_of(model: mujoco.MjModel, geom: int) -> Tree:
     )
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _minus(a: Array | Vector, b: Array) -> Vector:
     return a[0] - b[0], a[1] - b[1], a[2] - b[2]
 
 
-@njit(cache=True, inline="always", error_model="numpy")
+@kernel(inline="always", error_model="numpy")
 def _triangle_hit(corners: Array, origin: Vector, direction: Vector) -> float:
     """By the Möller-Trumbore test, from either side."""
     first, second, start = (
@@ -59,7 +59,7 @@ def _triangle_hit(corners: Array, origin: Vector, direction: Vector) -> float:
     return hit if u >= 0 and v >= 0 and u + v <= 1 and hit > 0 else math.inf
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def mesh_hit(tree: Tree, origin: Vector, direction: Vector, stack: Array) -> float:
     """As `ray_hit`. `stack` is room for DEEPEST nodes."""
     boxes, children, faces, corners = tree

@@ -1,5 +1,6 @@
 """One scene compiled for each item, so that a world can change its object between episodes."""
 
+import copy
 from dataclasses import dataclass
 
 import mujoco
@@ -22,6 +23,12 @@ class Variants:
     def every(self, name: str) -> Array:
         """A field with a row for each item, whether or not it depends on it."""
         return self.fields.get(name, np.array([getattr(self.model, name)] * self.count))
+
+    def model_with(self, item: int) -> mujoco.MjModel:
+        model = copy.copy(self.model) if self.fields else self.model
+        for name, rows in self.fields.items():
+            getattr(model, name)[:] = rows[item]
+        return model
 
     def apply(self, batch: Batch, worlds: Array, items: Array) -> None:
         for name, rows in self.fields.items():

@@ -21,7 +21,10 @@ def state_from_odometry(
     arm: ArrayLike,
     fingers: ArrayLike,
 ) -> State:
-    """The first three are VehicleOdometry's, with the velocity in north-east-down."""
+    """The first three are VehicleOdometry's, with the velocity in north-east-down.
+
+    PX4 measures height from where it started. `altitude` must be the height above the floor.
+    """
     w, *axis = np.asarray(q, float)
 
     def in_the_body(vector: ArrayLike) -> np.ndarray:

@@ -11,7 +11,7 @@ x-s3: &s3
 
 x-ours: &ours
   image: aerograsp
-  build: {context: .., dockerfile: infra/Dockerfile}
+  pull_policy: never  # the service head builds it for all
   init: true
   restart: unless-stopped
   networks: [private]
@@ -74,6 +74,7 @@ services:
 
   head:
     <<: *node
+    build: {context: .., dockerfile: infra/Dockerfile}
     # Ray would otherwise give the workers its address on the other network.
     command: >-
       bash -c 'exec ray start --block --head --num-cpus=0 --dashboard-host=0.0.0.0

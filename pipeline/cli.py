@@ -2,15 +2,19 @@
 
 import argparse
 import importlib
+import os
 import signal
 import sys
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
+from unittest.mock import patch
 
 from .cluster.address import takes_jobs
+from .environment import set_command_environment
 from .errors import BadInput, Failure, RunFailed, require, without_secrets
+from .streams import pipe_safe_output
 
 if TYPE_CHECKING:
     from .settings.schema import Settings
@@ -73,12 +77,21 @@ def _submit(command: str, settings: "Settings") -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A notebook may call this too, so the environment is put back afterwards.
+    with patch.dict(os.environ), pipe_safe_output():
+        set_command_environment()
+        return _run(arguments)
+
+
+def _run(arguments: Sequence[str] | None) -> int:
     try:
         parsed = _parser().parse_intermixed_args(arguments)
         # Imported late, so that help and bad input need not wait for Ray and PyTorch.
-        from .settings.load import load_settings
+        from .invocation import command_settings
+        from .outputs import require_free_out
 
-        settings = load_settings(parsed.settings, parsed.config)
+        settings = command_settings(parsed.command, parsed.settings, parsed.config)
+        require_free_out(parsed.command, settings)
         if takes_jobs() and parsed.command in _ON_THE_CLUSTER:
             return _submit(parsed.command, settings)
         require(not settings.detach, "detach=true is for a job: training with RAY_ADDRESS=http://HEAD:8265")

@@ -25,6 +25,10 @@ class Setback(RunFailed):
     """A lost process or a damaged file, which another try gets past."""
 
 
+class WorkerDied(Setback):
+    """A process ended with no exception. Its node may have been lost, or it may have crashed by itself."""
+
+
 def without_secrets(text: str) -> str:
     """With no `user:password@` in any address."""
     return re.sub(r"(?<=://)[^/\s]*@", "", text)

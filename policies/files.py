@@ -83,3 +83,11 @@ def shipped_policies() -> dict[str, Path]:
 def weights_digest(policy: Policy) -> str:
     """Equal weights have equal digests, whatever their provenance."""
     return hashlib.sha256(safetensors.torch.save(policy.state_dict())).hexdigest()
+
+
+def weights_in(data: bytes) -> str:
+    """Return the digest of a policy file's weights, or nothing if the bytes are no policy file."""
+    try:
+        return weights_digest(parse_policy(data)[0])
+    except UnreadableFile:
+        return ""

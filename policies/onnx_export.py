@@ -34,7 +34,10 @@ class _DenseEncoder(nn.Module):
 
 def _gru_step(cell: nn.GRUCell, inputs: Tensor, memory: Tensor) -> Tensor:
     """Apply the cell with slices. Its own code exports as a Split, which ONNX cannot convert down."""
-    drive, echo = F.linear(inputs, cell.weight_ih, cell.bias_ih), F.linear(memory, cell.weight_hh, cell.bias_hh)
+    drive, echo = (
+        F.linear(inputs, cell.weight_ih, cell.bias_ih),
+        F.linear(memory, cell.weight_hh, cell.bias_hh),
+    )
     gates = (drive + echo)[:, : 2 * MEMORY].sigmoid()
     candidate = (drive[:, 2 * MEMORY :] + gates[:, :MEMORY] * echo[:, 2 * MEMORY :]).tanh()
     return candidate + gates[:, MEMORY:] * (memory - candidate)

@@ -194,14 +194,17 @@ class Runtime:
         sizes = {part["name"]: part["size"] for part in self._inputs["proprioception"]["parts"]}
         if "goal" in self._inputs:
             sizes["goal"] = 3
-        values = {name: _numbers(name, each, sizes[name]) for name, each in vars(state).items() if name in sizes}
+        values = {
+            name: _numbers(name, each, sizes[name]) for name, each in vars(state).items() if name in sizes
+        }
         envelope, gravity = self._envelope, values["gravity"]
         length = float(np.linalg.norm(gravity))
         if abs(length - 1) > _GRAVITY_TOLERANCE:
             raise ValueError(f"gravity must be a unit vector, but {gravity} has the length {length:.3g}")
         tilt_deg = np.degrees(np.arccos(np.clip(-gravity[2] / length, -1, 1)))
         _require_within("the tilt of gravity from (0, 0, -1)", tilt_deg, 0, envelope["tilt_deg"], "degrees")
-        _require_within("altitude above the floor", values["altitude"][0], *envelope["altitude_m"], "m")
+        low, high = envelope["altitude_m"]
+        _require_within("altitude above the floor", values["altitude"][0], low, high, "m")
         for name, limit, unit in (
             ("velocity", "speed_m_s", "m/s"),
             ("body_rate", "body_rate_rad_s", "rad/s"),
@@ -272,7 +275,8 @@ class Runtime:
         if not plausible:
             raise ValueError(
                 f"by the altitude and the depth, the target's support is {foot:.2f} m above the altitude's"
-                f" zero, and the policy was trained for {low:g} to {high:g} m; measure altitude from the floor"
+                f" zero, and the policy was trained for {low:g} to {high:g} m; measure altitude from the"
+                " floor"
             )
         return True
 
@@ -282,10 +286,12 @@ class Runtime:
         sightings = [cloud.age_s for cloud in clouds.values() if len(cloud.depths)]
         unseen_s = min([self._unseen_s + self.period_s, *sightings])
         spells = {"no camera has seen the target": unseen_s}
-        spells |= {f"the {name} camera has given no frame": clouds[name].age_s for name in self._envelope["cameras"]}
+        spells |= {
+            f"the {name} camera has given no frame": clouds[name].age_s for name in self._envelope["cameras"]
+        }
         for what, seconds in spells.items():
             if round(seconds, 6) >= spell_s:
-                self._lost = f"{what} for {seconds:.2f} s, and the policy can fly blind for under {spell_s:g} s"
+                self._lost = f"{what} for {seconds:.2f} s, and the policy allows under {spell_s:g} s"
                 raise TargetLost(self._lost)
         return unseen_s
 
@@ -348,7 +354,9 @@ def _field_deg(pixels: ArrayLike, intrinsics: ArrayLike) -> NDArray:
     return np.degrees(np.arctan2(centre + 0.5, focal) + np.arctan2(pixels - centre - 0.5, focal))
 
 
-def _checked_intrinsics(camera: str, values: ArrayLike, shape: tuple[int, ...], field_deg: list[float]) -> NDArray:
+def _checked_intrinsics(
+    camera: str, values: ArrayLike, shape: tuple[int, ...], field_deg: list[float]
+) -> NDArray:
     intrinsics, pixels = _numbers("intrinsics", values, 4), shape[::-1]
     given = f"with the intrinsics (fx, fy, cx, cy) = {tuple(intrinsics.round(1).tolist())}"
     given += f" and {pixels[0]} x {pixels[1]} pixels, the {camera} camera's"

@@ -1,12 +1,19 @@
 import os
+from ctypes.util import find_library
 
-os.environ.setdefault("MUJOCO_GL", "osmesa")  # before mujoco is imported
+# Before mujoco is imported, which fails if it is told to use a library that is missing.
+os.environ.setdefault("MUJOCO_GL", "osmesa" if find_library("OSMesa") else "disable")
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", ORT_DISABLE_TELEMETRY="1")
 # Or the tests would promote their policies in your lab.
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ.pop("RAY_ADDRESS", None)
 
+import pytest
 from hypothesis import settings
+
+from aerograsp.pipeline.environment import set_command_environment
+
+set_command_environment()  # many tests call a command's parts directly
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -15,3 +22,9 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """The longest file first, so that the other process has the rest to do meanwhile."""
     items.sort(key=lambda item: item.path.name != "test_reproduce.py")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("opengl") and os.environ["MUJOCO_GL"] == "disable":
+        give_up = pytest.fail if os.environ.get("AEROGRASP_TESTS_NEED_OPENGL") else pytest.skip
+        give_up("MuJoCo's renderer needs OpenGL: apt install libosmesa6, or set MUJOCO_GL")

@@ -1,6 +1,6 @@
-# The curriculum without bridge starts. The other kinds keep their odds.
+# The curriculum without bridge starts. The other kinds keep the odds that teacher.yaml gives them.
 teacher:
   stages:
-    approach: &without {starts: {bridge: 0}}
-    closure: *without
-    bridge: *without
+    approach: {starts: {normal: 0.15, near: 0.35, bridge: 0, lifting: 0.1}}
+    closure: {starts: {normal: 0.2, near: 0.3, bridge: 0, lifting: 0.15}}
+    bridge: {starts: {normal: 0.4, near: 0.1, bridge: 0, lifting: 0.05}}

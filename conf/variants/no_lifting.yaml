@@ -1,6 +1,6 @@
-# The curriculum without lifting starts. The other kinds keep their odds.
+# The curriculum without lifting starts. The other kinds keep the odds that teacher.yaml gives them.
 teacher:
   stages:
-    approach: &without {starts: {lifting: 0}}
-    closure: *without
-    bridge: *without
+    approach: {starts: {normal: 0.15, near: 0.35, bridge: 0.4, lifting: 0}}
+    closure: {starts: {normal: 0.2, near: 0.3, bridge: 0.35, lifting: 0}}
+    bridge: {starts: {normal: 0.4, near: 0.1, bridge: 0.45, lifting: 0}}

@@ -46,6 +46,10 @@ available_node_types:
       InstanceMarketOptions: {MarketType: spot}
       IamInstanceProfile: {Name: YOUR-WORKER-PROFILE}
 
+# On each node, before it pulls the image. The AMI needs the AWS CLI, and each profile read access to ECR.
+initialization_commands:
+  - aws ecr get-login-password --region YOUR-REGION | docker login --username AWS --password-stdin YOUR-REGISTRY
+
 # The image has it all, and Ray's defaults would install more.
 setup_commands: []
 head_setup_commands: []

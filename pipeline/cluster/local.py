@@ -12,6 +12,8 @@ from unittest.mock import patch
 import joblib
 import ray
 
+from aerograsp.pipeline.environment import worker_variables
+from aerograsp.pipeline.errors import BadInput
 from aerograsp.pipeline.interrupts import keeping_our_sigterm
 
 QUIET_TUNE = {
@@ -20,6 +22,8 @@ QUIET_TUNE = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
 }
 _OBJECT_STORE_BYTES = 1 << 30
+# A socket's path may have 103 bytes on macOS and 107 on Linux, and Ray adds up to 68 to this folder's.
+_LONGEST_SOCKET_FOLDER = 35
 # Ray keeps the first token that a process reads, so every later start needs the same.
 _TOKEN = secrets.token_hex(32)
 
@@ -32,13 +36,17 @@ def local_ray() -> Iterator[Path]:
         # Without this file in HOME, Ray asks the cloud providers' metadata addresses where it is running.
         (private / "ray_bootstrap_config.yaml").write_text("{}")
         (private / "token").write_text(_TOKEN)
-        lasting = QUIET_TUNE | {
+        ours = {
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this keeps Ray on loopback
+            "RAY_TMPDIR": _socket_folder(),
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN_PATH": str(private / "token"),
             "RAY_worker_niceness": "0",  # at Ray's 15, any other work on the machine all but stops training
         }
+        lasting = QUIET_TUNE | worker_variables() | ours
         home = str(Path.home())
-        with patch.dict(os.environ, lasting):
+        # This process read the first of those variables when it imported Ray, which may have been long ago.
+        with patch.dict(os.environ, lasting), patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False):
             try:
                 with patch.dict(os.environ, HOME=folder), keeping_our_sigterm():
                     ray.init(
@@ -53,3 +61,13 @@ def local_ray() -> Iterator[Path]:
                 yield private
             finally:
                 ray.shutdown()
+
+
+def _socket_folder() -> str:
+    """Return the temporary folder, or a standard one if its path is too long for Ray's sockets."""
+    for folder in (os.environ.get("RAY_TMPDIR", ""), tempfile.gettempdir(), "/tmp", "/var/tmp", "/dev/shm"):
+        if len(os.fsencode(folder)) <= _LONGEST_SOCKET_FOLDER and os.access(folder, os.W_OK):
+            return folder
+    raise BadInput(
+        f"Ray needs a folder whose path has at most {_LONGEST_SOCKET_FOLDER} bytes: set RAY_TMPDIR"
+    )

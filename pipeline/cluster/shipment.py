@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from aerograsp.pipeline.environment import worker_variables
+
 ROOT = Path(__file__).parents[2]
 PACKAGES = ("conf", "envs", "pipeline", "policies")
 _NOTE = "AEROGRASP_SHIPMENT"
@@ -35,4 +37,5 @@ def runtime_env(scratch: Path, note: Shipment) -> dict[str, Any]:
         shutil.copytree(
             ROOT / name, scratch / "aerograsp" / name, ignore=shutil.ignore_patterns("__pycache__")
         )
-    return {"py_modules": [str(scratch / "aerograsp")], "env_vars": {_NOTE: json.dumps(asdict(note))}}
+    variables = worker_variables() | {_NOTE: json.dumps(asdict(note))}
+    return {"py_modules": [str(scratch / "aerograsp")], "env_vars": variables}

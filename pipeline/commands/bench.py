@@ -5,12 +5,13 @@ import json
 import os
 import sys
 from ctypes.util import find_library
+from dataclasses import replace
 from importlib.util import find_spec
 
 from aerograsp.pipeline.cluster.shipment import ROOT
 from aerograsp.pipeline.errors import require
-from aerograsp.pipeline.folders import writable_folder
 from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.storage.places import local_out
 
 _PEERS = ("rsl_rl", "sb3_contrib")
 
@@ -22,12 +23,12 @@ def bench(settings: Settings) -> None:
         "MUJOCO_GL" in os.environ or bool(find_library("OSMesa")),
         "bench needs OpenGL: set MUJOCO_GL, or on Debian or Ubuntu apt install libosmesa6",
     )
-    path = writable_folder("out", settings.out or ".") / "bench.json"
+    out = local_out(replace(settings, out=settings.out or "."), "")
     sys.path.insert(0, str(ROOT))
     rows = {}
     for name, row in importlib.import_module("benchmarks.suite").rows():
         rows[name] = row
-        path.write_text(json.dumps(rows, indent=2))
+        out.write("bench.json", json.dumps(rows, indent=2).encode())
         ours, peer = row["ours"], row["peer"]
         print(f"{name:22} ours {ours:9.0f}/s   peer {peer:9.0f}/s   ratio {ours / peer:6.2f}", flush=True)
-    print(f"Saved in {path}")
+    print(f"Saved in {out.location('bench.json')}")

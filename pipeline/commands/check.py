@@ -1,5 +1,6 @@
 """`check`: all that a long run will need, tried in seconds."""
 
+import io
 from contextlib import nullcontext
 from dataclasses import asdict
 from functools import partial
@@ -11,9 +12,10 @@ from aerograsp.pipeline.cluster.capacity import require_room, resources_for, wak
 from aerograsp.pipeline.cluster.health import Probe, examine, require_health
 from aerograsp.pipeline.cluster.shared import shared_ray
 from aerograsp.pipeline.cluster.shipment import shipment
-from aerograsp.pipeline.errors import require, without_secrets
+from aerograsp.pipeline.errors import without_secrets
+from aerograsp.pipeline.evaluation.subject import object_facts, object_label
 from aerograsp.pipeline.experiment.stage import digest_of
-from aerograsp.pipeline.inspection import CANNOT_HOVER, inspect_robot
+from aerograsp.pipeline.inspection import inspect_robot
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.settings.worlds import scored_world
 from aerograsp.pipeline.storage.places import local_out, open_storage
@@ -49,13 +51,13 @@ def check(settings: Settings) -> None:
 def _show_robot(settings: Settings) -> None:
     world = scored_world(settings, "nominal", with_cameras=True)
     facts, picture = inspect_robot(world, settings.conditions["dr"].thrust_to_weight[0])
+    facts["Object"] = object_label(object_facts(settings))
     if not shipment().job:  # whose files nobody would see
-        path = local_out(settings, f"check-{digest_of(asdict(world))}") / "robot.png"
-        picture.savefig(path, dpi=110)
-        facts["Picture"] = str(path)
+        out, image = local_out(settings, f"check-{digest_of(asdict(world))}"), io.BytesIO()
+        picture.savefig(image, format="png", dpi=110)
+        out.write("robot.png", image.getvalue())
+        facts["Picture"] = out.location("robot.png")
     print(tabulate(facts.items(), tablefmt="plain"), end="\n\n", flush=True)
-    for name, text in facts.items():
-        require(CANNOT_HOVER not in text, f"{name}: {text}")
 
 
 def _ping(settings: Settings, server: str) -> None:

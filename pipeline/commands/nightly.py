@@ -6,22 +6,20 @@ from datetime import UTC, date, datetime
 from aerograsp.pipeline.cluster.health import library_versions
 from aerograsp.pipeline.errors import BadInput, Regression, RunFailed
 from aerograsp.pipeline.evaluation.lookup import find_policy_file
+from aerograsp.pipeline.evaluation.subject import describe, policy_facts, policy_label, world_facts
 from aerograsp.pipeline.experiment.experiment import NIGHTS, Experiment, open_experiment, run_name
 from aerograsp.pipeline.experiment.source import commit, whole_source_digest
 from aerograsp.pipeline.experiment.stage import digest_of
-from aerograsp.pipeline.nightly.baseline import find_champion, kind_of, require_nightly_episodes
+from aerograsp.pipeline.nightly.baseline import find_champion, kind_of
 from aerograsp.pipeline.nightly.questions import ask
 from aerograsp.pipeline.nightly.verdicts import Verdict, as_metrics, broken, reports, save
 from aerograsp.pipeline.settings.schema import Settings
-from aerograsp.pipeline.settings.training_checks import require_whole_teacher
 from aerograsp.pipeline.storage.base import checksum
 from aerograsp.pipeline.storage.places import open_out, open_storage
 from aerograsp.pipeline.tracking.registry import Registry
 
 
 def nightly(settings: Settings) -> None:
-    require_whole_teacher(settings)
-    require_nightly_episodes(settings)
     policy, candidate = find_policy_file(settings.candidate, settings) if settings.candidate else (None, None)
     kind = kind_of(policy) if policy else "student"
     today = datetime.now(UTC).date()
@@ -30,12 +28,22 @@ def nightly(settings: Settings) -> None:
     asked = [run_name(settings), asdict(settings.nightly), candidate and checksum(candidate)]
     name = f"{night}-{digest_of(asked)[:8]}"
     out = open_out(settings, name)
-    facts: dict[str, object] = {"night": night, "commit": commit(), "margin_pct": settings.nightly.margin_pct}
+    subject = world_facts(settings) | {"condition": settings.nightly.condition}
+    if candidate:
+        subject = policy_facts(settings.candidate or "", candidate) | subject
+    facts: dict[str, object] = {
+        "scored": subject,
+        "night": night,
+        "commit": commit(),
+        "margin_pct": settings.nightly.margin_pct,
+    }
     verdicts: list[Verdict] = []
     try:
         with open_experiment(settings, night=night, name=name) as experiment:
             champion = find_champion(Registry(experiment.tracker.store), kind, settings)
-            facts["champion"] = champion.name
+            holder = policy_facts(champion.name, champion.file)
+            facts |= {"champion": champion.name, "champion_is_shipped": holder["shipped"]}
+            print(f"The champion is {policy_label(holder)}. Comparing {describe(subject)}", flush=True)
             verdicts = ask(experiment, night, kind, champion, candidate)
             _publish(experiment, kind, today, verdicts, facts)
             if not experiment.failures:

@@ -1,9 +1,10 @@
 """`promote`: the one way in which the champion and its baseline move."""
 
 from aerograsp.pipeline.evaluation.lookup import find_policy_file
+from aerograsp.pipeline.evaluation.subject import describe, policy_facts, world_facts
 from aerograsp.pipeline.experiment.stage import digest_of
 from aerograsp.pipeline.folders import writable_folder
-from aerograsp.pipeline.nightly.baseline import BASELINE_TAG, Baseline, kind_of, require_nightly_episodes
+from aerograsp.pipeline.nightly.baseline import BASELINE_TAG, Baseline, kind_of
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage.places import open_out
 from aerograsp.pipeline.tracking.registry import Registry, version_uri
@@ -11,7 +12,6 @@ from aerograsp.pipeline.tracking.store import Store
 
 
 def promote(settings: Settings) -> None:
-    require_nightly_episodes(settings)
     (policy, file), store = find_policy_file(settings.policy, settings), Store(settings)
     if not store.server:
         writable_folder("home", settings.home)
@@ -27,4 +27,6 @@ def promote(settings: Settings) -> None:
     registry.crown(version, {BASELINE_TAG: name})
     if out:
         out.write(f"{kind}.json", text)
+    subject = policy_facts(settings.policy, file) | world_facts(settings)
+    print(f"Scored {describe(subject | {'condition': settings.nightly.condition})}")
     print(f"{version_uri(version)} is the champion: {baseline.successes.sum()}/{baseline.episodes} episodes")

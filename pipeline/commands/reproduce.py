@@ -7,7 +7,6 @@ from aerograsp.pipeline.experiment.experiment import open_experiment
 from aerograsp.pipeline.settings.changes import changes_from, with_variant
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.schema import Settings
-from aerograsp.pipeline.settings.training_checks import require_whole_teacher
 from aerograsp.pipeline.studies.catalogue import STUDIES, entries, training_seeds, wanted_studies
 from aerograsp.pipeline.studies.findings import Setup
 from aerograsp.pipeline.studies.ledger import Ledger
@@ -17,7 +16,6 @@ from .report import read_export, write_report
 
 
 def reproduce(settings: Settings) -> None:
-    require_whole_teacher(settings)
     seeds = training_seeds(settings)
     setup = Setup(
         settings.profile, changes_from(load_settings([f"profile={settings.profile}"]), settings), seeds

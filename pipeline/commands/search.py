@@ -7,19 +7,17 @@ import pandas as pd
 import yaml
 from omegaconf import OmegaConf
 
-from aerograsp.pipeline.errors import require
 from aerograsp.pipeline.experiment.agenda import Need
 from aerograsp.pipeline.experiment.experiment import Experiment, open_experiment, run_name
 from aerograsp.pipeline.experiment.stage import digest_of
 from aerograsp.pipeline.search.ledger import outcome_of, record
 from aerograsp.pipeline.search.space import draw_trials
 from aerograsp.pipeline.search.trials import Trial, scheduler_for
-from aerograsp.pipeline.settings.load import nested
+from aerograsp.pipeline.settings.dotted import nested
 from aerograsp.pipeline.settings.schema import Settings
 
 
 def search(settings: Settings) -> None:
-    require(not settings.stage, "a search runs the whole of teacher.curriculum, so leave stage= out")
     trials = [Trial(f"trial{number}", *each) for number, each in enumerate(draw_trials(settings))]
     scheduler = scheduler_for(trials, settings.search)
     name = f"search-{digest_of([run_name(settings), asdict(settings.search)])}"

@@ -1,6 +1,7 @@
 """`teacher`, `student` and `pipeline`: each carries out its plan for every training seed."""
 
 from aerograsp.pipeline.evaluation.scoring import stored_episodes
+from aerograsp.pipeline.evaluation.subject import describe, object_label, world_facts
 from aerograsp.pipeline.evaluation.summary import summarise
 from aerograsp.pipeline.evaluation.table import markdown, table_three
 from aerograsp.pipeline.experiment.agenda import Need
@@ -9,7 +10,6 @@ from aerograsp.pipeline.experiment.plans import Results, all_policies, table_cel
 from aerograsp.pipeline.experiment.stage import Result
 from aerograsp.pipeline.settings.changes import changes_to_scoring
 from aerograsp.pipeline.settings.schema import Settings
-from aerograsp.pipeline.settings.training_checks import require_whole_teacher
 
 
 def teacher(settings: Settings) -> None:
@@ -21,7 +21,6 @@ def teacher(settings: Settings) -> None:
 
 
 def student(settings: Settings) -> None:
-    require_whole_teacher(settings)
     with open_experiment(settings) as experiment:
         policies = experiment.complete(
             lambda need: {seed: all_policies(need, settings, seed) for seed in settings.seeds}
@@ -38,14 +37,16 @@ def pipeline(settings: Settings) -> None:
             for cell, result in table_cells(need, settings, seed, policies[seed]).items()
         }
 
-    require_whole_teacher(settings)
     with open_experiment(settings) as experiment:
         policies, cells = experiment.complete(plan)
         figures = {
             cell: summarise(stored_episodes(experiment.storage, result)) for cell, result in cells.items()
         }
         table = table_three(figures, settings.seeds)
-        text, csv = markdown(table) + _scoring_note(settings), table.to_csv(index=False)
+        subject = world_facts(settings)
+        text = f"{markdown(table)}\nThe policies of this run; {describe(subject)}\n{_scoring_note(settings)}"
+        labels = {"task": settings.task, "grasp": settings.grasp, "object": object_label(subject["object"])}
+        csv = table.assign(**labels).to_csv(index=False)
         headlines = {
             f"table3/{row.policy}/{row.condition}/seed{row.seed}": row.success_pct
             for row in table.reindex(columns=["policy", "condition", "seed", "success_pct"])

@@ -12,7 +12,7 @@ from aerograsp.pipeline.experiment.stage import POLICY_FILE
 from aerograsp.pipeline.folders import user_path
 from aerograsp.pipeline.settings.robots import chosen_robot
 from aerograsp.pipeline.settings.schema import Settings
-from aerograsp.policies.files import UnreadableFile, parse_policy, shipped_policies, weights_digest
+from aerograsp.policies.files import UnreadableFile, parse_policy, shipped_policies, weights_in
 from aerograsp.policies.policy import Policy
 
 _MAX_BYTES = 100_000_000
@@ -24,18 +24,27 @@ def find_policy(settings: Settings) -> Policy:
 
 def find_policy_file(name: str, settings: Settings) -> tuple[Policy, bytes]:
     """One that suits the task and the robot, and its bytes."""
+    data = read_policy_file(name, settings)
     try:
-        data = _download(name, settings) if name.startswith(("runs:/", "models:/")) else _read(name)
         policy, provenance = parse_policy(data)
         unlike = _differences(policy, provenance, settings)
-    except (UnreadableFile, OSError) as error:
+    except UnreadableFile as error:
         raise BadInput(f"cannot use the policy {name!r}: {error}") from error
     if "goal" in policy.reads and not CRITERIA[settings.task].carry:
         raise BadInput(f"the policy {name!r} flies to a goal, so it needs task=carry")
+    if "goal" not in policy.reads and CRITERIA[settings.task].carry:
+        raise BadInput(f"task=carry needs a policy that was trained for it, and {name!r} observes no goal")
     require(
         not unlike, f"the policy {name!r} was trained for another robot; on this one, {'; '.join(unlike)}"
     )
     return policy, data
+
+
+def read_policy_file(name: str, settings: Settings) -> bytes:
+    try:
+        return _download(name, settings) if name.startswith(("runs:/", "models:/")) else _read(name)
+    except (UnreadableFile, OSError) as error:
+        raise BadInput(f"cannot use the policy {name!r}: {error}") from error
 
 
 def _differences(policy: Policy, provenance: Any, settings: Settings) -> list[str]:
@@ -76,13 +85,6 @@ def _download(uri: str, settings: Settings) -> bytes:
         run_id, name = (version and version.run_id) or "", POLICY_FILE
     if not (data := run_id and store.insist(lambda: store.get(run_id, name))):
         raise BadInput(f"cannot fetch the policy {uri!r}: it is not in {store.name}")
-    if version and version.tags.get("weights") not in (None, _weights(data)):
+    if version and version.tags.get("weights") not in (None, weights_in(data)):
         raise RunFailed(f"{uri} is damaged in {store.name}: its weights are not those that were registered")
     return data
-
-
-def _weights(data: bytes) -> str:
-    try:
-        return weights_digest(parse_policy(data)[0])
-    except UnreadableFile:
-        return ""

@@ -41,7 +41,7 @@ class Overlap:
         rollout = Rollout(self.world, self.worlds, self.seed)
         task, steps = rollout.env.task, []
         for _ in rollout.run(Pilot(policy, self.worlds).act, self.steps):
-            depths = finger_depths(task.world)
+            depths = finger_depths(task.world, task.objects.index)
             facts = {"fingers": (depths > 0).sum(axis=1), "depth_m": depths.max(axis=1)}
             steps.append(pd.DataFrame({"episode": task.dice.episode, "held": task.grasp.acquired, **facts}))
         table = pd.concat(steps)
@@ -66,12 +66,12 @@ class Overlap:
         return {name: float(value) for name, value in figures.items() if pd.notna(value)}
 
 
-def finger_depths(world: World) -> Array:
-    """How far each finger of each world is inside the object, in metres. Negative if it is clear."""
-    model, data = world.model, mujoco.MjData(world.model)
+def finger_depths(world: World, items: Array) -> Array:
+    """How far each finger of each world is inside that world's item, in metres. Negative if it is clear."""
+    data = mujoco.MjData(world.model)
     depths = np.empty((world.batch.nsim, len(FINGERS)))
-    for row, qpos in zip(depths, world.qpos, strict=True):
-        data.qpos = qpos
+    for row, qpos, item in zip(depths, world.qpos, items, strict=True):
+        model, data.qpos = world.variants.model_with(item), qpos
         mujoco.mj_kinematics(model, data)
         row[:] = [
             -min(

@@ -73,7 +73,7 @@ def markdown(table: pd.DataFrame) -> str:
     success, statistics = [], []
     for _, cell in table.groupby(["policy", "condition"], sort=False):
         for _, row in cell.iterrows():
-            names = {label.capitalize(): row[label] for label in labels}
+            names = {label.capitalize(): str(row[label]).replace("|", r"\|") for label in labels}
             success.append(names | _success(row))
             statistics.append(
                 names | {title: _figure(row, key, digits) for key, (title, digits) in STATISTICS.items()}

@@ -28,12 +28,11 @@ def opengl_backend() -> str | None:
 
 def save_video(folder: Path) -> bool:
     """Draw `scene.mjb` and `qpos.npy` into `video.mp4`. False if no OpenGL back end works."""
-    (folder / "video.mp4").unlink(missing_ok=True)  # it would show another episode
     if (backend := opengl_backend()) is None:
         return False
     if (drawn := _run(backend, "-m", __name__, str(folder))).returncode:
         cause = drawn.stderr.strip().rpartition("\n")[2] or f"status {drawn.returncode}"
-        raise RunFailed(f"the video in {folder} could not be drawn: {cause}")
+        raise RunFailed(f"the video could not be drawn: {cause}")
     return True
 
 

@@ -1,6 +1,6 @@
 """Which of a plan's stages are done, which are under way, and which can start."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -23,6 +23,10 @@ class Agenda(Generic[Outcome]):
     def __init__(self, plan: Plan[Outcome], storage: Storage, say: Callable[[str], None] = print) -> None:
         self._plan, self.storage, self._say = plan, storage, say
         self._setbacks: Counter[str] = Counter()
+        self._crashes: Counter[str] = Counter()
+        self.lost_nodes: set[str] = set()
+        """The cluster's nodes that were already lost when the work began."""
+        self._blamed_nodes: dict[str, set[str]] = defaultdict(set)
         self._furthest: dict[str, float] = {}
         self._met: set[str] = set()
         self._results: dict[str, Result | None] = {}
@@ -57,7 +61,20 @@ class Agenda(Generic[Outcome]):
     def advanced(self, stage: Stage, progress: float) -> None:
         if progress > self._furthest.get(stage.key, 0):
             self._furthest[stage.key] = progress
-            del self._setbacks[stage.key]
+            del self._setbacks[stage.key], self._crashes[stage.key]
+
+    def worker_died(self, stage: Stage, cause: str, lost_nodes: set[str]) -> bool:
+        """Try again, unless a worker has now died twice at one point with no lost node to explain it.
+
+        Ray can take half a minute to notice a lost node, so one may also explain an earlier death.
+        """
+        newly_lost = lost_nodes - self.lost_nodes - self._blamed_nodes[stage.key]
+        self._blamed_nodes[stage.key] |= newly_lost
+        self._crashes[stage.key] = max(self._crashes[stage.key] + 1 - len(newly_lost), 0)
+        if self._crashes[stage.key] > 1:
+            self.fail(stage, f"{cause}, twice at one point and with no node lost: it crashed or was killed")
+            return False
+        return self.try_again(stage, "a node was lost" if newly_lost else cause)
 
     def try_again(self, stage: Stage, cause: str) -> bool:
         """Unless it keeps happening. A damaged file may be an earlier stage's, so all are looked at again."""

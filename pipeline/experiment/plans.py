@@ -14,12 +14,17 @@ Results = dict[str, Result]
 """By name. What has not finished is missing."""
 
 
+def teacher_name(settings: Settings) -> str:
+    whole = settings.stage in (None, settings.teacher.curriculum[-1])
+    return "teacher" if whole else f"teacher-{settings.stage}"
+
+
 def teacher_policy(need: Need, settings: Settings, seed: int) -> Results:
     curriculum = settings.teacher.curriculum
     last = settings.stage or curriculum[-1]
     names = curriculum[: curriculum.index(last) + 1]
     stages = _chain(need, "teacher", {name: teacher_recipe(settings, name) for name in names}, seed, {})
-    return _renamed(stages, {last: "teacher" if last == curriculum[-1] else f"teacher-{last}"})
+    return _renamed(stages, {last: teacher_name(settings)})
 
 
 def all_policies(need: Need, settings: Settings, seed: int) -> Results:

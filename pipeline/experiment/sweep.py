@@ -9,22 +9,24 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import ray
 from ray import tune
-from ray.exceptions import RayTaskError
 from ray.tune.search import Searcher
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from aerograsp.pipeline.cluster.capacity import resources_for
-from aerograsp.pipeline.errors import Failure, RunFailed, Setback
+from aerograsp.pipeline.errors import Failure, Setback, WorkerDied
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.tracking.runs import Tracker
 
 from .agenda import Agenda
 from .stage import Job, Stage
-from .trial import StageTrial
+from .trial import StageTrial, as_failure
 
-_LOST = "its process or its node was lost"
+
+def _lost_nodes() -> set[str]:
+    return {node["NodeID"] for node in ray.nodes() if not node["Alive"]}
 
 
 class _NotSaved:
@@ -81,10 +83,15 @@ class _Reporter(_NotSaved, tune.Callback):
         with self._about(trial) as stage:
             # get_error() looks in Tune's storage, to which these files have not yet been copied.
             error = trial.pickled_error_file and pickle.loads(Path(trial.pickled_error_file).read_bytes())
-            raised = error.cause if isinstance(error, RayTaskError) else None
-            if isinstance(raised, RunFailed) and not isinstance(raised, Setback):
-                self._agenda.fail(stage, str(raised))
-            elif self._agenda.try_again(stage, str(raised) if isinstance(raised, Setback) else _LOST):
+            failure = as_failure(error or None)
+            if isinstance(failure, WorkerDied):
+                retried = self._agenda.worker_died(stage, str(failure), _lost_nodes())
+            elif isinstance(failure, Setback):
+                retried = self._agenda.try_again(stage, str(failure))
+            else:
+                self._agenda.fail(stage, str(failure))
+                retried = False
+            if retried:
                 return
             self._tracker.start(stage)
             self._tracker.fail(stage, Path(trial.error_file).read_text())
@@ -110,6 +117,7 @@ def run_sweep(agenda: Agenda, settings: Settings, tracker: Tracker, console: Con
         logging.getLogger(name).setLevel(logging.CRITICAL)
     columns = TextColumn("{task.description:42}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     bars = Progress(*columns, console=console, disable=not console.is_terminal)
+    agenda.lost_nodes = _lost_nodes()
     reporter = _Reporter(agenda, tracker, bars)
     tuner = tune.Tuner(
         StageTrial,

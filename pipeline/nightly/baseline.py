@@ -7,34 +7,27 @@ from pathlib import Path
 import numpy as np
 
 from aerograsp.envs.arrays import Array
-from aerograsp.pipeline.errors import BadInput, RunFailed, require
+from aerograsp.pipeline.errors import BadInput, RunFailed
 from aerograsp.pipeline.evaluation.cell import Cell
 from aerograsp.pipeline.evaluation.lookup import find_policy_file
 from aerograsp.pipeline.experiment.source import commit
 from aerograsp.pipeline.settings.changes import changes_to_the_world
 from aerograsp.pipeline.settings.load import WORLD_FILE_KEYS, load_settings
 from aerograsp.pipeline.settings.schema import Settings, flatten
+from aerograsp.pipeline.settings.trained import is_embedded, trained_settings
 from aerograsp.pipeline.tracking.registry import Registry, version_uri
-from aerograsp.policies.files import weights_digest
+from aerograsp.policies.files import parse_policy, weights_digest
 from aerograsp.policies.policy import Policy
 
 BASELINE_FORMAT_VERSION = 1
 BASELINE_TAG = "baseline"
 """Of a model version. It names a file of that version's run."""
+_IN_THE_POLICY = "(in the policy file)"
 SHIPPED = Path(__file__).parent / "shipped"
 
 
 def kind_of(policy: Policy) -> str:
     return "student" if policy.sighted else "teacher"
-
-
-def require_nightly_episodes(settings: Settings) -> None:
-    usual = load_settings([f"profile={settings.profile}"])
-    for key, own in (("eval_seeds", "seed"), ("episodes", "episodes"), ("condition", "condition")):
-        require(
-            getattr(settings, key) == getattr(usual, key),
-            f"{key} has no effect here; set nightly.{own} in its place",
-        )
 
 
 def nightly_cell(settings: Settings, kind: str) -> Cell:
@@ -56,15 +49,19 @@ class Baseline:
     def measure(cls, policy: Policy, settings: Settings) -> "Baseline":
         wanted, table = settings.nightly, nightly_cell(settings, kind_of(policy)).score(policy)
         words = [f"nightly.seed={wanted.seed}", f"nightly.condition={json.dumps(wanted.condition)}"]
+        for word in changes_to_the_world(settings):
+            key, _, value = word.partition("=")
+            words.append(f"{key}={_IN_THE_POLICY}" if key in WORLD_FILE_KEYS and is_embedded(value) else word)
         failed = table.loc[table["success"] == 0, "episode"].tolist()
-        return cls(
-            weights_digest(policy), commit(), words + changes_to_the_world(settings), len(table), failed
-        )
+        return cls(weights_digest(policy), commit(), words, len(table), failed)
 
-    def cell(self, kind: str, today: Settings) -> Cell:
+    def cell(self, kind: str, today: Settings, policy_file: bytes) -> Cell:
         """A file of its world is read from where today's settings have it, which in a job is elsewhere."""
         stored, given = [word.partition("=")[0] for word in self.words], dict(flatten(asdict(today)))
         files = [f"{key}={given[key]}" for key in WORLD_FILE_KEYS if key in stored and given[key]]
+        if embedded := [word.partition("=")[0] for word in self.words if word.endswith(f"={_IN_THE_POLICY}")]:
+            trained = dict(flatten(trained_settings(parse_policy(policy_file)[1], set(), {}, False)))
+            files += [f"{key}={trained[key]}" for key in embedded]
         episodes = f"nightly.episodes={min(self.episodes, today.nightly.episodes)}"
         return nightly_cell(load_settings([*self.words, *files, episodes]), kind)
 

@@ -37,5 +37,5 @@ def compare(old: Array, new: Array) -> Comparison:
     centre = (gained - lost) / (count + 2)
     error = math.sqrt(gained + lost + 1 - (gained - lost) ** 2 / (count + 2)) / (count + 2)
     old_pct, new_pct = 100 * float(old.mean()), 100 * float(new.mean())
-    low_pct, high_pct = 100 * (centre - _Z * error), 100 * (centre + _Z * error)
+    low_pct, high_pct = 100 * max(centre - _Z * error, -1), 100 * min(centre + _Z * error, 1)
     return Comparison(count, old_pct, new_pct, lost, gained, new_pct - old_pct, low_pct, high_pct)

@@ -34,7 +34,9 @@ def ask(
         def score(label: str, policy: Result, cell: Cell) -> Result | None:
             return need(Stage("evaluation", f"{kind}-nightly", 0, cell, {"policy": policy}, label))
 
-        scores = {_AS_PROMOTED: score("champion", holder, champion.baseline.cell(kind, settings))}
+        scores = {
+            _AS_PROMOTED: score("champion", holder, champion.baseline.cell(kind, settings, champion.file))
+        }
         if given or wanted.train:
             scores[_TO_BEAT] = score("champion", holder, cell)
         challengers = dict(given)

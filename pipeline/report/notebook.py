@@ -6,7 +6,7 @@ from pathlib import Path
 from IPython.display import Image, Video, display
 
 from aerograsp.pipeline.commands.inspect import play
-from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.invocation import command_settings
 from aerograsp.pipeline.studies.findings import Findings
 
 from . import figures
@@ -16,7 +16,7 @@ from .lookup import Lookup
 def watch(words: list[str]) -> None:
     """The episode that `aerograsp play` flies with these words."""
     with tempfile.TemporaryDirectory() as folder:
-        play(load_settings([*words, f"out={folder}"]))
+        play(command_settings("play", [*words, f"out={folder}"]))
         display(Image(Path(folder, "trace.png").read_bytes(), width=500))
         if (video := Path(folder, "video.mp4")).exists():
             display(Video(video.read_bytes(), embed=True, mimetype="video/mp4"))

@@ -14,7 +14,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from aerograsp.pipeline.studies.catalogue import OBJECTS, STUDIES, Entry
-from aerograsp.pipeline.studies.findings import Finding, Findings
+from aerograsp.pipeline.studies.findings import Finding, Findings, Setup
 from aerograsp.pipeline.studies.ledger import Ledger
 
 from . import figures
@@ -94,6 +94,11 @@ def report_files(findings: Findings, ledger: Ledger, ui: str) -> dict[str, bytes
     grasp = footage("acquisition/student", "film")
     animation = {"grasp.gif": grasp.animation()} if grasp and grasp.video else {}
     return {name: text.encode() for name, text in files.items()} | animation
+
+
+def table_files() -> list[str]:
+    names = _tables(Lookup(Findings(Setup("fast", [], [0]), {})))
+    return [f"tables/{name}.{suffix}" for name in names for suffix in ("csv", "tex")]
 
 
 def _tables(found: Lookup) -> dict[str, Table]:

@@ -5,6 +5,7 @@ import json
 from mlflow.entities import Metric, Param
 
 from aerograsp.pipeline.experiment.experiment import Experiment
+from aerograsp.pipeline.tracking.names import parameter_key
 
 from .trials import Trial
 
@@ -30,7 +31,9 @@ def record(experiment: Experiment, name: str, trial: Trial) -> None:
     ).info
     metrics = [Metric("success_pct", 100 * score, run.start_time, steps) for steps, score in trial.scores]
     client.log_batch(
-        run.run_id, metrics, [Param(key, json.dumps(value)) for key, value in trial.values.items()]
+        run.run_id,
+        metrics,
+        [Param(parameter_key(key), json.dumps(value)) for key, value in trial.values.items()],
     )
     client.set_tag(run.run_id, "outcome", outcome)
     client.set_terminated(run.run_id, {"finished": "FINISHED", "failed": "FAILED"}.get(outcome, "KILLED"))

@@ -9,7 +9,9 @@ from ray import tune
 from ray.tune.search.variant_generator import generate_variants
 
 from aerograsp.pipeline.errors import BadInput, require, require_choice
-from aerograsp.pipeline.settings.load import WORLD_FILE_KEYS, nested, with_words
+from aerograsp.pipeline.settings.dotted import nested
+from aerograsp.pipeline.settings.load import WORLD_FILE_KEYS, with_words
+from aerograsp.pipeline.settings.margins import check_training
 from aerograsp.pipeline.settings.schema import Dimension, Settings, flatten
 from aerograsp.pipeline.student.recipe import student_recipes
 from aerograsp.pipeline.teacher.recipe import teacher_recipe
@@ -71,7 +73,8 @@ def _domain(dimension: Dimension) -> Any:
 
 def _with(settings: Settings, values: Values) -> Settings:
     try:
-        return with_words(settings, values)
+        check_training(trial := with_words(settings, values), settings.search.policy == "student")
+        return trial
     except BadInput as error:
         raise BadInput(f"search.space drew {values}: {error}") from error
 

@@ -9,6 +9,7 @@ from typing import Any
 from aerograsp.pipeline.errors import BadInput
 
 from .load import load_settings, merged, read_conf
+from .margins import check_training
 from .schema import NOT_IDENTITY, Settings, flatten
 
 _WORLD = ("cameras", "conditions", "grasp", "object", "robot", "shapes", "task")
@@ -24,7 +25,8 @@ def with_variant(settings: Settings, name: str) -> Settings:
     if settings.profile == "smoke":
         layer = _without(layer, read_conf("profiles/smoke"))
     try:
-        return merged([asdict(settings), layer])
+        check_training(variant := merged([asdict(settings), layer]))
+        return variant
     except BadInput as error:
         raise BadInput(f"your settings do not suit the variant {Path(name).name}: {error}") from error
 

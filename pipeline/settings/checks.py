@@ -12,6 +12,7 @@ from aerograsp.pipeline.errors import require, require_choice
 from aerograsp.policies.policy import MEMORY
 
 from .addresses import bucket_address
+from .margins import check_margins
 from .object_checks import check_objects
 from .robots import checked_robot
 from .schema import Settings, flatten
@@ -58,6 +59,7 @@ def check(settings: Settings) -> None:
     _check_choices(settings)
     bucket_address(settings.storage)
     check_objects(settings, checked_robot(settings.robot))
+    check_margins(settings)
     check_student(settings)
     check_teacher(settings)
 

@@ -18,6 +18,7 @@ from aerograsp.pipeline.folders import read_at_most, user_path
 
 from .addresses import is_address
 from .checks import check
+from .dotted import expanded, nested
 from .schema import Settings
 from .yaml_text import MAX_BYTES, read_yaml
 
@@ -26,28 +27,36 @@ _DEFAULTS = ("defaults", "conditions", "objects", "teacher", "student")
 _POLICY_KEYS = ("policy", "candidate")
 WORLD_FILE_KEYS = ("object.mesh", "robot.mjcf")
 _PATH_KEYS = (*_POLICY_KEYS, "out", "home", "storage", "export", "reproduce.scans", *WORLD_FILE_KEYS)
+_NAME_KEYS = ("condition", "object.shape")
 
 
 def load_settings(words: Sequence[str] = (), files: Sequence[Path] = ()) -> Settings:
-    chosen = [*map(_read_user_file, files), *map(_read_word, words)]
-    for layer in chosen:
-        _check_shape(layer, Settings, "")
+    check(settings := layered([*map(read_user_file, files), *map(read_word, words)]))
+    return settings
+
+
+def layered(chosen: list[dict[str, Any]], under: dict[str, Any] | None = None) -> Settings:
+    """Merge the defaults, the profile, `under` and the user's layers. Their values are not yet checked."""
+    _check_shape(under := under or {}, Settings, "")
     defaults = [read_conf(name) for name in _DEFAULTS]
     profile = [layer["profile"] for layer in defaults + chosen if "profile" in layer][-1]
     require_choice("profile", profile, sorted(path.stem for path in (_CONF / "profiles").glob("*.yaml")))
-    task = [layer["task"] for layer in defaults + chosen if "task" in layer][-1]
+    task = [layer["task"] for layer in (*defaults, under, *chosen) if "task" in layer][-1]
     implied = {"grasp": "contact"} if task == "carry" else {}
-    return merged([*defaults, read_conf(f"profiles/{profile}"), implied, *chosen])
+    return _typed([*defaults, read_conf(f"profiles/{profile}"), under, implied, *chosen])
 
 
 def merged(layers: list[dict[str, Any]]) -> Settings:
+    check(settings := _typed(layers))
+    return settings
+
+
+def _typed(layers: list[dict[str, Any]]) -> Settings:
     try:
         tree = cast(DictConfig, OmegaConf.merge(Settings, *map(_without_interpolation, layers)))
-        settings = cast(Settings, OmegaConf.to_object(tree))
+        return cast(Settings, OmegaConf.to_object(tree))
     except OmegaConfBaseException as error:
         raise BadInput(f"{error.full_key}: {str(error).splitlines()[0]}") from error
-    check(settings)
-    return settings
 
 
 def with_words(settings: Settings, values: dict[str, Any]) -> Settings:
@@ -57,22 +66,17 @@ def with_words(settings: Settings, values: dict[str, Any]) -> Settings:
     return merged([asdict(settings), *layers])
 
 
-def nested(key: str, value: Any) -> dict[str, Any]:
-    for part in reversed(key.split(".")):
-        value = {part: value}
-    return cast(dict[str, Any], value)
-
-
 def read_conf(name: str) -> dict[str, Any]:
     return read_yaml((_CONF / f"{name}.yaml").read_bytes(), name) or {}
 
 
-def _read_user_file(file: Path) -> dict[str, Any]:
+def read_user_file(file: Path) -> dict[str, Any]:
     text = read_at_most(MAX_BYTES, file, f"the config file {file}")
     require(bool(text.strip()), f"the config file {file} is empty")
     layer = read_yaml(text, str(file)) or {}
     if not isinstance(layer, dict):
         raise BadInput(f"{file} must hold `key: value` lines")
+    _check_shape(layer := expanded(layer), Settings, "")
     for key in _PATH_KEYS:
         section, _, last = key.rpartition(".")
         group = layer.get(section) if section else layer
@@ -89,14 +93,18 @@ def _beside(file: Path, name: str) -> str:
     return str(user_path(str(file.parent)) / os.path.expanduser(name))  # noqa: PTH111
 
 
-def _read_word(word: str) -> dict[str, Any]:
+def read_word(word: str) -> dict[str, Any]:
     key, equals, text = word.partition("=")
     if not equals or not text:
         raise BadInput(f"expected key=value, but got {word!r}")
     if key in WORLD_FILE_KEYS and text == "null":
-        return nested(key, None)
-    # A path stays as it was typed, even if it looks like a number.
-    return nested(key, text if key in _PATH_KEYS else read_yaml(text.encode(errors="replace"), key))
+        value = None
+    elif key in _PATH_KEYS or key in _NAME_KEYS:  # it stays as it was typed, even if it looks like a number
+        value = text
+    else:
+        value = read_yaml(text.encode(errors="replace"), key)
+    _check_shape(layer := nested(key, value), Settings, "")
+    return layer
 
 
 def _check_shape(value: Any, kind: Any, key: str) -> None:

@@ -10,8 +10,7 @@ from aerograsp.envs.robot import Robot
 from aerograsp.envs.solids import GRASP_HEIGHT_M, PART_KINDS, Solid
 from aerograsp.pipeline.errors import require, require_choice
 
-from .schema import ObjectSettings, RobotSettings, Settings
-from .worlds import chosen_object
+from .schema import ObjectSettings, Settings
 
 _BUILT_IN = ("cylinder", "random", "procedural")
 _LEAST, _MOST_PARTS = 0.001, 8
@@ -55,12 +54,6 @@ def check_objects(settings: Settings, robot: Robot) -> None:
             bool(wanted.mesh or not given),
             f"object.{name} is a mesh's, and would have no effect without object.mesh",
         )
-    source = chosen_object(settings)
-    if settings.robot != RobotSettings():  # the default one may be scored on loads that it fails with
-        mass = wanted.mass or (
-            MASS_KG[1] if wanted.shape == "procedural" else max(item.mass for item in source.items())
-        )
-        require(robot.hover_margin(mass) > 0, f"the robot cannot hover with {mass:.3g} kg at its tool point")
 
 
 def _check_procedural(wanted: ObjectSettings, limits: _Limits) -> None:

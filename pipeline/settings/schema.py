@@ -18,6 +18,7 @@ NOT_IDENTITY = (
     "episode",
     "condition",
     "out",
+    "overwrite",
     "home",
     "storage",
     "patience_s",
@@ -265,6 +266,7 @@ class Settings:
     viewer: bool
     search: Search
     out: str | None
+    overwrite: bool
     home: str
     storage: str | None
     patience_s: float

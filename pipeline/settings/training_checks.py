@@ -98,11 +98,3 @@ def _check_conditions(key: str, odds: dict[str, float], settings: Settings) -> N
     require(any(odds.values()), f"{key}.conditions needs odds above 0")
     for name in odds:
         require_choice(f"{key}.conditions entry", name, settings.conditions)
-
-
-def require_whole_teacher(settings: Settings) -> None:
-    last = settings.teacher.curriculum[-1]
-    require(
-        settings.stage in (None, last),
-        f"stage={settings.stage} is for the teacher command; a student always learns from stage={last}",
-    )

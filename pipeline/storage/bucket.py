@@ -20,6 +20,14 @@ from .lease import Lease, Taken
 
 Answer = TypeVar("Answer")
 _REFUSALS = (exceptions.BotoCoreError, exceptions.ClientError)
+# These come with status 400, when a request stalled or was damaged on its way.
+_TRANSIENT = (
+    "RequestTimeout",
+    "RequestTimeoutException",
+    "BadDigest",
+    "IncompleteBody",
+    "XAmzContentSHA256Mismatch",
+)
 
 
 @cache
@@ -28,6 +36,7 @@ def _client(endpoint: str | None) -> Any:
         connect_timeout=5,
         read_timeout=30,
         retries={"total_max_attempts": 1},  # `outlast` does the waiting
+        request_checksum_calculation="when_required",  # some stores refuse a CRC32 beside our MD5
         response_checksum_validation="when_required",  # `load` does that, and sets the object aside
     )
     try:
@@ -44,7 +53,7 @@ def _md5(data: bytes) -> str:
 def is_outage(error: BaseException) -> bool:
     if isinstance(error, exceptions.ClientError):
         status = error.response["ResponseMetadata"]["HTTPStatusCode"]
-        return status >= 500 or status in (408, 429)
+        return status >= 500 or status in (408, 429) or error.response["Error"].get("Code") in _TRANSIENT
     broken = exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError
     return isinstance(error, broken)
 

@@ -11,6 +11,7 @@ from aerograsp.pipeline.settings.schema import Settings
 
 from .base import Storage
 from .folder import Folder
+from .out_folder import OutFolder
 
 
 def open_storage(settings: Settings) -> Storage:
@@ -33,16 +34,16 @@ def _bucket(address: tuple[str, str, str | None], patience_s: float) -> Storage:
 def open_out(settings: Settings, name: str) -> Storage:
     """For what a command hands to its user: `out`, or a folder of this name in the storage."""
     if settings.out:
-        return Folder(writable_folder("out", settings.out), checksums=False)
+        return local_out(settings, name)
     out = open_storage(settings).within(results_key(shipment().job or name))
     return replace(out, checksums=False) if isinstance(out, Folder) else out
 
 
-def local_out(settings: Settings, name: str) -> Path:
+def local_out(settings: Settings, name: str) -> Folder:
     """As `open_out`, for the commands that need no storage: `out`, or a folder in the home."""
     if settings.out:
-        return writable_folder("out", settings.out)
-    return writable_folder("home", str(Path(settings.home, results_key(name))))
+        return OutFolder(writable_folder("out", settings.out), overwrite=settings.overwrite)
+    return Folder(writable_folder("home", str(Path(settings.home, results_key(name)))), checksums=False)
 
 
 def results_key(name: str) -> str:

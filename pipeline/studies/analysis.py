@@ -9,10 +9,11 @@ from aerograsp.pipeline.errors import BadInput
 from aerograsp.pipeline.experiment.stage import EPISODES_FILE, POLICY_FILE
 from aerograsp.pipeline.folders import user_path
 from aerograsp.pipeline.settings.changes import as_word
+from aerograsp.pipeline.settings.command_keys import reads
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.tracking.store import Store
 
-from .catalogue import STUDIES, Entry
+from .catalogue import STUDIES, Entry, Test
 from .ledger import Ledger
 
 
@@ -48,10 +49,10 @@ class Analysis:
         entry, name = self._place(run_id)
         test, setup = STUDIES[entry.study].tests(entry.variant)[name], self.findings.setup
         changes = test.settings | {f"object.{key}": value for key, value in test.object.items()}
+        words = [*setup.changes, *(as_word(key, value) for key, value in changes.items())]
         return [
             f"profile={setup.profile}",
-            *setup.changes,
-            *(as_word(key, value) for key, value in changes.items()),
+            *(word for word in words if _bears_on(word, test, words)),
             f"condition={test.condition}",
             f"home={self._home}",
             f"policy=runs:/{self._ledger.policy_run(run_id)}/{POLICY_FILE}",
@@ -65,3 +66,16 @@ class Analysis:
                 if measured.run_id == run_id:
                     return finding.entry, test
         raise BadInput(f"{run_id!r} is no cell of this reproduction")
+
+
+def _bears_on(word: str, test: Test, words: list[str]) -> bool:
+    """Say whether `play` would use this word for an episode of the test. It refuses any other."""
+    key = word.partition("=")[0]
+    if key.startswith("conditions."):
+        return key.startswith(f"conditions.{test.condition}.")
+    if key.startswith("shapes."):
+        shapes = [each.removeprefix("object.shape=") for each in words if each.startswith("object.shape=")]
+        return any(shape == "random" or key.startswith(f"shapes.{shape}.") for shape in shapes[-1:])
+    if key == "cameras":
+        return test.policy != "teacher"
+    return reads("play", key)

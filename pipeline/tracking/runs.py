@@ -13,6 +13,7 @@ from aerograsp.pipeline.experiment.stage import CHECKPOINT, History, Result, Sta
 from aerograsp.pipeline.settings.schema import Settings, flatten
 from aerograsp.pipeline.storage.base import Storage
 
+from .names import parameter_key
 from .registry import Registry, version_uri
 from .store import Store, insisting
 
@@ -192,7 +193,8 @@ class Tracker:
         run_id = run.info.run_id
         self._status_before.setdefault(run_id, run.info.status)
         self._client.update_run(run_id, status="RUNNING")
-        if missing := [Param(key, str(value)) for key, value in flatten(facts) if key not in run.data.params]:
+        parameters = {parameter_key(key): str(value) for key, value in flatten(facts)}
+        if missing := [Param(key, text) for key, text in parameters.items() if key not in run.data.params]:
             self._client.log_text(run_id, json.dumps(facts, indent=2), "config.json")
             self._client.log_batch(run_id, params=missing)
         return run_id

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import shutil
+import sqlite3
 import tempfile
 from collections.abc import Callable
 from functools import cached_property, wraps
@@ -24,6 +26,7 @@ from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage import bucket
 
 from .address import server_uri
+from .relocation import moved_roots, relocate
 
 Answer = TypeVar("Answer")
 Arguments = ParamSpec("Arguments")
@@ -44,6 +47,9 @@ class Store:
         self._patience_s, self._answered, self._busy = settings.patience_s, False, False
         # A server decides for itself, so that those who read its runs need no key to our storage.
         self._artifacts = "" if self.server else _artifacts_uri(settings)
+        self._folders = [self.home / "artifacts"]
+        if settings.storage and not bucket_address(settings.storage):
+            self._folders.insert(0, user_path(settings.storage) / "artifacts")
 
     @classmethod
     def existing(cls, settings: Settings) -> "Store":
@@ -59,6 +65,8 @@ class Store:
     @cached_property
     def client(self) -> MlflowClient:
         logging.getLogger("mlflow").setLevel(logging.ERROR)
+        if self.exists and not self.server:
+            self._follow_a_move()
         client = MlflowClient(self.uri, self.uri)
         # An experiment's files stay where they first went, and MLflow would look for that bucket at Amazon.
         for each in [] if self.server else client.search_experiments(ViewType.ALL, filter_string=_OURS):
@@ -88,7 +96,7 @@ class Store:
 
         try:
             answer = outlast(f"MLflow at {self.name}", self._patience_s * self._answered, self._away, attempt)
-        except (MlflowException, OSError, BotoCoreError, ClientError) as error:
+        except (MlflowException, OSError, sqlite3.Error, BotoCoreError, ClientError) as error:
             raise RunFailed(f"MLflow at {self.name}: {str(error).splitlines()[0]}") from error
         self._answered = True
         return answer
@@ -132,6 +140,16 @@ class Store:
             raise
         with tempfile.TemporaryDirectory() as folder:
             return Path(self.client.download_artifacts(run_id, name, folder)).read_bytes()
+
+    def _follow_a_move(self) -> None:
+        database = self.home / "mlflow.db"
+        if not (moves := moved_roots(database, self._folders)):
+            return
+        if not (os.access(database, os.W_OK) and os.access(self.home, os.W_OK)):
+            self._copy = tempfile.TemporaryDirectory(prefix="aerograsp-")  # it lasts as long as this object
+            database = Path(shutil.copyfile(database, Path(self._copy.name, database.name)))
+            self.uri = store_uri(database.parent)
+        relocate(database, moves)
 
     def _away(self, error: BaseException) -> bool:
         if isinstance(error, MlflowException):

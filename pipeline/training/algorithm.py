@@ -19,9 +19,10 @@ from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 from aerograsp.envs.config import EnvConfig
 from aerograsp.envs.interface import interface_of
 from aerograsp.envs.robot import Robot
-from aerograsp.pipeline.errors import Setback
+from aerograsp.pipeline.errors import WorkerDied
 from aerograsp.pipeline.experiment.stage import POLICY_FILE, History, Job, Report, Result
 from aerograsp.pipeline.settings.schema import Resources
+from aerograsp.pipeline.settings.trained import embedded_files
 from aerograsp.policies.files import build_policy, dump_policy, weights_digest
 from aerograsp.policies.policy import Policy, Tensors
 
@@ -102,7 +103,7 @@ class StageAlgorithm(Algorithm):
             try:
                 super().setup(config)
             except IndexError as error:  # RLlib takes the first reply from its runners, and had none
-                raise Setback("a runner died") from error
+                raise WorkerDied("a runner died") from error
         self.job: Job = self.config.job
         self.stage, self.recipe, self.storage = self.job.stage, self.job.stage.recipe, self.job.storage
         self.learner = self.learner_group.foreach_learner(lambda learner: learner).result_or_errors[0].get()
@@ -218,6 +219,8 @@ class StageAlgorithm(Algorithm):
             return
         interface = interface_of(Robot.of(self.recipe.world.robot), policy.sighted)
         provenance = {**self.job.provenance, "env_steps": self.env_steps, "interface": interface}
+        if embedded := embedded_files(self.recipe.world):
+            provenance["files"] = embedded
         self.storage.write(self.stage.file(POLICY_FILE), dump_policy(policy, provenance))
         shards = self.shards()
         own = [key.rpartition("/")[2] for key in shards if key.startswith(self.stage.folder)]

@@ -17,7 +17,7 @@ from torch import Tensor
 from aerograsp.envs.config import EnvConfig
 from aerograsp.envs.flight import ACTIONS
 from aerograsp.envs.observations import observation_space
-from aerograsp.pipeline.errors import Setback
+from aerograsp.pipeline.errors import WorkerDied
 from aerograsp.policies.policy import Policy
 
 from .rollout import Rollout
@@ -91,12 +91,12 @@ def fill_orders(group: Any, orders: list[Order]) -> list[Sample]:
     if not group.num_remote_env_runners():
         return [group.local_env_runner.sample(order=order) for order in orders]
     if group.num_healthy_remote_workers() < group.num_remote_env_runners():
-        raise Setback("a runner died")
+        raise WorkerDied("a runner died")
     runners = group.healthy_env_runner_ids()[: len(orders)]
     shares = [partial(_fill, orders=orders[i :: len(runners)]) for i in range(len(runners))]
     replies = group.foreach_env_runner(shares, local_env_runner=False, remote_worker_ids=runners)
     if len(replies) < len(runners):
-        raise Setback("a runner died")
+        raise WorkerDied("a runner died")
     for reply in replies:
         if isinstance(reply, Exception):
             raise reply

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, distributed
 
-from aerograsp.pipeline.errors import Setback
+from aerograsp.pipeline.errors import WorkerDied
 
 Item = TypeVar("Item")
 
@@ -43,7 +43,7 @@ def _exchange() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        raise Setback("a learner was lost") from error
+        raise WorkerDied("a learner was lost") from error
 
 
 def gather(items: list[Item]) -> list[Item]:

@@ -10,6 +10,7 @@ import boto3
 import pytest
 
 from aerograsp.pipeline.errors import BadInput, RunFailed, Setback
+from aerograsp.pipeline.storage.bucket import _client
 
 
 def plain_client(storage):
@@ -47,6 +48,24 @@ def test_the_server_refuses_bytes_that_changed_on_the_way(s3, monkeypatch):
     with pytest.raises(RunFailed):
         storage.write("a", b"new")
     assert storage.get("a")["Body"] == b"old"
+
+
+def test_a_write_carries_one_checksum_and_is_sent_again_if_it_was_damaged_on_the_way(s3):
+    storage, sent = s3.storage("resent"), []
+
+    def damage_the_first(request, **_):
+        sent.append({name.lower() for name in request.headers})
+        if len(sent) == 1:
+            request.headers.replace_header("Content-MD5", "A" * 22 + "==")
+
+    events = _client(storage.endpoint).meta.events
+    events.register("before-sign.s3.PutObject", damage_the_first)
+    try:
+        storage.write("a", b"whole")
+    finally:
+        events.unregister("before-sign.s3.PutObject", damage_the_first)
+    assert storage.read("a") == b"whole" and len(sent) == 2
+    assert "content-md5" in sent[1] and not any("checksum" in name for name in sent[1])
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,8 @@ def test_compose_has_no_default_secret_and_publishes_on_loopback_alone(tmp_path)
     assert {(port["host_ip"], port["target"]) for port in ports} == {
         ("127.0.0.1", n) for n in (5000, 8265, 8333)
     }
+    ours = [service for service in config["services"].values() if service["image"] == "aerograsp"]
+    assert sum("build" in each for each in ours) == 1 and {each["pull_policy"] for each in ours} == {"never"}
     for name in ("worker", "postgres"):
         assert all(config["networks"][each]["internal"] for each in config["services"][name]["networks"])
     assert len(config["services"]["worker"]["environment"]["RAY_AUTH_TOKEN"]) == 40
@@ -63,4 +65,6 @@ def test_the_launchers_file_fits_rays_schema_and_installs_nothing():
     config = prepare_config(yaml.safe_load((INFRA / "aws/cluster.yaml").read_text()))
     validate_config(config)
     assert config["auth_mode"] == "token" and config["provider"]["use_internal_ips"]
+    registry = config["docker"]["image"].partition("/")[0]
+    assert any("docker login" in each and registry in each for each in config["initialization_commands"])
     assert "pip install" not in json.dumps(config)

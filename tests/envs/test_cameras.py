@@ -60,6 +60,7 @@ POSES = {
     [*((None, pose) for pose in POSES), ("sugar_box", "approaching"), ("screwdriver", "approaching")],
 )
 @pytest.mark.parametrize("name", BOTH)
+@pytest.mark.opengl
 def test_points_are_a_uniform_sample_of_the_pixels_that_mujoco_renders(rig, shapes, name, shape, pose):
     flight = rig(cameras=BOTH, **({"object": shapes[shape], "yaws_deg": [60]} if shape else {}))
     offset, fingers = POSES[pose]
@@ -85,6 +86,7 @@ def test_points_are_a_uniform_sample_of_the_pixels_that_mujoco_renders(rig, shap
             assert tenths == pytest.approx(tenths.mean(), rel=0.12)
 
 
+@pytest.mark.opengl
 def test_the_poses_cover_occlusion_by_the_robot_and_by_the_table(rig):
     for pose, name, hider in (
         ("at the grasp", "body", "robot"),
@@ -170,6 +172,7 @@ def test_an_unknown_mount_error_shifts_the_cloud_by_up_to_its_size():
 
 
 @pytest.mark.parametrize("name", BOTH)
+@pytest.mark.opengl
 def test_a_whole_image_is_the_one_that_mujoco_renders(rig, name):
     flight = rig(cameras=BOTH)
     flight.place_tool((-0.05, 0.02, 0))

@@ -63,8 +63,22 @@ def test_each_format_gives_the_same_object(tmp_path, suffix):
         lambda data: b"mtllib absent.mtl\nusemtl paint\n" + data,
         lambda data: data.rstrip().rpartition(b"\n")[0],
         lambda data: data.replace(b" ", b"\t").replace(b"\n", b"\n  "),
+        lambda data: data.replace(b"\nf ", b"\nv 9 9 9\nf ", 1),
+        lambda data: data.replace(b"\nf ", b"\nv 9 9 9\nf ", 1).rstrip(),
+        lambda data: data.replace(b"\n", b" # note\n").replace(b"\nf ", b"\nf \\\n"),
     ],
-    ids=["BOM", "CRLF", "UTF-16", "Latin-1", "no material", "not watertight", "tabs"],
+    ids=[
+        "BOM",
+        "CRLF",
+        "UTF-16",
+        "Latin-1",
+        "no material",
+        "not watertight",
+        "tabs",
+        "loose vertex",
+        "loose vertex and no line end",
+        "comments and long lines",
+    ],
 )
 def test_a_file_as_people_save_it_gives_the_same_object(tmp_path, change):
     assert_is_the_carton(loaded(saved(tmp_path, carton(), change=change)))
@@ -83,6 +97,49 @@ def test_millimetres_work_when_named_and_are_suggested_when_not(tmp_path):
         loaded(path)
     (item,) = loaded(path, "object.units=mm", "object.grasp_point=[300,-200,-20]").items()
     assert item.grasp_height == pytest.approx(0.05, abs=2e-4)
+
+
+def test_each_unit_that_fits_is_listed_with_the_size_that_it_gives(tmp_path):
+    with pytest.raises(BadInput) as refusal:
+        loaded(saved(tmp_path, trimesh.creation.box([7, 6, 32])))
+    for hint in ("cm would make it 70 x 60 x 320 mm", "mm would make it 7 x 6 x 32", "in would make it 178"):
+        assert f"object.units={hint}" in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "upright",
+    [
+        trimesh.creation.cylinder(0.02, 0.095),
+        trimesh.creation.box(bounds=[[-0.03, -0.02, 0], [0.03, 0.02, 0.095]]),
+    ],
+    ids=["round towards z", "standing on y = 0"],
+)
+def test_a_mesh_that_seems_to_have_y_up_needs_its_axis_named(tmp_path, upright):
+    assert loaded(saved(tmp_path, upright)).size_m[2] == pytest.approx(0.095)
+    path = saved(tmp_path, upright.copy().apply_transform(rotation_matrix(-np.pi / 2, [1, 0, 0])))
+    with pytest.raises(BadInput, match=r"object\.up=y stands it 95 mm tall, and object\.up=z 40 mm"):
+        loaded(path)
+    assert [loaded(path, f"object.up={up}").size_m[2] for up in "yz"] == pytest.approx([0.095, 0.04])
+
+
+def test_negative_indices_count_back_from_their_own_object(tmp_path):
+    lines = []
+    for low, high in ((0, 0.06), (0.06, 0.14)):
+        box = trimesh.creation.box(bounds=[[0, 0, low], [0.09, 0.04, high]])
+        lines += [f"o part{low}", *(f"v {x} {y} {z}" for x, y, z in box.vertices)]
+        lines += [f"f {a}//1 {b}//1 {c}//1" for a, b, c in box.faces - 8]
+    (tmp_path / "two.obj").write_text("\n".join(lines))
+    assert_is_the_carton(loaded(tmp_path / "two.obj"))
+
+
+def test_a_draco_glb_is_read_and_another_compression_is_named(tmp_path):
+    data = carton().export(file_type="glb", extension_draco=True)
+    (path := tmp_path / "small.glb").write_bytes(data)
+    assert b"KHR_draco_mesh_compression" in data
+    assert_is_the_carton(loaded(path))
+    path.write_bytes(data.replace(b'KHR_draco_mesh_compression"', b'EXT_meshopt_compression"   '))
+    with pytest.raises(BadInput, match="EXT_meshopt_compression"):
+        loaded(path)
 
 
 def test_its_path_is_relative_to_the_config_file_and_its_content_names_it(tmp_path):

@@ -89,3 +89,18 @@ def test_setbacks_end_a_stage_only_when_it_makes_no_progress_between_them(tmp_pa
     assert [goes_on_after(20 / 30) for _ in range(5)] == [True] * 4 + [False]
     assert list(agenda.failures.values()) == ["teacher/approach seed 0 failed: lost, 6 times in a row"]
     assert not agenda.ready
+
+
+def test_a_worker_that_dies_twice_at_one_point_fails_its_stage_unless_nodes_were_lost(tmp_path):
+    agenda = Agenda(lambda need: all_policies(need, SETTINGS, 0), Folder(tmp_path), (said := []).append)
+    agenda.lost_nodes = {"long ago"}
+
+    def goes_on_after(progress, *lost):
+        agenda.advanced(stage := agenda.take(), progress)
+        return agenda.worker_died(stage, "a runner died", {"long ago", *lost})
+
+    assert goes_on_after(0.1) and goes_on_after(0.2) and "node" not in "".join(said)
+    # Ray notices each node only by the next death.
+    assert goes_on_after(0.2, "a") and goes_on_after(0.2, "a", "b") and "a node was lost" in said[-1]
+    assert not goes_on_after(0.2, "a", "b")
+    assert "a runner died, twice at one point and with no node lost" in str(agenda.failures)

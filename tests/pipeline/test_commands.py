@@ -31,10 +31,13 @@ from aerograsp.policies.files import parse_policy
 AEROGRASP = str(Path(sys.executable).with_name("aerograsp"))
 # One stage is long enough to be stopped in the middle.
 SMOKE = ["profile=smoke", "teacher.stages.closure.env_steps=10240"]
+LOOPBACK = {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
 
-def run(*words, before=()):
-    return subprocess.run([*before, AEROGRASP, *map(str, words)], capture_output=True, text=True, timeout=500)
+def run(*words, before=(), **options):
+    return subprocess.run(
+        [*before, AEROGRASP, *map(str, words)], capture_output=True, text=True, timeout=500, **options
+    )
 
 
 def wait_for(condition):
@@ -81,6 +84,7 @@ def test_the_pipeline_continues_after_a_kill_and_prints_table_three(finished):
     assert re.search(r"\| student +\| dr_camera +\| 0 +\| [\d.]+ \(95.84\) .*/12 ", resumed.stdout)
     assert all(re.match("(teacher|student|evaluation)/", line) for line in resumed.stderr.splitlines())
     assert "Not the standard scoring: episodes=4, paper_protocol.worlds=2, " in resumed.stdout
+    assert "grasp: latch; robot: default; object: the shape cylinder, 40 x 40 x 95 mm" in resumed.stdout
     (out,) = home.glob("results/*")
     assert list(pd.read_csv(out / "table3.csv")["episodes"]) == [12] * 7
     assert {path.stem for path in out.glob("*.safetensors")} == {"teacher-seed0", "bc-seed0", "student-seed0"}
@@ -120,7 +124,12 @@ def test_after_success_nothing_is_trained_again(finished, words, monkeypatch):
 def test_evaluate_takes_a_policy_from_mlflow_and_agrees_with_the_table(finished, tmp_path):
     home = finished[0]
     uri = f"runs:/{runs(home)[1]['student/consolidation seed 0'].info.run_id}/policy.safetensors"
-    assert main(["evaluate", *SMOKE, f"policy={uri}", "condition=dr", f"home={home}", f"out={tmp_path}"]) == 0
+    assert (
+        main(
+            ["evaluate", "profile=smoke", f"policy={uri}", "condition=dr", f"home={home}", f"out={tmp_path}"]
+        )
+        == 0
+    )
     (cell,) = home.glob("stages/*/evaluation-student-dr-*/episodes.csv")
     assert (tmp_path / "episodes.csv").read_text() == cell.read_text()
 
@@ -148,6 +157,52 @@ def test_a_registered_policy_loads_through_pyfunc(finished):
     environment = {**os.environ, "MLFLOW_TRACKING_URI": store_uri(finished[0])}
     ran = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
     assert ran.stdout == "(2, 8)\n", ran.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "name"), [("pipeline", "table3.md"), ("student", "bc-seed0.safetensors")]
+)
+def test_training_replaces_only_its_own_files_in_out(finished, tmp_path, capsys, monkeypatch, command, name):
+    monkeypatch.delattr("ray.init")
+    words = [command, *SMOKE, f"home={finished[0]}", f"out={tmp_path}"]
+    assert main(words) == main(words) == 0
+    written = (tmp_path / name).read_bytes()
+    (tmp_path / name).write_text("mine")
+    assert main(words) == 2 and f"{name} was not written by aerograsp" in capsys.readouterr().err
+    assert (tmp_path / name).read_text() == "mine"
+    assert main([*words, "overwrite=true"]) == 0 and (tmp_path / name).read_bytes() == written
+    # Another first stage gives another teacher, and that is refused before anything is trained.
+    assert main([*words, "teacher.stages.approach.env_steps=512"]) == 2
+    assert "teacher-seed0.safetensors is another trained policy" in capsys.readouterr().err
+
+
+def files_in(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_moved_home_opens_and_a_copy_trains_into_itself(finished, tmp_path, monkeypatch):
+    original = finished[0]
+    run_id = runs(original)[1]["student/consolidation seed 0"].info.run_id
+    copy = shutil.copytree(original, tmp_path / "copy")
+    before = files_in(original)
+    with monkeypatch.context() as patch:
+        patch.delattr("ray.init")
+        # It is a new experiment, with a run and files of its own, whose stages are all done.
+        assert main(["teacher", *SMOKE, "seeds=[0]", "object.random.count=9", f"home={copy}"]) == 0
+        assert main(["promote", "profile=smoke", "nightly.episodes=1", "policy=teacher", f"home={copy}"]) == 0
+    assert files_in(original) == before
+
+    moved = copy.rename(tmp_path / "moved é 50%")
+    original.rename(away := original.with_name("away"))
+    try:
+        for uri in ("models:/aerograsp-student/1", f"runs:/{run_id}/policy.safetensors"):
+            words = [f"policy={uri}", "episodes=1", "eval_seeds=[7]", f"home={moved}"]
+            assert main(["evaluate", *words]) == 0
+    finally:
+        away.rename(original)
+    client = MlflowClient(store_uri(moved), store_uri(moved))
+    sources = [each.source for each in client.search_model_versions()]
+    assert len(sources) == 3 and all(each.startswith(moved.as_uri()) for each in sources)
 
 
 def test_the_ui_serves_the_store(finished):
@@ -224,4 +279,63 @@ def test_training_listens_on_and_connects_to_loopback_alone(tmp_path):
     strace = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", "trace=bind,connect,sendto", "-o", log]
     assert run("teacher", "stage=approach", *SMOKE, f"home={tmp_path}", before=strace).returncode == 0
     addresses = set(re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', log.read_text()))
-    assert addresses and addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert addresses and addresses <= LOOPBACK
+
+
+@pytest.mark.skipif(not (shutil.which("strace") and shutil.which("ip")), reason="needs strace and ip")
+def test_ray_stays_on_loopback_in_a_program_that_imported_it_first(tmp_path):
+    """With no network to reach, in case it tried."""
+    script = "import ray; from aerograsp.pipeline.cluster.local import local_ray\n"
+    script += "with local_ray(): print(ray.get(ray.remote(lambda: 5).remote()))"
+    strace = [
+        "strace",
+        "-f",
+        "--seccomp-bpf",
+        "-qq",
+        "-e",
+        "trace=bind,connect,sendto",
+        "-o",
+        tmp_path / "calls",
+    ]
+    alone = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    ran = subprocess.run([*alone, *strace, sys.executable, "-c", script], capture_output=True, text=True)
+    assert ran.stdout == "5\n", ran.stderr
+    assert (
+        set(re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', (tmp_path / "calls").read_text())) <= LOOPBACK
+    )
+
+
+def test_odd_names_a_long_tmpdir_and_a_closed_pipe_do_not_stop_training(tmp_path):
+    (scratch := tmp_path / ("t" * 75)).mkdir()
+    (config := tmp_path / "odd.yaml").write_text(
+        "conditions: {dr+wind: {gust_n: 0.5}, ../a//" + "b" * 300 + ": {}}\n"
+        "shapes: {bottle (0.5L): {mass: 0.1, parts: [{kind: cylinder, width: 0.05, height: 0.2}]}}\n"
+        "object.shape: bottle (0.5L)\nteacher.stages.approach.conditions: {dr+wind: 1}\n"
+    )
+    words = ["teacher", "--config", config, "stage=approach", *SMOKE, f"home={tmp_path}"]
+    read_end, write_end = os.pipe()
+    os.close(read_end)
+    environment = {**os.environ, "TMPDIR": str(scratch)}
+    assert (
+        subprocess.run([AEROGRASP, *words], stdout=write_end, stderr=write_end, env=environment).returncode
+        == 0
+    )
+    found = runs(tmp_path)[1]
+    assert {each.info.status for each in found.values()} == {"FINISHED"}
+    (parent,) = (each for name, each in found.items() if name.startswith("smoke-"))
+    assert parent.data.params["conditions.dr_2B_wind.gust_n"] == "0.5"
+
+
+@pytest.mark.parametrize(
+    ("death", "retries", "cause"),
+    [("sys.exit(4)", 0, "the reward term fatal raised SystemExit(4)"), ("os._exit(4)", 1, "no node lost")],
+)
+def test_a_worker_that_is_certain_to_die_is_not_taken_for_a_lost_node(tmp_path, death, retries, cause):
+    (plugin := tmp_path / "fatal.py").write_text(
+        "import os, sys\nfrom aerograsp.envs.plugins import term\n"
+        f"@term\ndef fatal(now):\n    return {death} if len(now.failed) <= 16 else 0\n"
+    )
+    words = [f"plugins=[{plugin}]", "teacher.reward.fatal=1", "stage=approach", f"home={tmp_path}"]
+    failed = run("teacher", *SMOKE, *words)
+    assert failed.returncode == 3 and cause in failed.stderr.splitlines()[-1], failed.stderr
+    assert failed.stderr.count("going on from") == retries and "node was lost" not in failed.stderr

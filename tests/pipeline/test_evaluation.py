@@ -105,6 +105,7 @@ def test_default_folders_keep_different_results_apart(tmp_path):
     assert len(list(tmp_path.glob("results/*/episodes.csv"))) == 2
 
 
+@pytest.mark.opengl
 def test_play_saves_an_episode_that_plain_mujoco_can_show(tmp_path):
     assert main(["play", "eval_seeds=[11]", "episode=2", f"out={tmp_path}"]) == 0
     trace, qpos = pd.read_csv(tmp_path / "trace.csv"), np.load(tmp_path / "qpos.npy")
@@ -137,4 +138,6 @@ def test_play_without_opengl_saves_the_rest_and_names_the_package(tmp_path, monk
     script += "print(main(['play', 'out=.']), 'ray' in sys.modules)"
     played = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert played.stdout.endswith("0 False\n") and "libosmesa6" in played.stderr
-    assert {path.name for path in tmp_path.iterdir()} == {"trace.csv", "trace.png", "scene.mjb", "qpos.npy"}
+    assert {path.name for path in tmp_path.iterdir()} == {
+        *("trace.csv", "trace.png", "scene.mjb", "qpos.npy", ".aerograsp.json")
+    }

@@ -9,35 +9,43 @@ from pathlib import Path
 
 import mlflow
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
 from aerograsp.envs import masks
+from aerograsp.envs.config import TABLE_HEIGHT_M
 from aerograsp.envs.flight import CLOSE_BELOW
 from aerograsp.envs.single import GraspEnv
 from aerograsp.pipeline.cli import main
 from aerograsp.pipeline.evaluation.lookup import find_policy
 from aerograsp.pipeline.evaluation.trace import record_episode
+from aerograsp.pipeline.invocation import command_settings
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.worlds import scored_world
 from aerograsp.pipeline.training.rollout import Pilot
 from aerograsp.policies import runtime
 from aerograsp.policies.policy import TEACHER_CLOSES_BELOW
-from aerograsp.policies.runtime import Command, Frame, Runtime, State
+from aerograsp.policies.runtime import Command, Frame, Runtime, State, TargetLost
 
 ROOT = Path(__file__).parents[2]
 SETTINGS = load_settings()
-TASKS = {"student": "task=lift", "teacher": "task=lift", "carrier": "task=carry"}
+TASKS = {
+    "student": "task=lift",
+    "teacher": "task=lift",
+    "carrier": "task=carry",
+    "generalist": "grasp=contact",
+}
 LEVEL = State([0, 0, 0], [0, 0, 0], [0, 0, -1], 1.0, [0, 0.6, -0.6], [0, 0])
 
 
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mon export")
-    for name, task in TASKS.items():
-        assert main(["export", f"policy={name}", task, f"out={folder / name}"]) == 0
+    for name in TASKS:
+        assert main(["export", f"policy={name}", f"out={folder / name}"]) == 0
     return folder
 
 
@@ -48,7 +56,7 @@ def test_onnx_and_pyfunc_match_pytorch_over_whole_episodes(exported, name):
     session = onnxruntime.InferenceSession(exported / name / "policy.onnx")
     model = mlflow.pyfunc.load_model(str(exported / name))
     listed = json.loads((exported / name / "policy.json").read_text())["inputs"]
-    assert [(each["name"], each["shape"]) for each in listed] == [
+    assert [(each["name"], ["batch", *each["shape"][1:]]) for each in listed] == [
         (i.name, i.shape) for i in session.get_inputs()
     ]
     env = GraspEnv(scored_world(settings, "dr_camera", with_cameras=True))
@@ -66,8 +74,23 @@ def test_onnx_and_pyfunc_match_pytorch_over_whole_episodes(exported, name):
         assert info["end"] == "success"
 
 
+@pytest.mark.parametrize("name", TASKS)
+def test_the_onnx_file_suits_old_runtimes_and_takes_any_batch(exported, name):
+    model = onnx.load(exported / name / "policy.onnx")
+    onnx.checker.check_model(model, full_check=True)
+    assert (model.ir_version, [(each.domain, each.version) for each in model.opset_import]) == (6, [("", 11)])
+    session, random = onnxruntime.InferenceSession(exported / name / "policy.onnx"), np.random.default_rng(0)
+    batch = {
+        i.name: random.normal(0, 0.1, [5, *i.shape[1:]]).astype(np.float32) for i in session.get_inputs()
+    }
+    batch |= {"valid": batch["valid"] > 0} if "valid" in batch else {}
+    one_by_one = [session.run(None, {key: rows[[i]] for key, rows in batch.items()})[0] for i in range(5)]
+    assert session.run(None, batch)[0] == pytest.approx(np.vstack(one_by_one), abs=1e-4)
+
+
 def test_the_world_and_the_networks_agree_on_what_each_must_state_for_itself():
     assert (CLOSE_BELOW, masks._FURTHEST_M) == (TEACHER_CLOSES_BELOW, runtime._FURTHEST_M)
+    assert TABLE_HEIGHT_M == runtime._USUAL_TABLE_M
 
 
 def test_the_export_names_no_path_of_this_machine(exported):
@@ -75,6 +98,7 @@ def test_the_export_names_no_path_of_this_machine(exported):
         assert str(ROOT).encode() not in file.read_bytes() and b"site-packages" not in file.read_bytes()
 
 
+@pytest.mark.opengl
 def test_the_runtime_flies_plain_mujoco_from_rendered_images_without_the_trainer(exported):
     world = scored_world(SETTINGS, "nominal", with_cameras=True)
     record_episode(find_policy(SETTINGS), world, 7, 0).save(exported / "student")
@@ -124,16 +148,19 @@ def test_the_runtime_feeds_what_training_does_with_the_arm_anywhere(pilot):
     assert np.minimum(np.abs(np.hypot(x, y) - 0.02), np.abs(z - 0.0275)).max() < 1e-5
 
 
-def wall(depth):
+def wall(depth, scale_m=None):
     mask = np.zeros((240, 424), np.uint8)
     mask[100:140, 200:220] = 255
-    return Frame(np.broadcast_to(depth, mask.shape), mask, [220, 220, 211.5, 119.5])
+    return Frame(np.broadcast_to(depth, mask.shape), mask, [220, 220, 211.5, 119.5], depth_scale_m=scale_m)
 
 
-def test_millimetres_in_sixteen_bits_are_metres(exported):
+@pytest.mark.parametrize(
+    ("depth", "scale_m"), [(np.uint16(500), 1e-3), (np.uint16(5000), 1e-4), (500.0, 1e-3)]
+)
+def test_depth_is_read_in_the_devices_own_units(exported, depth, scale_m):
     first, second = (
-        Runtime(exported / "student").step(LEVEL, {"body": wall(depth), "wrist": wall(depth)})
-        for depth in (np.float32(0.5), np.uint16(500))
+        Runtime(exported / "student").step(LEVEL, {"body": frame, "wrist": frame})
+        for frame in (wall(np.float32(0.5)), wall(depth, scale_m))
     )
     assert first.throttle == pytest.approx(second.throttle, abs=1e-5)
     assert first.thrust_n == pytest.approx(first.throttle * 2.6 * 1.588 * 9.81)
@@ -142,7 +169,8 @@ def test_millimetres_in_sixteen_bits_are_metres(exported):
 @pytest.mark.parametrize(
     "frame",
     [
-        *map(wall, [np.nan, np.inf, 0.0, -1.0, np.uint16(0), np.uint16(65535)]),
+        *map(wall, [np.nan, np.inf, 0.0, -1.0]),
+        *(wall(np.uint16(depth), 0.001) for depth in (0, 65535)),
         replace(wall(0.5), mask=np.zeros((240, 424))),
     ],
 )
@@ -183,12 +211,117 @@ def test_a_missing_frame_leaves_the_last_to_age(pilot):
         (LEVEL, {"body": replace(wall(0.5), mask=np.ones((4, 4)))}, "one size"),
         (LEVEL, {"body": replace(wall(0.5), intrinsics=[np.nan] * 4)}, "intrinsics"),
         (LEVEL, {"body": wall(np.uint8(5))}, "uint8"),
+        (LEVEL, {"body": wall(np.uint16(5000))}, "depth_scale_m"),
+        (LEVEL, {"body": wall(np.int32(500))}, "depth_scale_m"),
+        (LEVEL, {"body": wall(np.uint16(500), 1000)}, "at most 1 m, not 1000"),
+        (LEVEL, {"body": wall(500.0)}, "500 m, .* 0.2 to 6 m"),
+        (
+            LEVEL,
+            {"body": wall(0.5), "wrist": wall(np.uint16(4000), 0.001)},
+            r"support is -0.\d+ m .* 0.75 to 0.75",
+        ),
+        (replace(LEVEL, arm=[0, 34, -34]), {}, r"arm\[1\] is 34 rad, .* 0 to 1.2 rad"),
+        (replace(LEVEL, fingers=[20, 20]), {}, r"fingers\[0\] is 20 m, .* 0 to 0.052 m"),
+        (replace(LEVEL, gravity=[0, 0, 1]), {}, "180 degrees, .* 0 to 45"),
+        (replace(LEVEL, body_rate=[0, 30, 0]), {}, "body_rate is 30 rad/s, .* 0 to 6"),
+        (replace(LEVEL, velocity=[50, 0, 0]), {}, "velocity is 50 m/s, .* 0 to 3"),
+        (replace(LEVEL, altitude=0.25), {}, "altitude above the floor is 0.25 m, .* 0.5 to 1.75"),
+        (replace(LEVEL, altitude=1.75), {"body": wall(0.5)}, r"support is 1.5\d m .* 0.75 to 0.75"),
+        (replace(LEVEL, altitude=0.85), {"body": wall(0.5)}, r"support is 0.6\d m .* 0.75 to 0.75"),
+        (LEVEL, {"body": replace(wall(0.5), age_s=-5)}, "age_s is -5 s, .* 0 to 0.4"),
+        (LEVEL, {"body": replace(wall(0.5), age_s=40)}, "age_s is 40 s, .* 0 to 0.4"),
+        (LEVEL, {"body": replace(wall(0.5), intrinsics=[440, 440, 423.5, 239.5])}, "view is .* 79 to 95"),
+        (LEVEL, {"body": replace(wall(0.5), intrinsics=[211.5, 119.5, 220, 220])}, "view is .* 50 to 66"),
+        (LEVEL, {"body": replace(wall(0.5), intrinsics=[250, 250, 239.5, 134.5])}, "cx is 239.5 pixels"),
     ],
 )
 def test_bad_input_raises_and_leaves_no_trace(exported, pilot, state, frames, reason):
     with pytest.raises(ValueError, match=reason):
         pilot.step(state, frames)
     assert pilot.step(LEVEL, {}).throttle == Runtime(exported / "student").step(LEVEL, {}).throttle
+
+
+BOTH = {"body": wall(0.5), "wrist": wall(0.5)}
+EMPTY = dict.fromkeys(BOTH, replace(wall(0.5), mask=np.zeros((240, 424))))
+
+
+@pytest.mark.parametrize(("name", "spell_s"), [("student", 0.4), ("generalist", 0.5)])
+@pytest.mark.parametrize(
+    ("at_first", "then", "reason"),
+    [
+        ([BOTH], {}, "no camera has seen the target"),
+        ([], EMPTY, "no camera has seen the target"),
+        ([BOTH], {"body": wall(0.5), "wrist": None}, "the wrist camera has given no frame"),
+    ],
+)
+def test_a_blind_spell_ends_the_attempt_until_a_reset(exported, name, spell_s, at_first, then, reason):
+    pilot = Runtime(exported / name)
+    for frames in [*at_first, *[then] * (round(spell_s / 0.02) - 1)]:
+        pilot.step(LEVEL, frames)
+    for frames in (then, BOTH):
+        with pytest.raises(TargetLost, match=f"{reason} for {spell_s:.2f} s"):
+            pilot.step(LEVEL, frames)
+    pilot.reset()
+    assert issubclass(TargetLost, ValueError) and pilot.step(LEVEL, BOTH).throttle > 0
+
+
+def as_frames(env, observation, manifest):
+    """Draw the points that the env's cameras deliver, faults and all, into depth images."""
+    state, frames = env.task.now.state, {}
+    for number, (name, camera) in enumerate(manifest["cameras"].items()):
+        slots, pose = slice(64 * number, 64 * (number + 1)), env.task.world.batch.camera(name)
+        points = (
+            observation["points"][slots][observation["valid"][slots]] @ state.base_frame[0].T + state.base
+        )
+        right, up, back = ((points - pose.xpos[0]) @ pose.xmat[0].reshape(3, 3)).T
+        fx, fy, cx, cy = camera["intrinsics"]
+        depth = np.zeros((240, 424))
+        row, column = (
+            (cy + fy * up / back).round().clip(0, 239),
+            (cx - fx * right / back).round().clip(0, 423),
+        )
+        depth[row.astype(int), column.astype(int)] = -back
+        frames[name] = Frame(depth, depth > 0, camera["intrinsics"], observation["quality"][3 + 4 * number])
+    return frames
+
+
+def fly(folder, episodes, *words):
+    settings = command_settings("play", words)
+    env, pilot, ends = GraspEnv(scored_world(settings, settings.condition, True)), Runtime(folder), []
+    for episode in range(episodes):
+        observation, info = env.reset(seed=7, options={"episode": episode})
+        pilot.reset()
+        while "end" not in info:
+            own = observation["proprioception"]
+            state = State(*np.split(own[:15], [3, 6, 9, 10, 13]), observation.get("goal"))
+            pilot.step(state, as_frames(env, observation, pilot.manifest))
+            observation, *_, info = env.step(pilot._previous.astype(float))
+        ends.append(info["end"])
+    return ends
+
+
+def test_harsh_and_its_blackouts_lie_within_the_generalists_envelope(exported):
+    assert fly(exported / "generalist", 8, "policy=generalist", "condition=harsh").count("success") >= 6
+
+
+def test_a_delivery_lies_within_the_carriers_envelope(exported):
+    assert "success" in fly(exported / "carrier", 2, "policy=carrier", "condition=dr_camera")
+
+
+@pytest.mark.parametrize(("name", "height_m"), [("generalist", 1.5), ("generalist", 1.1), ("student", 0.55)])
+def test_a_table_outside_the_envelope_gets_no_command(exported, name, height_m):
+    table = f"conditions.nominal.table_height_m=[{height_m},{height_m}]"
+    with pytest.raises(ValueError, match=r"(support|altitude above the floor) is"):
+        fly(exported / name, 1, f"policy={name}", table)
+
+
+def test_an_export_of_format_one_gets_the_envelope_of_its_training(exported, tmp_path):
+    folder = shutil.copytree(exported / "generalist", tmp_path / "old")
+    shutil.copy(ROOT / "tests/data/release-0.7.0/generalist-policy.json", folder / "policy.json")
+    old, new = Runtime(folder), Runtime(exported / "generalist")
+    assert old.manifest["version"] == 1 and old.manifest["envelope"] == new.manifest["envelope"]
+    assert old.manifest["envelope"]["support_height_m"] == [0.5, 0.9]
+    assert old.step(LEVEL, BOTH).throttle == new.step(LEVEL, BOTH).throttle
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")

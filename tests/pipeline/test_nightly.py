@@ -35,6 +35,12 @@ def test_the_interval_is_agresti_and_mins():
     assert found.is_worse(0.9) and not found.is_worse(1) and compare(new, old).is_better(0.9)
 
 
+@pytest.mark.parametrize("episodes", [1, 5, 20, 3000])
+def test_no_bound_lies_beyond_a_hundred_points(episodes):
+    every, none = np.ones(episodes, bool), np.zeros(episodes, bool)
+    assert -100 <= compare(every, none).low_pct < 0 < compare(none, every).high_pct <= 100
+
+
 @pytest.mark.parametrize(("loss_pct", "lowest", "highest"), [(2, 0.99, 1), (0.5, 0, 0.01), (0, 0, 0)])
 def test_the_usual_size_and_margin_tell_two_points_from_another_training_seed(loss_pct, lowest, highest):
     """The failures are independent here, which is the worst case for a paired test."""
@@ -65,6 +71,7 @@ def test_a_night_passes_the_shipped_student_and_fails_one_that_learnt_nothing(tm
     status, report, outcomes = nightly(tmp_path, "student.dagger_teacher_shares=[]")
     assert (status, outcomes) == (1, {"champion": "passed", "trained/seed0": "regression"})
     assert report["champion"] == "student" and report["verdicts"][1]["comparison"]["lost"] == 20
+    assert report["champion_is_shipped"] and report["scored"]["grasp"] == "latch"
     (suite,) = ElementTree.parse(tmp_path / "out" / "junit.xml").getroot()
     assert (suite.get("tests"), suite.get("failures"), len(suite.findall("*/failure"))) == ("2", "1", 1)
     assert [path.name for path in tmp_path.glob("nightly/*/")] == [report["night"]]
@@ -110,5 +117,5 @@ def test_a_server_that_is_away_is_no_regression_and_shows_no_password(tmp_path, 
 def test_a_baseline_finds_its_robots_file_where_todays_settings_have_it():
     today = load_settings([f"robot.mjcf={ROBOT_FILE}"])
     own, usual = (Baseline("", "", words, 10, []) for words in (["robot.mjcf=moved.xml"], []))
-    assert own.cell("teacher", today).world.robot.text
-    assert usual.cell("teacher", today).world.robot == Design()
+    assert own.cell("teacher", today, b"").world.robot.text
+    assert usual.cell("teacher", today, b"").world.robot == Design()

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import mujoco
@@ -139,8 +140,22 @@ def test_an_mjcf_with_meshes_includes_and_a_scene_of_its_own_flies_and_travels(t
             ),
             "lacks the camera body",
         ),
+        (('kp="60"', 'kp="60" delay="0.04" nsample="5"'), "sets delay on the actuator arm1"),
+        (('user="0.2"', 'user="0.2" principalpixel="10 5"'), "principalpixel on the camera body"),
+        (('user="0.2"', 'user="0.2" mode="trackcom"'), "sets mode on the camera body"),
+        (('armature="0.01"', 'armature="0.01" solreflimit="0.01 1"'), "solreflimit on the joint arm1"),
+        (
+            ('<freejoint name="base"', '<joint name="base" type="free" damping="1"'),
+            "damping on the joint base",
+        ),
+        (("</actuator>", '<pid name="extra" joint="arm1" kp="1"/></actuator>'), "has the actuator extra"),
+        (
+            ('<position name="arm1" class="arm"', '<pid name="arm1" kp="60"'),
+            "arm1 to be a motor or a position",
+        ),
+        (('<motor name="rotor', '<motor ctrlrange="1 10" name="rotor'), "reach down to 0"),
         (("</mujoco>", ""), "not a model that MuJoCo takes"),
-        (('name="rotor4" site', 'name="spare" site'), "four or more"),
+        (('name="rotor4" site', 'name="spare" site'), "has the actuator spare"),
         (
             (
                 '0 0 -0.02"/>\n    <motor',
@@ -214,9 +229,41 @@ def test_a_reversed_joint_or_an_upside_down_camera_is_another_interface(tmp_path
         find_policy(load_settings([own_mjcf(tmp_path, *changes)]))
 
 
-def test_check_fails_where_the_weakest_rotors_of_dr_cannot_hover(tmp_path, capsys):
-    assert main(["check", "robot.rotors.thrust=5.5", f"home={tmp_path}"]) == 2
-    assert "cannot hover" in capsys.readouterr().err
+@pytest.mark.parametrize("command", ["check", "teacher", "pipeline", "nightly", "evaluate condition=dr"])
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ("robot.rotors.thrust=5.5", "cannot hover .* weakest rotors of the condition dr"),
+        ("object.mass=0.75", "cannot hover with 0.75 kg .* weakest rotors"),
+        ("robot.rotors.drag=0.001", r"only \d+% of a step in yaw rate"),
+        # Skids 0.219 m under the base are 0.086 m under the tool point, which is 0.0675 m up.
+        (("-0.085", "-0.215"), "table clearance is -18 mm"),
+        (
+            ('size="0.008 0.06 0.011"', 'size="0.008 0.06 0.055"', 'user="0.2"', 'user="0.5"'),
+            "hide the object",
+        ),
+    ],
+)
+def test_every_command_refuses_a_robot_whose_margin_is_gone(tmp_path, capsys, command, change, reason):
+    word = change if isinstance(change, str) else own_mjcf(tmp_path, *change)
+    assert main([*command.split(), word, f"home={tmp_path / 'runs'}"]) == 2
+    assert re.search(reason, capsys.readouterr().err) and not (tmp_path / "runs").exists()
+
+
+def test_a_servos_armature_and_damping_act_as_in_plain_mujoco(tmp_path):
+    word = own_mjcf(tmp_path, 'kp="60"', 'kp="60" armature="0.05" damping="3"')
+    angles = []
+    for spec in (
+        mujoco.MjSpec.from_file(word.partition("=")[2]),
+        chosen_robot(load_settings([word]).robot).spec(),
+        Design().spec(),
+    ):
+        spec.option.gravity, spec.option.disableflags = [0, 0, 0], mujoco.mjtDisableBit.mjDSBL_CONTACT
+        data = mujoco.MjData(model := spec.compile())
+        data.actuator("arm2").ctrl = 0.5
+        mujoco.mj_step(model, data, 30)
+        angles.append(data.joint("arm2").qpos[0])
+    assert angles[0] == pytest.approx(angles[1], rel=1e-3) != pytest.approx(angles[2], rel=0.1)
 
 
 def test_a_narrow_gripper_is_not_refused_for_shapes_that_it_never_meets():
@@ -228,5 +275,6 @@ def test_check_measures_the_robot_and_draws_what_it_sees(tmp_path, capsys):
     lines = " ".join(capsys.readouterr().out.split())
     # By moments about the rear hubs, each front rotor carries 7.09 N of its 10.13.
     assert "Hover margin with 500 g 30%; with the weakest rotors of dr, 9%" in lines
+    assert "Object the shape cylinder, 40 x 40 x 95 mm, z up, 500 g" in lines
     assert "104 mm, for an object of 40 mm" in lines and "Reach 0.302 m ahead" in lines
     assert "Step in roll rate 90% in 80 ms" in lines and (tmp_path / "robot.png").stat().st_size > 20_000

@@ -42,6 +42,7 @@ def home(tmp_path_factory):
     return home
 
 
+@pytest.mark.opengl
 def test_the_report_has_every_cell_and_film_and_needs_no_other_file(home):
     page = (home / "out" / "report.html").read_text()
     assert 'absent"' not in page and "only proves the wiring" in page
@@ -91,7 +92,9 @@ def test_report_rebuilds_the_same_files_from_mlflow_alone(home, tmp_path):
         )
     finally:
         shutil.move(tmp_path / "stages", home / "stages")
-    first, again = ({p.name: p.read_bytes() for p in (top / "out").rglob("*.*")} for top in (home, tmp_path))
+    first, again = (
+        {p.name: p.read_bytes() for p in (top / "out").rglob("[!.]*.*")} for top in (home, tmp_path)
+    )
     assert first == again and (tmp_path / "mine.json").read_bytes() == first["findings.json"]
     assert "](mine.png)" in (tmp_path / "mine.md").read_text() and (tmp_path / "mine.png").exists()
 
@@ -115,7 +118,7 @@ def test_an_export_of_other_settings_is_left_alone(home, tmp_path, capsys):
 )
 def test_a_failed_episode_replays_from_its_seed_and_index(home, tmp_path, monkeypatch, variant, test):
     monkeypatch.chdir(home)
-    monkeypatch.setattr("aerograsp.pipeline.commands.inspect.save_video", lambda folder: True)
+    monkeypatch.setattr("aerograsp.pipeline.commands.inspect.save_video", lambda folder: False)
     analysis = Analysis(str(home))
     run_id = analysis.cells().query(f"variant == '{variant}' and test == '{test}'")["run_id"].item()
     failed = analysis.episodes(run_id).query("success == 0").iloc[-1]
@@ -131,7 +134,11 @@ def test_a_failed_episode_replays_from_its_seed_and_index(home, tmp_path, monkey
 
 @pytest.mark.parametrize(
     ("name", "shown"),
-    [("watch_a_policy", "<video"), ("compare_seeds", "two_stage"), ("study_failures", "<video")],
+    [
+        pytest.param("watch_a_policy", "<video", marks=pytest.mark.opengl),
+        ("compare_seeds", "two_stage"),
+        pytest.param("study_failures", "<video", marks=pytest.mark.opengl),
+    ],
 )
 def test_the_notebooks_run(home, monkeypatch, name, shown):
     monkeypatch.setenv("AEROGRASP_HOME", str(home))

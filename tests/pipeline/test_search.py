@@ -110,5 +110,9 @@ def test_a_search_over_an_own_term_on_an_own_robot_is_compared_in_mlflow(tmp_pat
     assert len(client.search_model_versions()) == 2
 
     scoring = [words[0], "evaluate", "policy=found/teacher-seed0.safetensors", "episodes=1"]
-    refused = subprocess.run(scoring, cwd=tmp_path, capture_output=True, text=True)
+    scored, refused = (
+        subprocess.run([*scoring, *more], cwd=tmp_path, capture_output=True, text=True)
+        for more in ([], ["robot.gripper.opening=0.104"])
+    )
+    assert scored.returncode == 0 and "robot: custom" in scored.stdout
     assert refused.returncode == 2 and "finger_opening_m is 0.104, not 0.12" in refused.stderr

@@ -1,12 +1,17 @@
 import subprocess
 import sys
+from dataclasses import asdict
+from pathlib import Path
 
 import pytest
 
 from aerograsp.pipeline.cli import main
 from aerograsp.pipeline.errors import BadInput
-from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.invocation import command_settings
+from aerograsp.pipeline.settings.load import load_settings, read_user_file
 from aerograsp.pipeline.student.recipe import student_recipes
+
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize(
@@ -104,6 +109,29 @@ from aerograsp.pipeline.student.recipe import student_recipes
         ("evaluate policy=~nobody-here/x", ["no policy file"]),
         ("evaluate object.mass=1e999", ["object.mass"]),
         ("pipeline stage=bridge", ["stage=bridge", "teacher command"]),
+        ("teacher condition=harsh", ["teacher does not read condition=harsh", "evaluate, play"]),
+        ("teacher student.bc.epochs=1", ["does not read student.bc.epochs"]),
+        ("teacher object.procedural.seed=5", ["does not read object.procedural.seed"]),
+        ("student policy=mine.safetensors", ["student does not read policy=mine.safetensors"]),
+        ("evaluate seeds=[7]", ["does not read seeds", "did you mean eval_seeds"]),
+        ("play episodes=3", ["does not read episodes", "did you mean episode"]),
+        ("export object.mass=0.2", ["export does not read object.mass"]),
+        ("ui out=x", ["ui does not read out"]),
+        ("evaluate conditions.dr.gust_n=1", ["conditions.dr has no effect without condition=dr"]),
+        ("evaluate shapes.can.mass=0.2", ["no effect without object.shape=can"]),
+        ("evaluate paper_protocol.worlds=2", ["no effect with protocol=episodes"]),
+        ("evaluate protocol=paper episodes=2", ["episodes has no effect"]),
+        ("evaluate policy=teacher cameras=[body]", ["cameras has no effect"]),
+        ("evaluate condition=forced_slip", ["forced_slip needs grasp=contact", "weld"]),
+        ("play condition=forced_miss", ["forced_miss needs grasp=contact"]),
+        ("teacher teacher.stages.full.conditions.forced_slip=1", ["forced_slip needs grasp=contact"]),
+        ("student student.bc.conditions.forced_slip=1", ["forced_slip needs grasp=contact"]),
+        ("promote nightly.condition=forced_slip", ["forced_slip needs grasp=contact"]),
+        ("evaluate policy=student task=carry", ["task=carry", "'student' observes no goal"]),
+        ("evaluate policy=carrier task=lift", ["needs task=carry"]),
+        ("evaluate object.mass=2", ["cannot hover with 2 kg"]),
+        ("nightly candidate=generalist", ["grasp=contact", "nightly.train=false"]),
+        ("evaluate conditions.dr.gustn=1", ["conditions.dr.gustn", "did you mean 'gust_n'"]),
         ("student student.imitation.rollout_steps=1", ["rollout_steps", "at least 3"]),
     ],
 )
@@ -177,6 +205,7 @@ def test_whole_numbers_are_read_as_people_type_them(text, expected):
     ("text", "reason"),
     [
         ("episodes: 1\nepisodes: 2\n", "given twice"),
+        ("object.mass: 0.2\nobject: {mass: 0.3}\n", "'object.mass' is given twice"),
         ("- 1\n", "key: value"),
         ("\n", "is empty"),
         ("seeds: " + "[" * 5000, "12 levels"),
@@ -205,3 +234,47 @@ def test_the_paper_profile_keeps_the_papers_schedule():
     assert [stage.teacher_share for stage in stages] == [1, 0.25, 0.15, 0.10, 0.05, 0.05, 0.05]
     assert not (settings.teacher.perception.enabled or settings.student.perception.enabled)
     assert not settings.student.imitation.feed_estimate
+
+
+def test_dotted_keys_in_a_file_mean_what_they_do_as_words(tmp_path):
+    lines = ["object.mass: 0.15", "object: {shape: can}", "teacher.stages: {full.rules.reopen: false}"]
+    (file := tmp_path / "mine.yaml").write_text("\n".join([*lines, "object.mesh: null"]))
+    words = ["object.mass=0.15", "object.shape=can", "teacher.stages.full.rules.reopen=false"]
+    assert load_settings([], [file]) == load_settings(words) != load_settings()
+
+
+@pytest.mark.parametrize("name", ["dr+wind", "wind 0.5", "v1.b", "007", "a|b"])
+def test_a_name_of_the_users_stays_whole_in_files_and_words(tmp_path, name):
+    (file := tmp_path / "mine.yaml").write_text(f"conditions: {{'{name}': {{gust_n: 0.5}}}}")
+    words = [f"condition={name}", f"conditions.{name}.thrust_noise=0.1", f"student.bc.conditions.{name}=2"]
+    settings = load_settings(words, [file])
+    chosen = settings.conditions[settings.condition]
+    assert (chosen.gust_n, chosen.thrust_noise, settings.student.bc.conditions[name]) == (0.5, 0.1, 2)
+
+
+def test_a_config_file_may_hold_keys_for_other_commands(tmp_path):
+    (file := tmp_path / "mine.yaml").write_text("stage: bridge\nseeds: [3]\ncondition: dr\ndetach: true\n")
+    assert command_settings("teacher", [], [file]).stage == "bridge"
+    assert command_settings("pipeline", [], [file]).stage is None
+    assert not command_settings("evaluate", [], [file]).detach
+    # Its training mixes have forced slips, which scoring with the latch never meets.
+    assert command_settings("evaluate", ["grasp=latch"], [ROOT / "conf/generalist.yaml"]).grasp == "latch"
+
+
+def mixes(tree, path=()):
+    for name, value in tree.items():
+        if path and name in ("conditions", "starts"):
+            yield (
+                (*path, name),
+                {kind: odds for kind, odds in value.items() if odds and kind != "bridge_reach"},
+            )
+        elif isinstance(value, dict):
+            yield from mixes(value, (*path, name))
+
+
+@pytest.mark.parametrize(
+    "file", [*ROOT.glob("conf/**/*.yaml"), *ROOT.glob("examples/*.yaml")], ids=lambda file: file.name
+)
+def test_a_shipped_recipe_shows_all_of_each_mix_that_it_changes(file):
+    shown = dict(mixes(read_user_file(file)))
+    assert shown.items() <= dict(mixes(asdict(load_settings([], [file])))).items()

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aerograsp.envs.config import StartMix
+from aerograsp.envs.config import Cylinder, EnvConfig, StartMix
 from aerograsp.pipeline.cli import main
 from aerograsp.pipeline.cluster.luggage import with_files_in
 from aerograsp.pipeline.commands.report import read_export
@@ -143,7 +143,20 @@ def test_finger_depth_is_how_far_a_finger_has_closed_past_the_cylinder():
     world = Rollout(replace(teacher_recipe(SETTINGS, "full").world), 1, 0).env.task.world
     world.base_qpos[0] = [*(world.object_qpos[0, :3] - world.robot.tool), 1, 0, 0, 0]
     world.qpos[0, world.robot.finger_qpos] = 0.052 - np.array([0.018, 0.025])
-    assert finger_depths(world)[0] == pytest.approx([0.002, -0.005], abs=1e-4)
+    assert finger_depths(world, [0])[0] == pytest.approx([0.002, -0.005], abs=1e-4)
+
+
+def test_finger_depth_is_measured_against_the_object_that_each_world_drew():
+    class Two:
+        def items(self):
+            return [*Cylinder(radius=0.02).items(), *Cylinder(radius=0.03).items()]
+
+    task = Rollout(EnvConfig(object=Two()), 8, 0).env.task
+    world, drawn = task.world, task.objects.index
+    world.base_qpos[:, :3], world.base_qpos[:, 3:] = world.object_qpos[:, :3] - world.robot.tool, [1, 0, 0, 0]
+    world.qpos[:, world.robot.finger_qpos] = 0.052 - 0.028
+    assert set(drawn) == {0, 1}
+    assert finger_depths(world, drawn)[:, 0] == pytest.approx(np.where(drawn, 0.002, -0.008), abs=1e-4)
 
 
 def test_a_mean_needs_every_seed_and_a_failed_one_is_not_zero():

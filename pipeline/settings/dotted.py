@@ -1,0 +1,49 @@
+"""Keys with dots, such as `object.mass`, as nested groups. A user's own name may hold a dot too."""
+
+import re
+from dataclasses import is_dataclass
+from typing import Any, get_args, get_origin, get_type_hints
+
+from aerograsp.pipeline.errors import require
+
+from .schema import Settings
+
+
+def nested(key: str, value: Any) -> dict[str, Any]:
+    return expanded({key: value})
+
+
+def expanded(group: Any, kind: Any = Settings, prefix: str = "") -> Any:
+    """Return the group with its dotted keys nested. What does not fit the schema is left for its check."""
+    if not isinstance(group, dict) or not (is_dataclass(kind) or get_origin(kind) is dict):
+        return group
+    result: dict[str, Any] = {}
+    for key, value in group.items():
+        if is_dataclass(kind):
+            name, _, rest = str(key).partition(".")
+            inner_kind = get_type_hints(kind).get(name)
+        else:
+            inner_kind = get_args(kind)[1]
+            name, rest = _split_after_name(str(key), value, inner_kind)
+        inner = expanded({rest: value} if rest else value, inner_kind, f"{prefix}{name}.")
+        _add(result, name, inner, prefix)
+    return result
+
+
+def _split_after_name(key: str, value: Any, kind: Any) -> tuple[str, str]:
+    """Split `bottle (0.5L).mass` at the first dot that a field of the named thing follows."""
+    if not is_dataclass(kind):
+        return key, ""
+    dot = re.search(rf"\.(?=({'|'.join(get_type_hints(kind))})(\.|$))", key)
+    if not dot and not isinstance(value, dict):
+        dot = re.search(r"\.(?=\D)", key)  # a misspelt field, which the check then names
+    return (key[: dot.start()], key[dot.end() :]) if dot else (key, "")
+
+
+def _add(group: dict[str, Any], name: str, value: Any, prefix: str) -> None:
+    if name not in group:
+        group[name] = value
+        return
+    require(isinstance(group[name], dict) and isinstance(value, dict), f"'{prefix}{name}' is given twice")
+    for inner_name, inner in value.items():
+        _add(group[name], inner_name, inner, f"{prefix}{name}.")

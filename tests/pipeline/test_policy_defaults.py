@@ -1,0 +1,126 @@
+"""A policy is used in the world that it was trained for, and each result says which that was."""
+
+import json
+from dataclasses import asdict
+
+import pytest
+import trimesh
+
+from aerograsp.envs.design import ROBOT_FILE
+from aerograsp.envs.interface import interface_of
+from aerograsp.envs.robot import Robot
+from aerograsp.pipeline.cli import main
+from aerograsp.pipeline.errors import BadInput
+from aerograsp.pipeline.invocation import command_settings
+from aerograsp.pipeline.nightly.baseline import Baseline
+from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.settings.trained import embedded_files
+from aerograsp.pipeline.settings.worlds import scored_world
+from aerograsp.pipeline.teacher.recipe import teacher_recipe
+from aerograsp.policies.files import dump_policy, parse_policy, shipped_policies
+
+HEAVY = ["object.shape=can", "object.mass=0.3", "grasp=contact", "task=hold", "robot.masses.battery=0.9"]
+
+
+def trained_with(folder, *words, files=True):
+    """The shipped teacher's weights, in a file that records training with these settings."""
+    recipe = teacher_recipe(load_settings(words), "full")
+    provenance = {"recipe": asdict(recipe), "interface": interface_of(Robot.of(recipe.world.robot), False)}
+    provenance |= {"files": embedded_files(recipe.world)} if files else {}
+    teacher = parse_policy(shipped_policies()["teacher"].read_bytes())[0]
+    (folder / "mine.safetensors").write_bytes(dump_policy(teacher, provenance))
+    return f"policy={folder / 'mine.safetensors'}"
+
+
+def world_of(settings):
+    return asdict(scored_world(settings, "nominal", with_cameras=False))
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        HEAVY,
+        ["object.radius=0.03", "object.height=0.2", "object.yaws_deg=[0,30]"],
+        [
+            "object.shape=x",
+            "shapes.x={mass: 0.2, parts: [{kind: box, width: 0.03, depth: 0.05, height: 0.1}]}",
+        ],
+        ["task=hold", "teacher.stages.full.task=lift"],
+    ],
+)
+@pytest.mark.parametrize("command", ["evaluate", "play", "promote"])
+def test_the_policy_supplies_the_world_that_it_was_trained_in(tmp_path, command, words):
+    assert world_of(command_settings(command, [trained_with(tmp_path, *words)])) == world_of(
+        load_settings(words)
+    )
+
+
+@pytest.mark.parametrize(("name", "task"), [("generalist", "lift"), ("carrier", "carry")])
+def test_a_policy_that_was_trained_on_many_objects_supplies_none(name, task):
+    assert world_of(command_settings("evaluate", [f"policy={name}"])) == world_of(
+        load_settings(["grasp=contact", f"task={task}"])
+    )
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (["grasp=latch", "object.mass=0.2"], [*HEAVY, "grasp=latch", "object.mass=0.2"]),
+        (["robot.masses.frame=0.6"], [*HEAVY, "robot.masses.frame=0.6"]),
+        (["object.shape=cylinder"], HEAVY[2:]),
+        ([f"robot.mjcf={ROBOT_FILE}"], [*HEAVY[:-1], f"robot.mjcf={ROBOT_FILE}"]),
+    ],
+)
+def test_what_the_user_gives_wins(tmp_path, given, expected):
+    settings = command_settings("evaluate", [trained_with(tmp_path, *HEAVY), *given])
+    assert world_of(settings) == world_of(load_settings(expected))
+
+
+def own_files(folder):
+    trimesh.creation.box([40, 100, 50]).export(folder / "part.stl")
+    (folder / "robot.xml").write_text(ROBOT_FILE.read_text().replace('mass="0.5"', 'mass="0.7"'))
+    mesh = [f"object.mesh={folder / 'part.stl'}", "object.units=mm", "object.up=y", "object.mass=0.2"]
+    return [*mesh, f"robot.mjcf={folder / 'robot.xml'}"]
+
+
+def test_a_policy_holds_its_mjcf_and_its_mesh_and_so_does_its_baseline(tmp_path):
+    words = own_files(tmp_path)
+    policy, expected = trained_with(tmp_path, *words), world_of(load_settings(words))
+    (tmp_path / "part.stl").unlink(), (tmp_path / "robot.xml").unlink()
+    assert world_of(command_settings("evaluate", [policy])) == expected
+
+    out = [f"home={tmp_path}", f"out={tmp_path}"]
+    assert main(["promote", policy, "nightly.episodes=1", "nightly.condition=nominal", *out]) == 0
+    baseline = Baseline.parse((tmp_path / "teacher.json").read_bytes())
+    assert "aerograsp-" not in str(baseline.words)  # the temporary folder of this process
+    cell = baseline.cell("teacher", load_settings(), (tmp_path / "mine.safetensors").read_bytes())
+    assert asdict(cell.world) == expected
+
+
+def test_a_policy_file_with_only_their_digests_asks_for_them(tmp_path):
+    *mesh, robot = words = own_files(tmp_path)
+    policy = trained_with(tmp_path, *words, files=False)
+    for given, missing in (([], "robot.mjcf="), ([robot], "object.mesh=")):
+        with pytest.raises(BadInput, match=missing):
+            command_settings("evaluate", [policy, *given])
+    assert command_settings("export", [policy, robot]) and command_settings(
+        "evaluate", [policy, robot, *mesh]
+    )
+
+
+def test_an_export_has_the_thrust_of_the_robot_that_was_trained(tmp_path):
+    assert main(["export", trained_with(tmp_path, *HEAVY), f"out={tmp_path}"]) == 0
+    action = json.loads((tmp_path / "policy.json").read_text())["action"]
+    assert action["full_thrust_n"] == pytest.approx(2.6 * (1.588 + 0.4) * 9.81)
+
+
+def test_a_result_names_what_was_scored(tmp_path, capsys):
+    def scored(*words):
+        assert main(["evaluate", *words, "episodes=1", "eval_seeds=[7]", f"out={tmp_path}"]) == 0
+        return json.loads((tmp_path / "summary.json").read_text())["scored"], capsys.readouterr().out
+
+    facts, shown = scored("policy=generalist", "condition=forced_miss")
+    assert (facts["shipped"], facts["grasp"]) == (True, "contact") and "| generalist (shipped) " in shown
+    facts, shown = scored(trained_with(tmp_path, *own_files(tmp_path)))
+    assert not facts["shipped"] and facts["object"]["size_m"] == pytest.approx([0.04, 0.05, 0.1])
+    assert "(not shipped); task: lift; grasp: latch" in shown and "40 x 50 x 100 mm, y up, 200 g" in shown
