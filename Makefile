@@ -8,7 +8,7 @@ space := $() $()
 SETTINGS = $(if $(PROFILE),profile=$(PROFILE)) $(if $(STAGE),stage=$(STAGE)) $(if $(STORAGE),'storage=$(STORAGE)') \
 	$(if $(SEEDS),'seeds=[$(subst $(space),$(comma),$(strip $(subst $(comma),$(space),$(SEEDS))))]') $(ARGS)
 
-.PHONY: $(COMMANDS) demo results bench test test-cluster lint
+.PHONY: $(COMMANDS) demo results bench test test-cluster lint docs
 
 $(COMMANDS): .venv/installed
 	@$(BIN)/aerograsp $@ $(SETTINGS)
@@ -29,13 +29,14 @@ test: .venv/installed
 test-cluster: .venv/cluster
 	unshare --user --map-root-user --net --mount $(BIN)/pytest tests/cluster $(ARGS)
 
-# mypy finds packages by folder name, so it reads the checkout through a link named aerograsp.
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
-	links=$$(mktemp -d) && trap 'rm -r "$$links"' EXIT && ln -s "$(CURDIR)" "$$links/aerograsp" && \
-		MYPYPATH="$$links" $(BIN)/mypy -p aerograsp.envs -p aerograsp.policies -p aerograsp.pipeline
+	$(BIN)/mypy
+
+docs: .venv/installed
+	$(BIN)/python -m aerograsp.pipeline.settings.reference > docs/settings.md
 
 infra/.env:
 	umask 077 && for name in AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY POSTGRES_PASSWORD RAY_AUTH_TOKEN; do \

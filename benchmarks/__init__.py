@@ -1,5 +1,5 @@
 """Our speed beside that of peers. docs/performance.md gives the method and the results."""
 
-from aerograsp.pipeline.environment import set_command_environment
+from aerograsp.pipeline.core.environment import set_command_environment
 
 set_command_environment()  # for those that are run alone, with python -m

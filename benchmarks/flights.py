@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from aerograsp.pipeline.settings.load import load_settings
-from aerograsp.pipeline.teacher.recipe import teacher_recipe
-from aerograsp.pipeline.training.rollout import Pilot, Rollout
+from aerograsp.pipeline.training.rollout import Actor, Rollout
+from aerograsp.pipeline.tune.plans import Recipes
 from aerograsp.policies.files import parse_policy, shipped_policies
-from aerograsp.policies.policy import Policy
+from aerograsp.policies.networks.policy import Policy
 
-RECIPE = teacher_recipe(load_settings(), "full")
+RECIPE = Recipes.of(load_settings()).teacher["full"]
 
 
 def shipped(name: str) -> Policy:
@@ -17,10 +17,10 @@ def shipped(name: str) -> Policy:
     return policy
 
 
-def in_flight(worlds: int, cameras: list[str] | None = None) -> tuple[Rollout, Pilot]:
+def in_flight(worlds: int, cameras: list[str] | None = None) -> tuple[Rollout, Actor]:
     """After enough steps for the worlds to be spread over every phase of an episode."""
-    rollout = Rollout(replace(RECIPE.world, cameras=cameras), worlds, seed=0)
-    pilot = Pilot(shipped("teacher"), worlds)
-    for _ in rollout.run(pilot.act, 350):
+    rollout = Rollout(replace(RECIPE.env_config, cameras=cameras), worlds, seed=0)
+    actor = Actor(shipped("teacher"), worlds)
+    for _ in rollout.run(actor.act, 350):
         pass
-    return rollout, pilot
+    return rollout, actor

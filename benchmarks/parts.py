@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from mujoco.batch import Batch
 
-from aerograsp.envs.config import CAMERA_NAMES
-from aerograsp.pipeline.training.rollout import readings
+from aerograsp.envs.utils.constants import CAMERA_NAMES
+from aerograsp.pipeline.training.rollout import policy_inputs
 
-from .flights import in_flight, shipped
+from .rollouts import in_flight, shipped
 from .timing import in_turns, rate_of, rates
 
 _WORLDS, _STEPS = 256, 100
@@ -21,25 +21,25 @@ _WIDTH, _HEIGHT = 424, 240
 
 def env_vs_physics() -> tuple[float, float]:
     """Env steps a second. The bare batch repeats the env's own steps, binds nothing and makes one call."""
-    rollout, pilot = in_flight(_WORLDS)
-    env, world = rollout.env, rollout.env.task.world
+    rollout, actor = in_flight(_WORLDS)
+    env, world = rollout.env, rollout.env.simulation.world
     bare = Batch(world.model, _WORLDS, nthread=1, persistent=True)
     episodes = np.full(_WORLDS, -1)
     robot = [slice(0, len(field[0]) - size) for field, size in ((bare.qpos, 7), (bare.qvel, 6))]
     ours = theirs = 0.0
     for step in range(-20, _STEPS):
         # Writing to a sleeping object would wake it, so the object is copied only where it moves.
-        moving = (env.task.dice.episode != episodes) | env.task.grasp.acquired
-        bare.state[moving], episodes = world.batch.state[moving], env.task.dice.episode.copy()
+        moving = (env.simulation.rng.episode != episodes) | env.simulation.grasp.acquired
+        bare.state[moving], episodes = world.batch.state[moving], env.simulation.rng.episode.copy()
         bare.qpos[:, robot[0]], bare.qvel[:, robot[1]] = (
             world.qpos[:, robot[0]],
             world.batch.qvel[:, robot[1]],
         )
         bare.ctrl[:], bare.expand("eq_data")[:] = world.ctrl, world.batch.expand("eq_data")
-        action = pilot.act(env.observation, rollout.starts).numpy()
+        action = actor.act(env.observation, rollout.episode_starts).numpy()
 
         began = time.perf_counter()
-        rollout.starts = env.advance(action).done
+        rollout.episode_starts = env.advance(action).done
         between = time.perf_counter()
         bare.step(nstep=world.substeps)
         if step >= 0:
@@ -50,8 +50,8 @@ def env_vs_physics() -> tuple[float, float]:
 def encoder_vs_dense() -> tuple[float, float]:
     """Clouds a second, forward and backward, on the student's encoder and its cameras' points."""
     student = shipped("student")
-    rollout, pilot = in_flight(64, list(CAMERA_NAMES))
-    frames = [readings(student, each.observation) for each in rollout.run(pilot.act, 160)][::20]
+    rollout, actor = in_flight(64, list(CAMERA_NAMES))
+    frames = [policy_inputs(student, each.observation) for each in rollout.run(actor.act, 160)][::20]
     points = student.scale_points(torch.cat([frame["points"] for frame in frames]))
     valid = torch.cat([frame["valid"] for frame in frames])
     encoder, upstream = student.encoder.requires_grad_(), torch.randn(len(points), 128)
@@ -84,13 +84,13 @@ def encoder_vs_dense() -> tuple[float, float]:
 
 def cameras_vs_render() -> tuple[float, float]:
     """Pairs of views a second. The renderer draws both images in one pass, and makes no points of them."""
-    task = in_flight(_WORLDS, list(CAMERA_NAMES))[0].env.task
+    simulation = in_flight(_WORLDS, list(CAMERA_NAMES))[0].env.simulation
 
     def read() -> None:
-        for each in task.cameras.values():
-            each.read(slice(None), task.now.state)
+        for each in simulation.cameras.values():
+            each.read(slice(None), simulation.now.state)
 
-    model, scenes = task.world.model, [task.world.batch.get_data(world) for world in range(8)]
+    model, scenes = simulation.world.model, [simulation.world.batch.get_data(world) for world in range(8)]
     model.vis.quality.offsamples = model.vis.quality.shadowsize = 0
     gl = mujoco.GLContext(_WIDTH, _HEIGHT)
     gl.make_current()

@@ -15,14 +15,14 @@ import torch
 from gymnasium.vector.utils import batch_space
 from torch import Tensor, nn
 
-from aerograsp.envs.arrays import Array
-from aerograsp.envs.flight import ACTIONS, HOVER_ACTION
-from aerograsp.envs.observations import Observation
+from aerograsp.envs.mdp.actions import ACTIONS, HOVER_ACTION
+from aerograsp.envs.mdp.observations import Observation
+from aerograsp.envs.utils.arrays import Array
 from aerograsp.envs.vector import GraspVectorEnv, Step
 from aerograsp.pipeline.cluster.local import local_ray
-from aerograsp.pipeline.training.rollout import readings
+from aerograsp.pipeline.training.rollout import policy_inputs
 
-from .flights import RECIPE, shipped
+from .rollouts import RECIPE, shipped
 from .timing import Trainer, Work
 
 PPO = RECIPE.ppo
@@ -40,14 +40,14 @@ class FeatureEnv(gymnasium.vector.VectorEnv):
         torch.set_num_threads(max(joblib.cpu_count() // processes, 1))
         worlds = self.num_envs = PPO.worlds // processes
         self._teacher = shipped("teacher")
-        self._env = GraspVectorEnv(worlds, RECIPE.world, torch.get_num_threads())
+        self._env = GraspVectorEnv(worlds, RECIPE.env_config, torch.get_num_threads())
         self.single_observation_space, self.single_action_space = SPACES
         self.observation_space, self.action_space = (batch_space(space, worlds) for space in SPACES)
         self._ended = np.zeros(worlds, bool)
 
     @torch.no_grad()
     def inputs(self, observation: Observation) -> Array:
-        return self._teacher.perceive(readings(self._teacher, observation)).numpy()
+        return self._teacher.perceive(policy_inputs(self._teacher, observation)).numpy()
 
     def reset(self, **_: Any) -> tuple[Array, dict[str, Any]]:
         return self.inputs(self._env.reset(seed=0)[0]), {}

@@ -17,19 +17,19 @@ import torch
 from tabulate import tabulate
 
 from aerograsp.pipeline.cluster.local import local_ray
-from aerograsp.pipeline.experiment.crew import Crew
-from aerograsp.pipeline.experiment.stage import Job, Result, Stage
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.schema import Resources
+from aerograsp.pipeline.stages.stage import Result, Stage, StageJob
 from aerograsp.pipeline.storage.folder import Folder
-from aerograsp.pipeline.teacher.recorders import record_experience
-from aerograsp.pipeline.tracking.runs import Tracker
-from aerograsp.pipeline.tracking.store import Store
-from aerograsp.pipeline.training import team
+from aerograsp.pipeline.tracking.runs import RunTracker
+from aerograsp.pipeline.tracking.store import MlflowStore
+from aerograsp.pipeline.training import process_group
 from aerograsp.pipeline.training.checkpoints import checkpoint_name
+from aerograsp.pipeline.training.ppo.collectors import collect_experience
+from aerograsp.pipeline.tune.worker_group import WorkerGroup
 
-from .flights import RECIPE
 from .ours import untrained_checkpoint
+from .rollouts import RECIPE
 
 PPO = RECIPE.ppo
 _FEW_WORLDS, _REPEATS = 8, 7
@@ -61,32 +61,34 @@ def _seconds(work: Callable[[], Any]) -> float:
     return median([once() for _ in range(_REPEATS + 1)][1:])
 
 
-def _time_update(member: Any, worlds: int) -> tuple[float, float]:
-    algorithm = member._work
+def _time_update(worker: Any, worlds: int) -> tuple[float, float]:
+    algorithm = worker.run
     sample = partial(
-        algorithm.sample, partial(record_experience, ppo=PPO, cached=True), {str(worlds): worlds}
+        algorithm.sample, partial(collect_experience, ppo=PPO, cached=True), {str(worlds): worlds}
     )
     batch = sample()[0].batch
     return _seconds(sample), _seconds(lambda: algorithm.learn(batch, worlds // PPO.minibatches, PPO.epochs))
 
 
-def _time_exchange(member: Any) -> tuple[float, int]:
+def _time_exchange(worker: Any) -> tuple[float, int]:
     gradients = [
-        torch.zeros_like(each) for each in member._work.learner.policy.parameters() if each.requires_grad
+        torch.zeros_like(each) for each in worker.run.learner.policy.parameters() if each.requires_grad
     ]
-    return _seconds(partial(team.average, gradients)), sum(each.nbytes for each in gradients)
+    return _seconds(partial(process_group.average, gradients)), sum(each.nbytes for each in gradients)
 
 
-def _on_a_crew(resources: Resources, job: Job, *questions: Callable[[Any], Any]) -> list[Any]:
-    crew = Crew(resources)
-    crew.begin(job)
-    return [ray.get([member.__ray_call__.remote(ask) for member in crew.members])[0] for ask in questions]
+def _on_a_crew(resources: Resources, job: StageJob, *questions: Callable[[Any], Any]) -> list[Any]:
+    worker_group = WorkerGroup(resources)
+    worker_group.start(job)
+    return [
+        ray.get([worker.__ray_call__.remote(ask) for worker in worker_group.workers])[0] for ask in questions
+    ]
 
 
 def _report_seconds(home: str, stage: Stage) -> float:
     """The driver's time for one checkpoint's 70 metrics."""
     settings, history = load_settings([f"home={home}"]), []
-    tracker = Tracker(Store(settings, server=""), settings, "sizing")
+    tracker = RunTracker(MlflowStore(settings, server=""), settings, "sizing")
     tracker.start(stage)
 
     def report() -> None:
@@ -100,7 +102,7 @@ def main() -> None:
     stage = Stage("teacher", "full", 0, RECIPE, {"previous": Result("untrained", [], [checkpoint_name(1)])})
     one, sizes = Resources(1, 1, 0, 0), [partial(_time_update, worlds=n) for n in (_FEW_WORLDS, PPO.worlds)]
     with tempfile.TemporaryDirectory() as home, local_ray():
-        job = Job(stage, Folder(Path(home)), {})
+        job = StageJob(stage, Folder(Path(home)))
         job.storage.write(f"untrained/{checkpoint_name(1)}", untrained_checkpoint())
         few, many = _on_a_crew(one, job, *sizes)
         ((by_runner, _),) = _on_a_crew(replace(one, runners=1), job, sizes[0])

@@ -70,7 +70,7 @@ student:
     ready_within_m: 0.022
     near_m: 0.1
     near_weight: 3.0
-    loss: {gripper: 1.5}
+    loss: {gripper: 1.5, drift: 0.3}
   bc:
     frames: 172_032
     epochs: 8

@@ -1,4 +1,4 @@
-# What a condition leaves out is nominal: see Condition in envs/config.py.
+# What a condition leaves out is nominal: see Condition in envs/sim/conditions.py.
 conditions:
   nominal: {}
   dr: &dr

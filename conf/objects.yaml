@@ -1,20 +1,4 @@
-# Metres and kilograms.
-object:
-  shape: cylinder
-  mass: null  # the shape's own: 0.1 for the cylinder
-  yaws_deg: []  # any that can be grasped for a mesh or `procedural`, and otherwise 0
-  radius: 0.02
-  height: 0.095
-  grasp_height: 0.0675
-  # None of these resembles one of the shapes below.
-  random: {count: 200, seed: 0, width: [0.024, 0.072], height: [0.08, 0.2], mass: [0.04, 0.25]}
-  procedural: {count: 200, seed: 1893, training_count: 500, training_seed: 0}
-  mesh: null
-  units: m
-  up: null  # the format's own
-  grasp_point: []  # found
-
-# The objects of the paper's Table IV. Parts are stacked from the table up.
+# The objects of the paper's Table IV. Sizes are in metres and masses in kilograms. Parts are stacked from the table up.
 shapes:
   sugar_box:
     mass: 0.1

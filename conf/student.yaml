@@ -24,7 +24,7 @@ student:
       gripper: 0.5
       error: 1.0
       estimate: 5.0
-      drift: 0.3
+      drift: 0
       channels: [4, 1, 1, 1, 2, 2, 2]
       positive_closure: 3.0
       error_scale_per_m: 20.0

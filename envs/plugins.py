@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Array
-from .sealed import Sealed
+from .utils.arrays import Array
+from .utils.file_content import FileContent
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _ROLE = "aerograsp_role"
@@ -49,7 +49,7 @@ class Pose:
 @dataclass(frozen=True)
 class Plugin:
     name: str
-    source: Sealed[bytes]
+    source: FileContent[bytes]
 
 
 def functions(plugins: Sequence[Plugin], role: str) -> dict[str, Callable[..., Any]]:

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Array, dot, into, norm
-from .config import CONTROL_PERIOD_S
-from .delivery import DESCENT_WITHIN_M
-from .flight import GRIPPER
-from .grasp import Grasp
-from .guidance import Guidance
-from .robot import Robot
+from .mdp.actions import GRIPPER
+from .mdp.grasp import Grasp
+from .mdp.guidance import Guidance
+from .robot.model import Robot
+from .utils.arrays import Array, dot, into, norm, tilt_of
+from .utils.constants import CONTROL_PERIOD_S
 from .world import State
 
 
@@ -26,7 +25,7 @@ class Moment:
     close_commanded: Array
     """By this step's action, which may not yet have reached the gripper."""
     action_change: Array
-    holding: Array
+    criterion_met: Array
     failed: Array
 
 
@@ -51,14 +50,6 @@ def _velocity_mismatch(guidance: Guidance) -> Array:
     miss = (guidance.velocity - guidance.reference_velocity) / 0.2
     squared = dot(miss, miss)
     return squared / (1 + squared)
-
-
-def _object_tilt(now: Moment) -> Array:
-    return np.arccos(now.state.object_frame[:, 2, 2].clip(-1, 1))
-
-
-def _due(now: Moment) -> Array:
-    return now.guidance.leg.due if now.guidance.leg else np.zeros_like(now.failed)
 
 
 @term
@@ -166,7 +157,9 @@ def lift_velocity(now: Moment) -> Array:
 @term
 def lift_height(now: Moment) -> Array:
     """1 with the object at the aimed height, and a half 1 cm from it."""
-    return now.grasp.acquired / (1 + ((now.guidance.object_rise - now.guidance.aim.object_m) / 0.01) ** 2)
+    return now.grasp.acquired / (
+        1 + ((now.guidance.object_rise - now.guidance.lift_target.object_m) / 0.01) ** 2
+    )
 
 
 @term
@@ -178,7 +171,7 @@ def loaded_tilt(now: Moment) -> Array:
 @term
 def object_tilt(now: Moment) -> Array:
     """The held object's tilt in radians."""
-    return now.grasp.acquired * _object_tilt(now)
+    return now.grasp.acquired * tilt_of(now.state.object_frame)
 
 
 @term
@@ -202,7 +195,7 @@ def loaded_turning(now: Moment) -> Array:
 @term
 def release(now: Moment) -> Array:
     """1 for a command to open while the object is held. The latch alone would ignore it."""
-    return now.grasp.acquired & ~now.close_commanded & ~_due(now)
+    return now.grasp.acquired & ~now.close_commanded & ~now.guidance.waypoint.release_due
 
 
 @term
@@ -212,36 +205,9 @@ def under_way(now: Moment) -> Array:
 
 
 @term
-def rough_landing(now: Moment) -> Array:
-    """The held object's speed in dm/s, squared and at most 9, over the goal. It fades out by 10 cm up."""
-    if not (leg := now.guidance.leg):
-        return np.zeros(len(now.failed))
-    low = (leg.offset < DESCENT_WITHIN_M) * (1 - leg.height / 0.1).clip(0, 1)
-    return now.grasp.acquired * low * np.minimum(norm(now.state.object_velocity) / 0.1, 3) ** 2
-
-
-@term
-def arrived(now: Moment) -> Array:
-    """1 once the object is at the goal. With only `clinging` there, it would pay to stop just short."""
-    return _due(now)
-
-
-@term
-def upset(now: Moment) -> Array:
-    """At the goal, the object's tilt in radians, whether it is held or not."""
-    return _due(now) * _object_tilt(now)
-
-
-@term
-def clinging(now: Moment) -> Array:
-    """1 for a command to close once the object is at the goal."""
-    return _due(now) & now.close_commanded
-
-
-@term
 def hold(now: Moment) -> Array:
     """1 while the task's criterion is met."""
-    return now.holding
+    return now.criterion_met
 
 
 @term
@@ -302,19 +268,4 @@ def turn_progress(now: Moment) -> Array:
 def lift_progress(now: Moment) -> Array:
     """0 on the table, and 1 once both the object and the base have risen to the aimed height."""
     guidance = now.guidance
-    return (np.minimum(guidance.object_rise, guidance.base_rise) / guidance.aim.object_m).clip(0, 1)
-
-
-@potential
-def carry_progress(now: Moment) -> Array:
-    """Minus the object's way to the goal in metres, with the last of it and the descent counted again."""
-    if not (leg := now.guidance.leg):
-        return np.zeros(len(now.failed))
-    return -leg.offset - 0.3 * np.tanh(leg.offset / 0.1) - 0.3 * np.tanh(np.abs(leg.height_to_go) / 0.1)
-
-
-@potential
-def release_progress(now: Moment) -> Array:
-    """1 for reaching the goal, 1 more as the fingers open, and 1 more as they back off."""
-    opened = now.state.finger_gap / now.robot.open_width_m
-    return _due(now) * (1 + opened + np.minimum(now.state.distance / 0.2, 1))
+    return (np.minimum(guidance.object_rise, guidance.base_rise) / guidance.lift_target.object_m).clip(0, 1)

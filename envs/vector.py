@@ -9,12 +9,12 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from .arrays import Array
 from .config import EnvConfig
-from .endings import RUNNING, SUCCESS, TIMEOUT
-from .flight import ACTIONS
-from .observations import Observation, observation_space
-from .task import Task
+from .mdp.actions import ACTIONS
+from .mdp.observations import Observation, observation_space
+from .mdp.terminations import RUNNING, SUCCESS, TIMEOUT
+from .simulation import Simulation
+from .utils.arrays import Array
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,10 +38,10 @@ def episode_seed(seed: int | None) -> int:
     return secrets.randbits(63) if seed is None else seed % 2**63
 
 
-def ending_flags(ending: Array, config: EnvConfig) -> tuple[Array, Array]:
-    """Gymnasium's (terminated, truncated). Where holds may run on, success only cuts one short."""
-    truncated = (ending == TIMEOUT) | ((ending == SUCCESS) & (config.rules.hold_steps > 0))
-    return (ending != RUNNING) & ~truncated, truncated
+def termination_flags(termination: Array, config: EnvConfig) -> tuple[Array, Array]:
+    """Return Gymnasium's (terminated, truncated)."""
+    truncated = (termination == TIMEOUT) | ((termination == SUCCESS) & config.rules.truncate_at_success)
+    return (termination != RUNNING) & ~truncated, truncated
 
 
 class GraspVectorEnv(VectorEnv):
@@ -50,9 +50,9 @@ class GraspVectorEnv(VectorEnv):
     metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}  # noqa: RUF012
 
     def __init__(self, num_envs: int = 1, config: EnvConfig | None = None, threads: int = 1) -> None:
-        self.task = Task(config or EnvConfig(), num_envs, threads)
+        self.simulation = Simulation(config or EnvConfig(), num_envs, threads)
         self.num_envs = num_envs
-        self.single_observation_space = observation_space(self.task.config)
+        self.single_observation_space = observation_space(self.simulation.config)
         self.single_action_space = spaces.Box(-1, 1, (ACTIONS,))
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
@@ -64,22 +64,22 @@ class GraspVectorEnv(VectorEnv):
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
         if seed is not None or not self.observation:
-            self.task.dice.seed, self._next_episode = episode_seed(seed), 0
+            self.simulation.rng.seed, self._next_episode = episode_seed(seed), 0
         self._next_episode = (options or {}).get("episode", self._next_episode)
         self.observation = self._begin(np.arange(self.num_envs))
         return self.observation, {}
 
     def advance(self, actions: Array) -> Step:
         """`step`, typed. The next observation is left in `observation`."""
-        task = self.task
-        reward, ending = task.step(actions)
-        self.observation = task.observe()
-        done = np.flatnonzero(ending != RUNNING)
+        simulation = self.simulation
+        reward, termination = simulation.step(actions)
+        self.observation = simulation.observe()
+        done = np.flatnonzero(termination != RUNNING)
         final = {name: values[done] for name, values in self.observation.items()}
-        flags = ending_flags(ending, task.config)
-        step = Step(reward, *flags, task.grasp.gate.ready.copy(), task.now.state.distance, final)
+        flags = termination_flags(termination, simulation.config)
+        step = Step(reward, *flags, simulation.grasp.gate.ready.copy(), simulation.now.state.distance, final)
         if len(done):
-            task.log.finish(done, ending)
+            simulation.log.finish(done, termination)
             for name, values in self._begin(done).items():
                 self.observation[name][done] = values
         return step
@@ -87,7 +87,7 @@ class GraspVectorEnv(VectorEnv):
     def step(self, actions: Array) -> tuple[Observation, Array, Array, Array, dict[str, Any]]:
         step = self.advance(np.asarray(actions))
         info: dict[str, Any] = {}
-        episodes = self.task.log.drain() if step.done.any() else {}
+        episodes = self.simulation.log.drain() if step.done.any() else {}
         for row, world in enumerate(np.flatnonzero(step.done)):
             final = {name: values[row] for name, values in step.final_observation.items()}
             facts = {name: values[row].item() for name, values in episodes.items()}
@@ -95,6 +95,6 @@ class GraspVectorEnv(VectorEnv):
         return self.observation, step.reward, step.terminated, step.truncated, info
 
     def _begin(self, worlds: Array) -> Observation:
-        self.task.reset(worlds, self._next_episode + np.arange(len(worlds)))
+        self.simulation.reset(worlds, self._next_episode + np.arange(len(worlds)))
         self._next_episode += len(worlds)
-        return self.task.observe(worlds)
+        return self.simulation.observe(worlds)

@@ -7,13 +7,13 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
-from .arrays import Array, into, norm, tilt_of
-from .config import CONTROL_PERIOD_S
-from .robot import Robot
-from .shapes import lowest_points
-from .starts import Starts
-from .tables import Tables
-from .variants import Variants
+from .robot.model import Robot
+from .sim.initial_state import InitialState
+from .sim.tables import Tables
+from .sim.variants import Variants
+from .utils.arrays import Array, into, norm, tilt_of
+from .utils.constants import CONTROL_PERIOD_S
+from .utils.geometry import lowest_points
 
 _THROUGH_VELOCITY = mujoco.mjtStage.mjSTAGE_VEL.value
 
@@ -43,7 +43,6 @@ class State:
     error_in_gripper: Array
     distance: Array
     relative_speed: Array
-    goal: Array
     table_height: Array
     from_table: Array
     clearance: Array
@@ -85,22 +84,25 @@ class World:
         self._broken = np.zeros(worlds, bool)
         self.substeps = round(CONTROL_PERIOD_S / model.opt.timestep)
 
-    def place(self, worlds: Array, starts: Starts, items: Array) -> None:
+    def set_objects(self, worlds: Array, items: Array) -> None:
+        """Give these worlds the model of their item. This undoes any change to their bodies' positions."""
         self.variants.apply(self.batch, worlds, items)
-        self.tables.place(worlds, starts)
+
+    def place(self, worlds: Array, initial: InitialState) -> None:
+        self.tables.set_height(worlds, initial.table_height)
         self.batch.reset(worlds, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
-        self.base_qpos[worlds, :3] = starts.base
-        self.base_qvel[worlds, :3] = starts.velocity
+        self.base_qpos[worlds, :3] = initial.base
+        self.base_qvel[worlds, :3] = initial.velocity
         self.qpos[worlds[:, None], self.robot.arm_qpos] = self.robot.nominal_arm
-        self.qpos[worlds[:, None], self.robot.finger_qpos] = starts.fingers[:, None]
-        self.object_qpos[worlds, :3] = starts.object
-        for qpos, yaw in ((self.base_qpos, starts.yaw), (self.object_qpos, starts.object_yaw)):
+        self.qpos[worlds[:, None], self.robot.finger_qpos] = initial.fingers[:, None]
+        self.object_qpos[worlds, :3] = initial.object
+        for qpos, yaw in ((self.base_qpos, initial.yaw), (self.object_qpos, initial.object_yaw)):
             qpos[worlds, 3], qpos[worlds, 6] = np.cos(yaw / 2), np.sin(yaw / 2)
-        self.object_qvel[worlds, :3] = starts.velocity * starts.holding[:, None]
+        self.object_qvel[worlds, :3] = initial.velocity * initial.holding[:, None]
         self._broken[worlds] = False
         self.batch.forward(worlds, _THROUGH_VELOCITY)
 
-    def condemn(self, worlds: Array) -> None:
+    def mark_diverged(self, worlds: Array) -> None:
         """Count these worlds as diverged."""
         self._broken[worlds] = True
 
@@ -109,7 +111,7 @@ class World:
         try:
             self.batch.step(nstep=self.substeps, stage=_THROUGH_VELOCITY)
         except SimulationError as error:
-            self.condemn(error.ids)
+            self.mark_diverged(error.ids)
 
     def _history(self, name: str) -> Array:
         """A live view of a sensor's latest values. They follow a header of two, and their times."""
@@ -147,7 +149,6 @@ class World:
             error_in_gripper=error,
             distance=norm(error),
             relative_speed=norm(tool_velocity - object_velocity),
-            goal=self.tables.goal.copy(),
             table_height=self.tables.height.copy(),
             from_table=self.tables.distance(self.base_qpos),
             clearance=lowest_points(self._robot_geoms, *self._body_poses) - self.tables.height,

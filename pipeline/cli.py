@@ -2,19 +2,17 @@
 
 import argparse
 import importlib
-import os
 import signal
 import sys
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
-from unittest.mock import patch
 
-from .cluster.address import takes_jobs
-from .environment import set_command_environment
-from .errors import BadInput, Failure, RunFailed, require, without_secrets
-from .streams import pipe_safe_output
+from .core.environment import set_command_environment, temporary_environment
+from .core.errors import BadInput, Failure, RunFailed, require, without_secrets
+from .core.ray_address import takes_jobs
+from .core.streams import pipe_safe_output
 
 if TYPE_CHECKING:
     from .settings.schema import Settings
@@ -24,8 +22,8 @@ COMMANDS = {
     "pipeline": ("train", "train the teacher and the student, then print Table III"),
     "teacher": ("train", "train the teacher up to stage=, one of teacher.curriculum"),
     "student": ("train", "train the student, and first its teacher if that is missing"),
-    "evaluate": ("inspect", "score policy= under condition="),
-    "play": ("inspect", "save one episode's trace, plot and video"),
+    "evaluate": ("evaluate", "score policy= under condition="),
+    "play": ("evaluate", "save one episode's trace, plot and video"),
     "export": ("export", "write policy= as ONNX, with a manifest and a runtime"),
     "search": ("search", "try the settings of search.space, with ASHA"),
     "reproduce": ("reproduce", "run all of the paper's experiments, then write the report"),
@@ -63,7 +61,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _submit(command: str, settings: "Settings") -> int:
-    from .cluster.jobs import submit
+    from .jobs.submit import submit
     from .nightly.verdicts import broken, save
     from .storage.places import open_out
 
@@ -78,7 +76,7 @@ def _submit(command: str, settings: "Settings") -> int:
 def main(arguments: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A notebook may call this too, so the environment is put back afterwards.
-    with patch.dict(os.environ), pipe_safe_output():
+    with temporary_environment(), pipe_safe_output():
         set_command_environment()
         return _run(arguments)
 
@@ -87,16 +85,16 @@ def _run(arguments: Sequence[str] | None) -> int:
     try:
         parsed = _parser().parse_intermixed_args(arguments)
         # Imported late, so that help and bad input need not wait for Ray and PyTorch.
-        from .invocation import command_settings
-        from .outputs import require_free_out
+        from .commands.invocation import resolve
+        from .commands.outputs import require_free_out
 
-        settings = command_settings(parsed.command, parsed.settings, parsed.config)
-        require_free_out(parsed.command, settings)
+        settings, env_configs = resolve(parsed.command, parsed.settings, parsed.config)
+        require_free_out(parsed.command, settings, env_configs)
         if takes_jobs() and parsed.command in _ON_THE_CLUSTER:
             return _submit(parsed.command, settings)
         require(not settings.detach, "detach=true is for a job: training with RAY_ADDRESS=http://HEAD:8265")
         module = importlib.import_module(f"aerograsp.pipeline.commands.{COMMANDS[parsed.command][0]}")
-        getattr(module, parsed.command)(settings)
+        getattr(module, parsed.command)(settings, env_configs)
     except Failure as failure:
         print("aerograsp:", *without_secrets(str(failure)).splitlines(), file=sys.stderr)
         return failure.status

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,12 @@ import safetensors.torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from .policy import PRIVILEGED, Policy, Tensors
-from .student import Student
-from .teacher import Teacher
+from . import format1
+from .networks.policy import InputTerm, Policy, Tensors
+from .networks.student import Student
+from .networks.teacher import Teacher
 
-POLICY_FORMAT = ("aerograsp.policy", 1)
+POLICY_FORMAT = ("aerograsp.policy", 2)
 SHIPPED = Path(__file__).parent / "shipped"
 
 
@@ -21,10 +23,10 @@ class UnreadableFile(ValueError):
     """The bytes are not the kind of file that was expected."""
 
 
-def pack(tensors: Tensors, file_format: tuple[str, int], facts: dict[str, Any]) -> bytes:
+def pack(tensors: Tensors, file_format: tuple[str, int], metadata: dict[str, Any]) -> bytes:
     name, version = file_format
     # One entry, since safetensors writes several in no fixed order.
-    metadata = {"aerograsp": json.dumps({"format": name, "version": version, **facts})}
+    metadata = {"aerograsp": json.dumps({"format": name, "version": version, **metadata})}
     return safetensors.torch.save({key: value.cpu().contiguous() for key, value in tensors.items()}, metadata)
 
 
@@ -34,46 +36,47 @@ def unpack(data: bytes, file_format: tuple[str, int]) -> tuple[dict[str, Tensor]
         tensors = safetensors.torch.load(data)
         # safetensors reads metadata from paths only. The header is JSON, after its 8-byte length.
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-        facts = json.loads(header["__metadata__"]["aerograsp"])
-        found, found_version = facts.pop("format"), facts.pop("version")
+        metadata = json.loads(header["__metadata__"]["aerograsp"])
+        found, found_version = metadata["format"], metadata["version"]
     except (SafetensorError, KeyError, ValueError) as error:
         raise UnreadableFile(f"it is damaged or not an {name} file") from error
     if found != name:
         raise UnreadableFile(f"it is an {found} file, not an {name} file")
-    if found_version != version:
+    if found_version not in range(1, version + 1):
         raise UnreadableFile(
-            f"it has format version {found_version}, and this release reads version {version}"
+            f"it has format version {found_version}, and this release reads up to version {version}"
         )
-    return tensors, facts
-
-
-def build_policy(weights: Tensors) -> Policy:
-    """The network that these weights belong to."""
-    goal = "scale_goal.centre" in weights
-    policy: Policy
-    if "log_std" in weights:
-        extra = len(weights["scale_privileged.centre"]) - PRIVILEGED  # direction has one value, lean two
-        policy = Teacher(direction=extra % 2 == 1, lean=extra >= 2, goal=goal)
-    else:
-        estimates = len(weights.get("estimator.rest.3.bias", ()))
-        policy = Student(estimates, goal, drift="drift_head.bias" in weights)
-    policy.load_state_dict(weights)
-    return policy
+    return tensors, metadata
 
 
 def dump_policy(policy: Policy, provenance: dict[str, Any]) -> bytes:
-    return pack(policy.state_dict(), POLICY_FORMAT, {"provenance": provenance})
+    network = {"kind": policy.kind, "terms": [asdict(term) for term in policy.terms]}
+    return pack(policy.state_dict(), POLICY_FORMAT, {"network": network, "provenance": provenance})
 
 
 def parse_policy(data: bytes) -> tuple[Policy, dict[str, Any]]:
-    """A policy and its provenance."""
-    weights, facts = unpack(data, POLICY_FORMAT)
+    """Return a policy and its provenance."""
+    weights, metadata = unpack(data, POLICY_FORMAT)
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise UnreadableFile("some of its weights are not finite")
     try:
-        return build_policy(weights), facts["provenance"]
-    except (RuntimeError, KeyError, TypeError) as error:
+        network = format1.network_of(weights) if metadata["version"] == 1 else metadata["network"]
+        return _build_policy(network, weights), metadata["provenance"]
+    except (RuntimeError, LookupError, TypeError, ValueError) as error:
         raise UnreadableFile("its contents fit neither the teacher nor the student") from error
+
+
+def _build_policy(network: dict[str, Any], weights: Tensors) -> Policy:
+    terms = [InputTerm(**term | {"pose_columns": tuple(term["pose_columns"])}) for term in network["terms"]]
+    if not all(0 < term.width <= weights["fusion.0.weight"].shape[1] for term in terms):
+        raise ValueError("a term is wider than the first layer")
+    policy: Policy
+    if network["kind"] == "teacher":
+        policy = Teacher(terms)
+    else:
+        policy = Student(terms, len(weights.get("estimator.rest.3.bias", ())), "drift_head.bias" in weights)
+    policy.load_state_dict(weights)
+    return policy
 
 
 def shipped_policies() -> dict[str, Path]:
@@ -82,7 +85,9 @@ def shipped_policies() -> dict[str, Path]:
 
 def weights_digest(policy: Policy) -> str:
     """Equal weights have equal digests, whatever their provenance."""
-    return hashlib.sha256(safetensors.torch.save(policy.state_dict())).hexdigest()
+    return hashlib.sha256(
+        safetensors.torch.save({name: each.cpu() for name, each in policy.state_dict().items()})
+    ).hexdigest()
 
 
 def weights_in(data: bytes) -> str:

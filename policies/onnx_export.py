@@ -9,8 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .points import PointEncoder
-from .policy import MEMORY, Policy, Tensors
+from .networks.points import PointEncoder
+from .networks.policy import HIDDEN_SIZE, Policy, Tensors
 
 OUTPUTS = ("action", "next_memory")
 # Robots run old runtimes. PyTorch writes opset 18 or later, and ONNX can convert this graph down to 11.
@@ -32,15 +32,15 @@ class _DenseEncoder(nn.Module):
         return torch.where(valid.any(dim=1, keepdim=True), maxima, 0)
 
 
-def _gru_step(cell: nn.GRUCell, inputs: Tensor, memory: Tensor) -> Tensor:
+def _gru_step(cell: nn.GRUCell, inputs: Tensor, hidden_state: Tensor) -> Tensor:
     """Apply the cell with slices. Its own code exports as a Split, which ONNX cannot convert down."""
     drive, echo = (
         F.linear(inputs, cell.weight_ih, cell.bias_ih),
-        F.linear(memory, cell.weight_hh, cell.bias_hh),
+        F.linear(hidden_state, cell.weight_hh, cell.bias_hh),
     )
-    gates = (drive + echo)[:, : 2 * MEMORY].sigmoid()
-    candidate = (drive[:, 2 * MEMORY :] + gates[:, :MEMORY] * echo[:, 2 * MEMORY :]).tanh()
-    return candidate + gates[:, MEMORY:] * (memory - candidate)
+    gates = (drive + echo)[:, : 2 * HIDDEN_SIZE].sigmoid()
+    candidate = (drive[:, 2 * HIDDEN_SIZE :] + gates[:, :HIDDEN_SIZE] * echo[:, 2 * HIDDEN_SIZE :]).tanh()
+    return candidate + gates[:, HIDDEN_SIZE:] * (hidden_state - candidate)
 
 
 class _Step(nn.Module):
@@ -50,15 +50,15 @@ class _Step(nn.Module):
         self.policy.set_submodule("encoder", _DenseEncoder(self.policy.encoder))
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
-        policy, (*observed, memory) = self.policy, inputs
+        policy, (*observed, hidden_state) = self.policy, inputs
         perceived = policy.perceive(dict(zip(policy.reads, observed, strict=True)))
-        memory = _gru_step(policy.gru, policy.fusion(policy.with_estimates(perceived)), memory)
-        return policy.act(memory), memory
+        hidden_state = _gru_step(policy.gru, policy.fusion(policy.with_estimates(perceived)), hidden_state)
+        return policy.act(hidden_state), hidden_state
 
 
 def to_onnx(policy: Policy, example: Tensors) -> bytes:
     """`example` is one world's observation, with a first axis of 1. In the graph that axis is free."""
-    single = *(example[name] for name in policy.reads), torch.zeros(1, MEMORY)
+    single = *(example[name] for name in policy.reads), torch.zeros(1, HIDDEN_SIZE)
     inputs = tuple(torch.cat([each, each]) for each in single)  # the exporter would fix an axis of 1
     batch = torch.export.Dim("batch")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from .files import parse_policy
-from .policy import MEMORY, Policy
+from .networks.policy import HIDDEN_SIZE, Policy
 
 MODEL_FILE = "MLmodel"
 
@@ -31,11 +31,13 @@ class _Model:
             for name in policy.reads
         }
         inputs = policy.perceive(seen)[:, None]
-        memory = torch.as_tensor(
-            observation.get("memory", torch.zeros(len(inputs), MEMORY)), dtype=torch.float
+        hidden_state = torch.as_tensor(
+            observation.get("memory", torch.zeros(len(inputs), HIDDEN_SIZE)), dtype=torch.float
         )
-        memory = policy.recall(inputs, memory, torch.zeros(len(inputs), 1, dtype=torch.bool))[:, 0]
-        return {"action": policy.act(memory).numpy(), "next_memory": memory.numpy()}
+        hidden_state = policy.unroll(inputs, hidden_state, torch.zeros(len(inputs), 1, dtype=torch.bool))[
+            :, 0
+        ]
+        return {"action": policy.act(hidden_state).numpy(), "next_memory": hidden_state.numpy()}
 
 
 def _load_pyfunc(path: str) -> _Model:

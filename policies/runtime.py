@@ -33,6 +33,7 @@ _MOVING_TOLERANCE_M = 0.1
 # A mask with fewer points may hold only what lies behind the target.
 _FEWEST_POINTS_FOR_A_HEIGHT = 24
 _TARGET_DEPTH_M = 0.1
+_STILL = 0.05  # in m/s and in rad/s
 
 
 class TargetLost(ValueError):
@@ -83,6 +84,8 @@ class _Cloud:
     points: NDArray
     depths: NDArray
     age_s: float
+    image: NDArray | None = None
+    """The depth image that the points came from, by which a frame that comes again is known."""
 
 
 def training_envelope(manifest: dict[str, Any], env_config: dict[str, Any]) -> dict[str, Any]:
@@ -151,7 +154,7 @@ class Runtime:
         fresh = {
             name: self._cloud(name, frame, measured["arm"])
             for name, frame in frames.items()
-            if frame is not None
+            if frame is not None and not self._is_stale(name, frame, measured)
         }
         # Once the gripper has closed, the target may have left its support.
         support_seen = self._support_seen
@@ -248,7 +251,15 @@ class Runtime:
         (row, column), z = np.divmod(pixels[chosen], depth.shape[1]), z[chosen]
         position, rotation = self._pose(camera, arm)
         points = np.column_stack([(column - cx) / fx * z, (row - cy) / fy * z, z]) @ rotation.T + position
-        return _Cloud(points, z, age_s)
+        return _Cloud(points, z, age_s, depth.copy() if len(z) else None)
+
+    def _is_stale(self, name: str, frame: Frame, measured: dict[str, NDArray]) -> bool:
+        """A stalled stream repeats its last image. Otherwise only a simulator's camera at rest does."""
+        last = self._clouds.get(name)
+        if last is None or last.image is None or not np.array_equal(frame.depth, last.image, equal_nan=True):
+            return False
+        moving = max(np.linalg.norm(measured["velocity"]), np.linalg.norm(measured["body_rate"])) > _STILL
+        return bool(moving)
 
     def _check_support(self, clouds: dict[str, _Cloud], measured: dict[str, NDArray]) -> bool:
         """Refuse a target whose foot is not at a trained table height. Return whether any camera could tell.

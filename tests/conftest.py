@@ -11,7 +11,7 @@ os.environ.pop("RAY_ADDRESS", None)
 import pytest
 from hypothesis import settings
 
-from aerograsp.pipeline.environment import set_command_environment
+from aerograsp.pipeline.core.environment import set_command_environment
 
 set_command_environment()  # many tests call a command's parts directly
 

@@ -3,23 +3,23 @@
 import os
 import re
 from collections import Counter
+from dataclasses import replace
 
 import joblib
 import ray
 import torch
 
-from aerograsp.pipeline.errors import BadInput, RunFailed, require
-from aerograsp.pipeline.settings.schema import Resources, Settings
-
-from .address import ray_address
+from aerograsp.pipeline.core.errors import BadInput, RunFailed, require
+from aerograsp.pipeline.core.ray_address import ray_address
+from aerograsp.pipeline.settings.schema import Resources
 
 _AUTOSCALE = "AEROGRASP_AUTOSCALE"
 
 
-def resources_for(settings: Settings, package: str) -> Resources:
+def resources_for(requested: dict[str, Resources], kind: str) -> Resources:
     """Off a cluster, less than is wanted where the machine has less."""
-    wanted = settings.teacher.resources if package == "teacher" else settings.student.resources
-    if package == "evaluation":
+    wanted = requested["teacher" if kind == "teacher" else "student"]
+    if kind == "evaluation":
         wanted = Resources(learners=wanted.cpus, learner_cpus=1, learner_gpus=0, runners=0)
     if ray_address():
         return wanted
@@ -29,12 +29,12 @@ def resources_for(settings: Settings, package: str) -> Resources:
     if wanted.learner_gpus:
         learners = min(learners, torch.cuda.device_count())
     runners = min(wanted.runners, cores // learners - learner_cpus)
-    return Resources(learners, learner_cpus, wanted.learner_gpus, runners)
+    return replace(wanted, learners=learners, learner_cpus=learner_cpus, runners=runners)
 
 
-def require_room(settings: Settings, package: str) -> None:
+def require_room(wanted: Resources, kind: str) -> None:
     """Tune would wait for ever for what is not there. What others are using now counts as there."""
-    wanted, key = getattr(settings, package).resources, f"{package}.resources"
+    key = f"{kind}.resources"
     if not ray_address():
         require(
             not wanted.learner_gpus or torch.cuda.is_available(),

@@ -10,7 +10,7 @@ from importlib.metadata import PackageNotFoundError, version
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from aerograsp.pipeline.errors import Failure, RunFailed, Setback
+from aerograsp.pipeline.core.errors import Failure, RetryableError, RunFailed
 from aerograsp.pipeline.storage.base import Storage
 
 # Those that a stage's result depends on.
@@ -103,7 +103,7 @@ def _shared(storage: Storage, key: str) -> None:
     storage = storage.impatient()
     try:
         storage.read(key)
-    except Setback:
+    except RetryableError:
         raise RunFailed(
             f"{storage.location()} is not the driver's; set storage= to S3 or a folder that all nodes mount"
         ) from None

@@ -7,14 +7,13 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from unittest.mock import patch
 
 import joblib
 import ray
 
-from aerograsp.pipeline.environment import worker_variables
-from aerograsp.pipeline.errors import BadInput
-from aerograsp.pipeline.interrupts import keeping_our_sigterm
+from aerograsp.pipeline.core.environment import temporary_environment, worker_variables
+from aerograsp.pipeline.core.errors import BadInput
+from aerograsp.pipeline.core.interrupts import keeping_our_sigterm
 
 QUIET_TUNE = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints even at verbose=0
@@ -46,9 +45,10 @@ def local_ray() -> Iterator[Path]:
         lasting = QUIET_TUNE | worker_variables() | ours
         home = str(Path.home())
         # This process read the first of those variables when it imported Ray, which may have been long ago.
-        with patch.dict(os.environ, lasting), patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False):
+        ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
+        with temporary_environment(**lasting):
             try:
-                with patch.dict(os.environ, HOME=folder), keeping_our_sigterm():
+                with temporary_environment(HOME=folder), keeping_our_sigterm():
                     ray.init(
                         address="local",
                         num_cpus=joblib.cpu_count(),

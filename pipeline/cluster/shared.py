@@ -1,24 +1,22 @@
 """Joining a cluster that someone else runs, and leaving it as it was."""
 
 import logging
-import os
 import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import ray
 
-from aerograsp.pipeline.errors import BadInput, RunFailed
-from aerograsp.pipeline.experiment.source import commit, release
-from aerograsp.pipeline.interrupts import keeping_our_sigterm
+from aerograsp.pipeline.core.build_info import BuildInfo, build_info, commit, release, runtime_env
+from aerograsp.pipeline.core.environment import temporary_environment
+from aerograsp.pipeline.core.errors import BadInput, RunFailed
+from aerograsp.pipeline.core.interrupts import keeping_our_sigterm
+from aerograsp.pipeline.core.ray_address import ray_address
 
-from .address import ray_address
 from .local import QUIET_TUNE
-from .shipment import Shipment, runtime_env, shipment
 
 
 @contextmanager
@@ -28,9 +26,9 @@ def shared_ray() -> Iterator[Path]:
     _knock(address)
     # Tune would otherwise ask for one trial's nodes at a time.
     lasting = QUIET_TUNE | {"TUNE_MAX_PENDING_TRIALS_PG": "64"}
-    with tempfile.TemporaryDirectory(prefix="ag-") as folder, patch.dict(os.environ, lasting):
+    with tempfile.TemporaryDirectory(prefix="ag-") as folder, temporary_environment(**lasting):
         # A job's workers get its source from Ray.
-        ours = None if shipment().job else runtime_env(Path(folder), Shipment(commit(), release()))
+        ours = None if build_info().job else runtime_env(Path(folder), BuildInfo(commit(), release()))
         try:
             try:
                 with keeping_our_sigterm():

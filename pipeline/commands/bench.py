@@ -8,15 +8,16 @@ from ctypes.util import find_library
 from dataclasses import replace
 from importlib.util import find_spec
 
-from aerograsp.pipeline.cluster.shipment import ROOT
-from aerograsp.pipeline.errors import require
+from aerograsp.pipeline.core.build_info import ROOT
+from aerograsp.pipeline.core.errors import require
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage.places import local_out
 
 _PEERS = ("rsl_rl", "sb3_contrib")
 
 
-def bench(settings: Settings) -> None:
+def bench(settings: Settings, env_configs: EnvConfigs) -> None:
     require((ROOT / "benchmarks").is_dir(), "bench needs a checkout of aerograsp: run `make bench` in one")
     require(all(map(find_spec, _PEERS)), "bench needs its peers: run `make bench`, which installs them")
     require(

@@ -7,31 +7,32 @@ from functools import partial
 
 from tabulate import tabulate
 
-from aerograsp.pipeline.cluster.address import ray_address
 from aerograsp.pipeline.cluster.capacity import require_room, resources_for, wake_a_worker
 from aerograsp.pipeline.cluster.health import Probe, examine, require_health
 from aerograsp.pipeline.cluster.shared import shared_ray
-from aerograsp.pipeline.cluster.shipment import shipment
-from aerograsp.pipeline.errors import without_secrets
-from aerograsp.pipeline.evaluation.subject import object_facts, object_label
-from aerograsp.pipeline.experiment.stage import digest_of
-from aerograsp.pipeline.inspection import inspect_robot
+from aerograsp.pipeline.core.build_info import build_info
+from aerograsp.pipeline.core.digests import digest_of
+from aerograsp.pipeline.core.errors import without_secrets
+from aerograsp.pipeline.core.ray_address import ray_address
+from aerograsp.pipeline.evaluation.subject import object_label, world_facts
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
-from aerograsp.pipeline.settings.worlds import scored_world
 from aerograsp.pipeline.storage.places import local_out, open_storage
 from aerograsp.pipeline.tracking.address import server_uri
-from aerograsp.pipeline.tracking.store import Store
+from aerograsp.pipeline.tracking.store import MlflowStore
+
+from .robot_report import inspect_robot
 
 
-def check(settings: Settings) -> None:
-    store, storage = Store(settings), open_storage(settings)
-    _show_robot(settings)
+def check(settings: Settings, env_configs: EnvConfigs) -> None:
+    store, storage = MlflowStore(settings), open_storage(settings)
+    _show_robot(settings, env_configs)
     print(f"Ray: {without_secrets(ray_address()) or 'private, on this machine'}")
     print(f"Storage: {storage.location()}\nMLflow: {store.name}")
     with shared_ray() if ray_address() else nullcontext():
-        for package in ("teacher", "student"):
-            require_room(settings, package)
-            print(f"A {package}'s trial takes {resources_for(settings, package).cpus} cores")
+        for kind in ("teacher", "student"):
+            require_room(settings.requested_resources()[kind], kind)
+            print(f"A {kind}'s trial takes {resources_for(settings.requested_resources(), kind).cpus} cores")
         if ray_address():
             wake_a_worker(settings.patience_s)
         # Nodes use their own credentials, so ours stay here.
@@ -48,12 +49,12 @@ def check(settings: Settings) -> None:
     require_health(nodes)
 
 
-def _show_robot(settings: Settings) -> None:
-    world = scored_world(settings, "nominal", with_cameras=True)
-    facts, picture = inspect_robot(world, settings.conditions["dr"].thrust_to_weight[0])
-    facts["Object"] = object_label(object_facts(settings))
-    if not shipment().job:  # whose files nobody would see
-        out, image = local_out(settings, f"check-{digest_of(asdict(world))}"), io.BytesIO()
+def _show_robot(settings: Settings, env_configs: EnvConfigs) -> None:
+    env_config = env_configs.scored("nominal", with_cameras=True)
+    facts, picture = inspect_robot(env_config, settings.conditions["dr"].thrust_to_weight[0])
+    facts["Object"] = object_label(world_facts(env_configs, settings.object)["object"])
+    if not build_info().job:  # whose files nobody would see
+        out, image = local_out(settings, f"check-{digest_of(asdict(env_config))}"), io.BytesIO()
         picture.savefig(image, format="png", dpi=110)
         out.write("robot.png", image.getvalue())
         facts["Picture"] = out.location("robot.png")
@@ -61,4 +62,4 @@ def _show_robot(settings: Settings) -> None:
 
 
 def _ping(settings: Settings, server: str) -> None:
-    Store(settings, server_uri(server)).ping()
+    MlflowStore(settings, server_uri(server)).ping()

@@ -4,26 +4,27 @@ import json
 from pathlib import Path
 
 from aerograsp.envs.vector import GraspVectorEnv
-from aerograsp.pipeline.evaluation.lookup import find_policy_file
+from aerograsp.pipeline.core.digests import digest_of
+from aerograsp.pipeline.evaluation.lookup import find_policy
+from aerograsp.pipeline.evaluation.manifest import manifest
 from aerograsp.pipeline.evaluation.subject import describe, policy_facts, world_facts
-from aerograsp.pipeline.experiment.stage import POLICY_FILE, digest_of
-from aerograsp.pipeline.manifest import manifest
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
-from aerograsp.pipeline.settings.worlds import scored_world
+from aerograsp.pipeline.stages.stage import POLICY_FILE
 from aerograsp.pipeline.storage.places import local_out
-from aerograsp.pipeline.training.rollout import readings
+from aerograsp.pipeline.training.rollout import policy_inputs
 from aerograsp.policies import runtime
 from aerograsp.policies.files import parse_policy
 from aerograsp.policies.onnx_export import to_onnx
 from aerograsp.policies.pyfunc import MODEL_FILE, model_file
 
 
-def export(settings: Settings) -> None:
-    policy, file = find_policy_file(settings.policy, settings)
-    world = scored_world(settings, "nominal", with_cameras=policy.sighted)
-    example = readings(policy, GraspVectorEnv(1, world).reset(seed=0)[0])
+def export(settings: Settings, env_configs: EnvConfigs) -> None:
+    policy, file = find_policy(settings.policy, settings, env_configs)
+    env_config = env_configs.scored("nominal", with_cameras=policy.uses_cameras)
+    example = policy_inputs(policy, GraspVectorEnv(1, env_config).reset(seed=0)[0])
     trained_in = parse_policy(file)[1].get("recipe", {}).get("world", {})
-    facts = manifest(policy, example, world.robot, settings.grasp == "latch", trained_in)
+    facts = manifest(policy, env_config, trained_in)
     out = local_out(settings, f"export-{digest_of(facts)}")
     files = {
         POLICY_FILE: file,
@@ -34,6 +35,6 @@ def export(settings: Settings) -> None:
     }
     for name, data in files.items():
         out.write(name, data)
-    subject = policy_facts(settings.policy, file) | world_facts(settings)
+    subject = policy_facts(settings.policy, file) | world_facts(env_configs, settings.object)
     del subject["object"]
     print(f"Exported {describe(subject)}\nSaved in {out.location()}")

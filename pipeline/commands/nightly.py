@@ -4,48 +4,51 @@ from dataclasses import asdict
 from datetime import UTC, date, datetime
 
 from aerograsp.pipeline.cluster.health import library_versions
-from aerograsp.pipeline.errors import BadInput, Regression, RunFailed
-from aerograsp.pipeline.evaluation.lookup import find_policy_file
-from aerograsp.pipeline.evaluation.subject import describe, policy_facts, policy_label, world_facts
-from aerograsp.pipeline.experiment.experiment import NIGHTS, Experiment, open_experiment, run_name
-from aerograsp.pipeline.experiment.source import commit, whole_source_digest
-from aerograsp.pipeline.experiment.stage import digest_of
-from aerograsp.pipeline.nightly.baseline import find_champion, kind_of
+from aerograsp.pipeline.core.build_info import commit
+from aerograsp.pipeline.core.digests import checksum, digest_of
+from aerograsp.pipeline.core.errors import BadInput, Regression, RunFailed
+from aerograsp.pipeline.evaluation.lookup import find_policy
+from aerograsp.pipeline.evaluation.subject import Facts, describe, policy_facts, world_facts
+from aerograsp.pipeline.nightly.baseline import Champion, find_champion
 from aerograsp.pipeline.nightly.questions import ask
 from aerograsp.pipeline.nightly.verdicts import Verdict, as_metrics, broken, reports, save
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
-from aerograsp.pipeline.storage.base import checksum
+from aerograsp.pipeline.stages.identity import whole_code_digest
 from aerograsp.pipeline.storage.places import open_out, open_storage
 from aerograsp.pipeline.tracking.registry import Registry
+from aerograsp.pipeline.tune.experiment import NIGHTS, Experiment, open_experiment, run_name
 
 
-def nightly(settings: Settings) -> None:
-    policy, candidate = find_policy_file(settings.candidate, settings) if settings.candidate else (None, None)
-    kind = kind_of(policy) if policy else "student"
+def nightly(settings: Settings, env_configs: EnvConfigs) -> None:
+    policy, candidate = (
+        find_policy(settings.candidate, settings, env_configs) if settings.candidate else (None, None)
+    )
+    kind = policy.kind if policy else "student"
     today = datetime.now(UTC).date()
     # A second try on the same day and the same code goes on from the first.
-    night = f"nightly-{today}-{digest_of([whole_source_digest(), library_versions()])[:8]}"
-    asked = [run_name(settings), asdict(settings.nightly), candidate and checksum(candidate)]
+    night = f"nightly-{today}-{digest_of([whole_code_digest(), library_versions()])[:8]}"
+    asked = [run_name(settings, env_configs), asdict(settings.nightly), candidate and checksum(candidate)]
     name = f"{night}-{digest_of(asked)[:8]}"
     out = open_out(settings, name)
-    subject = world_facts(settings) | {"condition": settings.nightly.condition}
-    if candidate:
-        subject = policy_facts(settings.candidate or "", candidate) | subject
     facts: dict[str, object] = {
-        "scored": subject,
+        "scored": {},
         "night": night,
         "commit": commit(),
         "margin_pct": settings.nightly.margin_pct,
     }
     verdicts: list[Verdict] = []
     try:
-        with open_experiment(settings, night=night, name=name) as experiment:
+        with open_experiment(settings, name, night=night) as experiment:
             champion = find_champion(Registry(experiment.tracker.store), kind, settings)
-            holder = policy_facts(champion.name, champion.file)
-            facts |= {"champion": champion.name, "champion_is_shipped": holder["shipped"]}
-            print(f"The champion is {policy_label(holder)}. Comparing {describe(subject)}", flush=True)
-            verdicts = ask(experiment, night, kind, champion, candidate)
-            _publish(experiment, kind, today, verdicts, facts)
+            facts |= {
+                "champion": champion.name,
+                "scored": _subjects(settings, env_configs, champion, candidate),
+            }
+            verdicts = ask(experiment, settings, env_configs, night, kind, champion, candidate)
+            _publish(
+                experiment, f"{kind} {settings.profile} {settings.nightly.condition}", today, verdicts, facts
+            )
             if not experiment.failures:
                 _forget_other_nights(settings, night)
     except RunFailed as failure:
@@ -65,13 +68,31 @@ def nightly(settings: Settings) -> None:
         raise RunFailed(verdicts[-1].message)
 
 
+def _subjects(
+    settings: Settings, env_configs: EnvConfigs, champion: Champion, candidate: bytes | None
+) -> Facts:
+    """Print and return what is scored: the champion in its baseline's world, and the others in tonight's."""
+    then = champion.baseline.settings(settings, champion.file)
+    promoted = world_facts(EnvConfigs.of(then), then.object) | {"condition": then.nightly.condition}
+    subjects = {"champion": policy_facts(champion.name, champion.file) | promoted}
+    tonight = world_facts(env_configs, settings.object) | {"condition": settings.nightly.condition}
+    if candidate:
+        subjects["candidate"] = policy_facts(settings.candidate or "", candidate) | tonight
+    if settings.nightly.train:
+        subjects["trained"] = tonight
+    if len(subjects) > 1:
+        find_policy(champion.name, settings, env_configs)  # it must suit tonight's world too
+    for question, subject in subjects.items():
+        print(f"Scoring {question}: {describe(subject)}", flush=True)
+    return subjects
+
+
 def _publish(
-    experiment: Experiment, kind: str, today: date, verdicts: list[Verdict], facts: dict[str, object]
+    experiment: Experiment, trend: str, today: date, verdicts: list[Verdict], facts: dict[str, object]
 ) -> None:
-    settings, tracker = experiment.settings, experiment.tracker
+    tracker = experiment.tracker
     failed = [broken(cause) for cause in experiment.failures.values()]
     tracker.publish(reports(verdicts + failed, facts), as_metrics(verdicts))
-    trend = f"{kind} {settings.profile} {settings.nightly.condition}"
     lasting = as_metrics([each for each in verdicts if each.question != "candidate"])
     tracker.add_to_trend(NIGHTS, trend, lasting, (today - date(1970, 1, 1)).days)
 

@@ -1,32 +1,33 @@
 """`promote`: the one way in which the champion and its baseline move."""
 
-from aerograsp.pipeline.evaluation.lookup import find_policy_file
+from aerograsp.pipeline.core.digests import digest_of
+from aerograsp.pipeline.core.paths import writable_folder
+from aerograsp.pipeline.evaluation.lookup import find_policy
 from aerograsp.pipeline.evaluation.subject import describe, policy_facts, world_facts
-from aerograsp.pipeline.experiment.stage import digest_of
-from aerograsp.pipeline.folders import writable_folder
-from aerograsp.pipeline.nightly.baseline import BASELINE_TAG, Baseline, kind_of
+from aerograsp.pipeline.nightly.baseline import BASELINE_TAG, Baseline
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage.places import open_out
 from aerograsp.pipeline.tracking.registry import Registry, version_uri
-from aerograsp.pipeline.tracking.store import Store
+from aerograsp.pipeline.tracking.store import MlflowStore
 
 
-def promote(settings: Settings) -> None:
-    (policy, file), store = find_policy_file(settings.policy, settings), Store(settings)
+def promote(settings: Settings, env_configs: EnvConfigs) -> None:
+    (policy, file), store = find_policy(settings.policy, settings, env_configs), MlflowStore(settings)
     if not store.server:
         writable_folder("home", settings.home)
     store.ping()
     out = open_out(settings, "") if settings.out else None
-    kind, registry, baseline = kind_of(policy), Registry(store), Baseline.measure(policy, settings)
+    kind, registry, baseline = policy.kind, Registry(store), Baseline.measure(policy, settings, env_configs)
 
     version = registry.find(kind, baseline.weights) or registry.adopt(kind, baseline.weights, file)
     # Under a name of its own, so that the alias and its baseline change in one step each.
     text = baseline.dump()
     name = f"baseline-{digest_of(text.decode())}.json"
-    store.insist(lambda: store.put(version.run_id or "", name, text))
-    registry.crown(version, {BASELINE_TAG: name})
+    store.retry(lambda: store.put(version.run_id or "", name, text))
+    registry.set_champion(version, {BASELINE_TAG: name})
     if out:
         out.write(f"{kind}.json", text)
-    subject = policy_facts(settings.policy, file) | world_facts(settings)
+    subject = policy_facts(settings.policy, file) | world_facts(env_configs, settings.object)
     print(f"Scored {describe(subject | {'condition': settings.nightly.condition})}")
     print(f"{version_uri(version)} is the champion: {baseline.successes.sum()}/{baseline.episodes} episodes")

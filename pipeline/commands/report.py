@@ -1,27 +1,28 @@
 """`report`: the latest reproduction, from MLflow alone."""
 
-from aerograsp.pipeline.errors import BadInput, require
-from aerograsp.pipeline.folders import user_path, writable_folder
+from aerograsp.pipeline.core.errors import BadInput, require
+from aerograsp.pipeline.core.paths import user_path, writable_folder
 from aerograsp.pipeline.report.claims import claims
 from aerograsp.pipeline.report.lookup import Lookup
 from aerograsp.pipeline.report.pages import markdown_page, markdown_picture, report_files
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage.base import Storage
 from aerograsp.pipeline.storage.folder import Folder
 from aerograsp.pipeline.storage.places import open_out
 from aerograsp.pipeline.studies.findings import Findings, Setup
-from aerograsp.pipeline.studies.ledger import Ledger
-from aerograsp.pipeline.tracking.store import Store
+from aerograsp.pipeline.studies.tracker import StudyTracker
+from aerograsp.pipeline.tracking.store import MlflowStore
 
 _MAX_BYTES = 10_000_000
 
 
-def report(settings: Settings) -> None:
-    ledger = Ledger(Store.existing(settings))
-    write_report(settings, ledger, ledger.latest(settings.profile))
+def report(settings: Settings, env_configs: EnvConfigs) -> None:
+    study_tracker = StudyTracker(MlflowStore.existing(settings))
+    write_report(settings, study_tracker, study_tracker.latest(settings.profile))
 
 
-def write_report(settings: Settings, ledger: Ledger, findings: Findings) -> None:
+def write_report(settings: Settings, study_tracker: StudyTracker, findings: Findings) -> None:
     if settings.export:
         findings = read_export(settings.export, findings.setup).merged(findings)
         export = user_path(settings.export)
@@ -33,7 +34,7 @@ def write_report(settings: Settings, ledger: Ledger, findings: Findings) -> None
         }
         _write(Folder(export.parent, checksums=False), files)
     out = open_out(settings, f"report-{findings.setup.name}")
-    _write(out, report_files(findings, ledger, ledger.store.ui))
+    _write(out, report_files(findings, study_tracker, study_tracker.store.ui))
     print(f"{claims(Lookup(findings)).markdown()}\n\nOpen {out.location('report.html')}")
 
 

@@ -2,41 +2,47 @@
 
 from functools import cache
 
-from aerograsp.pipeline.experiment.agenda import Need
-from aerograsp.pipeline.experiment.experiment import open_experiment
 from aerograsp.pipeline.settings.changes import changes_from, with_variant
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.studies.catalogue import STUDIES, entries, training_seeds, wanted_studies
+from aerograsp.pipeline.studies.entry_plan import EntryPlan
 from aerograsp.pipeline.studies.findings import Setup
-from aerograsp.pipeline.studies.ledger import Ledger
-from aerograsp.pipeline.studies.progress import Progress
+from aerograsp.pipeline.studies.tracker import StudyTracker
+from aerograsp.pipeline.tune.experiment import open_experiment, run_name
+from aerograsp.pipeline.tune.plans import Recipes
+from aerograsp.pipeline.tune.stage_scheduler import RequestStage
 
 from .report import read_export, write_report
 
 
-def reproduce(settings: Settings) -> None:
+def reproduce(settings: Settings, env_configs: EnvConfigs) -> None:
     seeds = training_seeds(settings)
     setup = Setup(
         settings.profile, changes_from(load_settings([f"profile={settings.profile}"]), settings), seeds
     )
     if settings.export:
         read_export(settings.export, setup)
-    training = cache(lambda variant: with_variant(settings, variant) if variant else settings)
+    training = cache(
+        lambda variant: (
+            Recipes.of(with_variant(settings, variant)) if variant else Recipes.of(settings, env_configs)
+        )
+    )
     work = [
-        Progress(entry, training(STUDIES[entry.study].variants[entry.variant]), settings)
+        EntryPlan(entry, training(STUDIES[entry.study].variants[entry.variant]), settings)
         for entry in entries(seeds, wanted_studies(settings))
     ]
 
-    def plan(need: Need) -> None:
+    def plan(request: RequestStage) -> None:
         for each in work:
-            each.advance(need)
+            each.advance(request)
 
-    with open_experiment(settings) as experiment:
-        ledger = Ledger(experiment.tracker.store)
+    with open_experiment(settings, run_name(settings, env_configs)) as experiment:
+        study_tracker = StudyTracker(experiment.tracker.store)
         try:
             experiment.complete(plan)
         finally:  # also after Ctrl-C, so that `report` shows what there is
             for finding in filter(None, (each.finding(experiment) for each in work)):
-                ledger.record(setup, finding)
-        write_report(settings, ledger, ledger.findings(setup))
+                study_tracker.record(setup, finding)
+        write_report(settings, study_tracker, study_tracker.findings(setup))

@@ -7,32 +7,33 @@ import pandas as pd
 import yaml
 from omegaconf import OmegaConf
 
-from aerograsp.pipeline.experiment.agenda import Need
-from aerograsp.pipeline.experiment.experiment import Experiment, open_experiment, run_name
-from aerograsp.pipeline.experiment.stage import digest_of
-from aerograsp.pipeline.search.ledger import outcome_of, record
+from aerograsp.pipeline.core.digests import digest_of
 from aerograsp.pipeline.search.space import draw_trials
+from aerograsp.pipeline.search.tracking import outcome_of, record
 from aerograsp.pipeline.search.trials import Trial, scheduler_for
 from aerograsp.pipeline.settings.dotted import nested
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.tune.experiment import Experiment, open_experiment, run_name
+from aerograsp.pipeline.tune.stage_scheduler import RequestStage
 
 
-def search(settings: Settings) -> None:
+def search(settings: Settings, env_configs: EnvConfigs) -> None:
     trials = [Trial(f"trial{number}", *each) for number, each in enumerate(draw_trials(settings))]
-    scheduler = scheduler_for(trials, settings.search)
-    name = f"search-{digest_of([run_name(settings), asdict(settings.search)])}"
+    asha = scheduler_for(trials, settings.search)
+    name = f"search-{digest_of([run_name(settings, env_configs), asdict(settings.search)])}"
 
-    def plan(need: Need) -> None:
+    def plan(request: RequestStage) -> None:
         for trial in trials:
-            trial.advance(need, scheduler)
+            trial.advance(request, asha)
 
-    with open_experiment(settings, name=name) as experiment:
+    with open_experiment(settings, name) as experiment:
         store = experiment.tracker.store
         try:
             experiment.complete(plan)
         finally:
             for trial in (each for each in trials if each.stages):
-                store.insist(partial(record, experiment, name, trial))
+                store.retry(partial(record, experiment, name, trial))
         _deliver(experiment, trials)
 
 

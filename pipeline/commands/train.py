@@ -1,49 +1,64 @@
 """`teacher`, `student` and `pipeline`: each carries out its plan for every training seed."""
 
-from aerograsp.pipeline.evaluation.scoring import stored_episodes
 from aerograsp.pipeline.evaluation.subject import describe, object_label, world_facts
-from aerograsp.pipeline.evaluation.summary import summarise
+from aerograsp.pipeline.evaluation.summary import stored_episodes, summarise
 from aerograsp.pipeline.evaluation.table import markdown, table_three
-from aerograsp.pipeline.experiment.agenda import Need
-from aerograsp.pipeline.experiment.experiment import Experiment, open_experiment
-from aerograsp.pipeline.experiment.plans import Results, all_policies, table_cells, teacher_policy
-from aerograsp.pipeline.experiment.stage import Result
 from aerograsp.pipeline.settings.changes import changes_to_scoring
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.stages.stage import Result
+from aerograsp.pipeline.tune.experiment import Experiment, open_experiment, run_name
+from aerograsp.pipeline.tune.plans import (
+    Recipes,
+    Results,
+    all_policies,
+    score_cells,
+    table_cells,
+    teacher_policy,
+)
+from aerograsp.pipeline.tune.stage_scheduler import RequestStage
 
 
-def teacher(settings: Settings) -> None:
-    with open_experiment(settings, ["teacher"]) as experiment:
+def teacher(settings: Settings, env_configs: EnvConfigs) -> None:
+    recipes = Recipes.of(settings, env_configs)
+    with open_experiment(settings, run_name(settings, env_configs), ["teacher"]) as experiment:
         policies = experiment.complete(
-            lambda need: {seed: teacher_policy(need, settings, seed) for seed in settings.seeds}
+            lambda request: {
+                seed: teacher_policy(request, recipes, seed, settings.stage) for seed in settings.seeds
+            }
         )
+        print(f"Trained for {describe(world_facts(env_configs, settings.object))}")
         _deliver(experiment, policies)
 
 
-def student(settings: Settings) -> None:
-    with open_experiment(settings) as experiment:
+def student(settings: Settings, env_configs: EnvConfigs) -> None:
+    recipes = Recipes.of(settings, env_configs)
+    with open_experiment(settings, run_name(settings, env_configs)) as experiment:
         policies = experiment.complete(
-            lambda need: {seed: all_policies(need, settings, seed) for seed in settings.seeds}
+            lambda request: {seed: all_policies(request, recipes, seed) for seed in settings.seeds}
         )
+        print(f"Trained for {describe(world_facts(env_configs, settings.object))}")
         _deliver(experiment, policies)
 
 
-def pipeline(settings: Settings) -> None:
-    def plan(need: Need) -> tuple[dict[int, Results], dict[tuple[str, str, int], Result]]:
-        policies = {seed: all_policies(need, settings, seed) for seed in settings.seeds}
+def pipeline(settings: Settings, env_configs: EnvConfigs) -> None:
+    recipes, to_score = Recipes.of(settings, env_configs), table_cells(env_configs, settings)
+
+    def plan(request: RequestStage) -> tuple[dict[int, Results], dict[tuple[str, str, int], Result]]:
+        policies = {seed: all_policies(request, recipes, seed) for seed in settings.seeds}
         return policies, {
             (*cell, seed): result
             for seed in settings.seeds
-            for cell, result in table_cells(need, settings, seed, policies[seed]).items()
+            for cell, result in score_cells(request, to_score, seed, policies[seed]).items()
         }
 
-    with open_experiment(settings) as experiment:
+    with open_experiment(settings, run_name(settings, env_configs)) as experiment:
         policies, cells = experiment.complete(plan)
         figures = {
             cell: summarise(stored_episodes(experiment.storage, result)) for cell, result in cells.items()
         }
         table = table_three(figures, settings.seeds)
-        subject = world_facts(settings)
+        subject = world_facts(env_configs, settings.object)
         text = f"{markdown(table)}\nThe policies of this run; {describe(subject)}\n{_scoring_note(settings)}"
         labels = {"task": settings.task, "grasp": settings.grasp, "object": object_label(subject["object"])}
         csv = table.assign(**labels).to_csv(index=False)

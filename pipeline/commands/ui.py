@@ -3,12 +3,13 @@
 import os
 import sys
 
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
-from aerograsp.pipeline.tracking.store import Store
+from aerograsp.pipeline.tracking.store import MlflowStore
 
 
-def ui(settings: Settings) -> None:
-    store = Store.existing(settings)
+def ui(settings: Settings, env_configs: EnvConfigs) -> None:
+    store = MlflowStore.existing(settings)
     if store.server:
         print(f"The runs are on the server that MLFLOW_TRACKING_URI names: open {store.ui}")
         return

@@ -7,10 +7,10 @@ import torch
 from joblib import Parallel, cpu_count, delayed
 
 from aerograsp.envs.config import EnvConfig
-from aerograsp.pipeline.settings.schema import PaperProtocol, Settings
-from aerograsp.pipeline.settings.worlds import scored_world
+from aerograsp.envs.mdp.grasp import GRASP_MODELS
+from aerograsp.pipeline.settings.schema import EpisodeCounts, PaperProtocol
 from aerograsp.pipeline.training.scoring import blocks_of, score_episodes, score_like_the_paper
-from aerograsp.policies.policy import Policy
+from aerograsp.policies.networks.policy import Policy
 
 _BLOCK_EPISODES = 500
 _WORTH_A_PROCESS = 200  # episodes
@@ -18,16 +18,15 @@ _WORTH_A_PROCESS = 200  # episodes
 
 @dataclass(frozen=True)
 class Cell:
-    world: EnvConfig
+    env_config: EnvConfig
     eval_seeds: list[int]
     episodes: int
     protocol: str
     paper_protocol: PaperProtocol
 
     @classmethod
-    def of(cls, settings: Settings, condition: str, with_cameras: bool) -> "Cell":
-        world = scored_world(settings, condition, with_cameras)
-        return cls(world, settings.eval_seeds, settings.episodes, settings.protocol, settings.paper_protocol)
+    def of(cls, env_config: EnvConfig, counts: EpisodeCounts) -> "Cell":
+        return cls(env_config, counts.eval_seeds, counts.episodes, counts.protocol, counts.paper_protocol)
 
     def blocks(self) -> list[tuple[int, range]]:
         """A seed and some of its episodes, for one core. They are the same on any number of cores."""
@@ -37,14 +36,11 @@ class Cell:
     def score_block(self, policy: Policy, seed: int, episodes: range) -> pd.DataFrame:
         torch.set_num_threads(1)  # the same sums, and so the same episodes, wherever this runs
         if self.protocol == "paper":
-            table = score_like_the_paper(policy, self.world, seed, **asdict(self.paper_protocol))
+            table = score_like_the_paper(policy, self.env_config, seed, **asdict(self.paper_protocol))
         else:
-            table = score_episodes(policy, self.world, seed, episodes)
-        # The main task can end before Table IV's lift has had its half second, and a latch never slips.
-        unused = ["lifted"] * (self.world.task != "hold") + ["slip_m", "closures"] * (
-            self.world.grasp == "latch"
-        )
-        return table.drop(columns=unused)
+            table = score_episodes(policy, self.env_config, seed, episodes)
+        can_slip = GRASP_MODELS[self.env_config.grasp].can_reopen
+        return table if can_slip else table.drop(columns=["slip_m", "closures"])
 
     def score(self, policy: Policy) -> pd.DataFrame:
         blocks, short = self.blocks(), self.protocol == "episodes" and self.episodes < _WORTH_A_PROCESS

@@ -3,56 +3,76 @@
 import os
 from typing import Any
 
-from aerograsp.envs.criteria import CRITERIA
-from aerograsp.envs.design import Design
-from aerograsp.envs.interface import differences, interface_of
-from aerograsp.envs.robot import Robot
-from aerograsp.pipeline.errors import BadInput, RunFailed, require
-from aerograsp.pipeline.experiment.stage import POLICY_FILE
-from aerograsp.pipeline.folders import user_path
-from aerograsp.pipeline.settings.robots import chosen_robot
-from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.envs.config import EnvConfig
+from aerograsp.envs.robot.design import Design
+from aerograsp.envs.robot.interface import differences, interface_of
+from aerograsp.envs.robot.model import Robot
+from aerograsp.envs.tasks import TASKS
+from aerograsp.pipeline.core.errors import BadInput, RunFailed, require
+from aerograsp.pipeline.core.paths import user_path
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
+from aerograsp.pipeline.settings.schema import Locations
+from aerograsp.pipeline.stages.stage import POLICY_FILE
+from aerograsp.pipeline.training.inputs import input_terms
 from aerograsp.policies.files import UnreadableFile, parse_policy, shipped_policies, weights_in
-from aerograsp.policies.policy import Policy
+from aerograsp.policies.networks.policy import Policy
 
 _MAX_BYTES = 100_000_000
 
 
-def find_policy(settings: Settings) -> Policy:
-    return find_policy_file(settings.policy, settings)[0]
-
-
-def find_policy_file(name: str, settings: Settings) -> tuple[Policy, bytes]:
-    """One that suits the task and the robot, and its bytes."""
-    data = read_policy_file(name, settings)
+def find_policy(name: str, locations: Locations, env_configs: EnvConfigs) -> tuple[Policy, bytes]:
+    """Return a policy and its file, once it is known to suit the task and the robot."""
+    data = read_policy_file(name, locations)
     try:
         policy, provenance = parse_policy(data)
-        unlike = _differences(policy, provenance, settings)
+        unlike = _robot_differences(policy, provenance, env_configs.robot)
     except UnreadableFile as error:
         raise BadInput(f"cannot use the policy {name!r}: {error}") from error
-    if "goal" in policy.reads and not CRITERIA[settings.task].carry:
-        raise BadInput(f"the policy {name!r} flies to a goal, so it needs task=carry")
-    if "goal" not in policy.reads and CRITERIA[settings.task].carry:
-        raise BadInput(f"task=carry needs a policy that was trained for it, and {name!r} observes no goal")
+    _require_its_observations(name, policy, env_configs.base)
     require(
         not unlike, f"the policy {name!r} was trained for another robot; on this one, {'; '.join(unlike)}"
     )
     return policy, data
 
 
-def read_policy_file(name: str, settings: Settings) -> bytes:
+def _require_its_observations(name: str, policy: Policy, env_config: EnvConfig) -> None:
+    read = [term.name for term in policy.terms]
+    for task in TASKS.values():
+        for term in task.observations:
+            if term.name in read and term not in TASKS[env_config.task].observations:
+                raise BadInput(f"the policy {name!r} observes the {term.name}, so it needs task={task.name}")
+    for term in TASKS[env_config.task].observations:
+        require(
+            term.name in read or term.reader not in (policy.kind, "both"),
+            f"task={env_config.task} needs a policy that was trained for it,"
+            f" and {name!r} observes no {term.name}",
+        )
+    keys = {term.key for term in policy.terms}
+    offered = {term for term in input_terms(env_config, policy.kind, read) if term.key in keys}
+    unlike = sorted({term.name for term in offered ^ set(policy.terms)})
+    require(not unlike, f"the policy {name!r} was trained with other observation terms: {', '.join(unlike)}")
+
+
+def read_policy_file(name: str, locations: Locations) -> bytes:
     try:
-        return _download(name, settings) if name.startswith(("runs:/", "models:/")) else _read(name)
+        return _download(name, locations) if name.startswith(("runs:/", "models:/")) else _read(name)
     except (UnreadableFile, OSError) as error:
         raise BadInput(f"cannot use the policy {name!r}: {error}") from error
 
 
-def _differences(policy: Policy, provenance: Any, settings: Settings) -> list[str]:
+def champion_name(kind: str, locations: Locations) -> str:
+    """Return the champion's name as `policy=` takes it. It is the shipped policy until one is promoted."""
+    from aerograsp.pipeline.tracking.registry import Registry, version_uri
+    from aerograsp.pipeline.tracking.store import MlflowStore
+
+    store = MlflowStore(locations)
+    version = Registry(store).champion(kind) if store.exists else None
+    return version_uri(version) if version else kind
+
+
+def _robot_differences(policy: Policy, provenance: Any, robot: Robot) -> list[str]:
     """A file that names no interface is for the default robot."""
-    sighted = policy.sighted
-    usual, given = (
-        interface_of(Robot.of(each), sighted) for each in (Design(), chosen_robot(settings.robot))
-    )
+    usual, given = (interface_of(each, policy.uses_cameras) for each in (Robot.of(Design()), robot))
     try:
         return differences(provenance.get("interface", usual), given)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
@@ -72,18 +92,18 @@ def _read(name: str) -> bytes:
     return path.read_bytes()
 
 
-def _download(uri: str, settings: Settings) -> bytes:
+def _download(uri: str, locations: Locations) -> bytes:
     # MLflow takes seconds to import, which other policies need not wait for.
     from aerograsp.pipeline.tracking.registry import Registry
-    from aerograsp.pipeline.tracking.store import Store
+    from aerograsp.pipeline.tracking.store import MlflowStore
 
-    store = Store.existing(settings)
+    store = MlflowStore.existing(locations)
     run_id, _, name = uri.removeprefix("runs:/").partition("/")
     version = None
     if uri.startswith("models:/"):
         version = Registry(store).resolve(uri)
         run_id, name = (version and version.run_id) or "", POLICY_FILE
-    if not (data := run_id and store.insist(lambda: store.get(run_id, name))):
+    if not (data := run_id and store.retry(lambda: store.get(run_id, name))):
         raise BadInput(f"cannot fetch the policy {uri!r}: it is not in {store.name}")
     if version and version.tags.get("weights") not in (None, weights_in(data)):
         raise RunFailed(f"{uri} is damaged in {store.name}: its weights are not those that were registered")

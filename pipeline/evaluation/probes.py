@@ -7,15 +7,15 @@ import mujoco
 import numpy as np
 import pandas as pd
 
-from aerograsp.envs.arrays import Array
 from aerograsp.envs.config import EnvConfig
-from aerograsp.envs.design import FINGERS
-from aerograsp.envs.endings import ENDINGS
+from aerograsp.envs.mdp.terminations import TERMINATIONS
+from aerograsp.envs.robot.design import FINGERS
+from aerograsp.envs.utils.arrays import Array
 from aerograsp.envs.world import World
-from aerograsp.pipeline.experiment.stage import EPISODES_FILE
-from aerograsp.pipeline.training.rollout import Pilot, Rollout
+from aerograsp.pipeline.stages.stage import EPISODES_FILE
+from aerograsp.pipeline.training.rollout import Actor, Rollout
 from aerograsp.pipeline.training.scoring import score_episodes
-from aerograsp.policies.policy import Policy
+from aerograsp.policies.networks.policy import Policy
 
 from .cell import Cell
 from .trace import record_episode
@@ -28,22 +28,26 @@ _SEARCHED_FOR_A_FAILURE = 300
 class Overlap:
     """The paper's diagnostic of section V-D. The latch lets the fingers pass through the object."""
 
-    world: EnvConfig
+    env_config: EnvConfig
     seed: int
     worlds: int
     steps: int
 
     @classmethod
     def of(cls, cell: Cell) -> "Overlap":
-        return cls(cell.world, cell.eval_seeds[0], min(cell.episodes, 16), min(100 * cell.episodes, 1000))
+        return cls(
+            cell.env_config, cell.eval_seeds[0], min(cell.episodes, 16), min(100 * cell.episodes, 1000)
+        )
 
     def run(self, policy: Policy, folder: Path) -> dict[str, float]:
-        rollout = Rollout(self.world, self.worlds, self.seed)
-        task, steps = rollout.env.task, []
-        for _ in rollout.run(Pilot(policy, self.worlds).act, self.steps):
-            depths = finger_depths(task.world, task.objects.index)
+        rollout = Rollout(self.env_config, self.worlds, self.seed)
+        simulation, steps = rollout.env.simulation, []
+        for _ in rollout.run(Actor(policy, self.worlds).act, self.steps):
+            depths = finger_depths(simulation.world, simulation.objects.index)
             facts = {"fingers": (depths > 0).sum(axis=1), "depth_m": depths.max(axis=1)}
-            steps.append(pd.DataFrame({"episode": task.dice.episode, "held": task.grasp.acquired, **facts}))
+            steps.append(
+                pd.DataFrame({"episode": simulation.rng.episode, "held": simulation.grasp.acquired, **facts})
+            )
         table = pd.concat(steps)
         before, after = (table[table["held"] == held].groupby("episode") for held in (False, True))
         overlaps = {
@@ -84,24 +88,24 @@ def finger_depths(world: World, items: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Film:
+class EpisodeVideo:
     """Of the first episode. Without OpenGL there is only its trace, until it is asked for with OpenGL."""
 
-    world: EnvConfig
+    env_config: EnvConfig
     seed: int
     drawn: bool
 
     @classmethod
-    def of(cls, cell: Cell) -> "Film":
-        return cls(cell.world, cell.eval_seeds[0], opengl_backend() is not None)
+    def of(cls, cell: Cell) -> "EpisodeVideo":
+        return cls(cell.env_config, cell.eval_seeds[0], opengl_backend() is not None)
 
     def run(self, policy: Policy, folder: Path) -> dict[str, float]:
         episode = self._episode(policy)
-        recording = record_episode(policy, self.world, self.seed, episode)
+        recording = record_episode(policy, self.env_config, self.seed, episode)
         recording.save(folder)
         if self.drawn:
             save_video(folder)
-        ends = {f"end/{ending}": float(ending == recording.end) for ending in ENDINGS}
+        ends = {f"end/{termination}": float(termination == recording.end) for termination in TERMINATIONS}
         return {"seed": self.seed, "episode": episode, "seconds": recording.trace["t"].iloc[-1], **ends}
 
     def _episode(self, policy: Policy) -> int:
@@ -109,18 +113,18 @@ class Film:
 
 
 @dataclass(frozen=True)
-class FailureFilm(Film):
+class FailureVideo(EpisodeVideo):
     """Of a typical failure among the first episodes."""
 
     episodes: int
 
     @classmethod
-    def of(cls, cell: Cell) -> "FailureFilm":
+    def of(cls, cell: Cell) -> "FailureVideo":
         searched = min(cell.episodes, _SEARCHED_FOR_A_FAILURE)
-        return cls(cell.world, cell.eval_seeds[0], opengl_backend() is not None, searched)
+        return cls(cell.env_config, cell.eval_seeds[0], opengl_backend() is not None, searched)
 
     def _episode(self, policy: Policy) -> int:
-        return typical_failure(score_episodes(policy, self.world, self.seed, range(self.episodes)))
+        return typical_failure(score_episodes(policy, self.env_config, self.seed, range(self.episodes)))
 
 
 def typical_failure(episodes: pd.DataFrame) -> int:
@@ -130,4 +134,8 @@ def typical_failure(episodes: pd.DataFrame) -> int:
     return int((ends == ends.mode()[0]).idxmax() if len(ends) else table["steps"].idxmax())
 
 
-PROBES: dict[str, type[Overlap | Film]] = {"overlap": Overlap, "film": Film, "failure": FailureFilm}
+PROBES: dict[str, type[Overlap | EpisodeVideo]] = {
+    "overlap": Overlap,
+    "film": EpisodeVideo,
+    "failure": FailureVideo,
+}

@@ -3,13 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from aerograsp.envs.config import Cylinder
-from aerograsp.envs.design import Design
-from aerograsp.envs.items import size_in_mm
-from aerograsp.envs.solids import Solid
-from aerograsp.pipeline.settings.robots import chosen_robot
-from aerograsp.pipeline.settings.schema import Settings
-from aerograsp.pipeline.settings.worlds import chosen_object
+from aerograsp.envs.objects.primitives import Cylinder, Solid
+from aerograsp.envs.robot.design import Design
+from aerograsp.envs.robot.mjcf import Mjcf
+from aerograsp.envs.sim.object_model import size_in_mm
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
+from aerograsp.pipeline.settings.schema import ObjectSettings
 from aerograsp.policies.files import shipped_policies
 
 Facts = dict[str, Any]
@@ -20,16 +19,19 @@ def policy_facts(name: str, file: bytes) -> Facts:
     return {"policy": name, "shipped": any(path.read_bytes() == file for path in shipped_policies().values())}
 
 
-def world_facts(settings: Settings) -> Facts:
-    mjcf = settings.robot.mjcf
-    robot = Path(mjcf).name if mjcf else "default" if chosen_robot(settings.robot) == Design() else "custom"
-    return {"task": settings.task, "grasp": settings.grasp, "robot": robot, "object": object_facts(settings)}
+def world_facts(env_configs: EnvConfigs, wanted: ObjectSettings) -> Facts:
+    base = env_configs.base
+    robot = "MJCF" if isinstance(base.robot, Mjcf) else "default" if base.robot == Design() else "custom"
+    return {
+        "task": base.task,
+        "grasp": base.grasp,
+        "robot": robot,
+        "object": _object_facts(base.object, wanted),
+    }
 
 
-def object_facts(settings: Settings) -> Facts:
+def _object_facts(source: Any, wanted: ObjectSettings) -> Facts:
     """`size_m` ends with the height. A set of objects has a count and a seed in its place."""
-    wanted = settings.object
-    source: Any = chosen_object(settings)
     if wanted.mesh:
         read = {"size_m": list(source.size_m), "up": source.up, "units": source.units}
         return {"mesh": Path(wanted.mesh).name, **read, "mass_kg": source.mass}

@@ -1,10 +1,14 @@
 """The figures of a cell, each a reduction of its episode table."""
 
+import io
+
 import pandas as pd
 from scipy.stats import binomtest
 
-from aerograsp.envs.config import CONTROL_PERIOD_S
-from aerograsp.envs.endings import ENDINGS
+from aerograsp.envs.mdp.terminations import TERMINATIONS
+from aerograsp.envs.utils.constants import CONTROL_PERIOD_S
+from aerograsp.pipeline.stages.stage import EPISODES_FILE, Result
+from aerograsp.pipeline.storage.base import Storage
 
 
 def summarise(episodes: pd.DataFrame) -> dict[str, float]:
@@ -24,7 +28,7 @@ def summarise(episodes: pd.DataFrame) -> dict[str, float]:
         "acquired_pct": 100 * acquired.mean(),
         "crash_before_pct": 100 * (crashed & ~acquired).mean(),
         "crash_after_pct": 100 * (crashed & acquired).mean(),
-        **{f"end/{ending}": (episodes["end"] == ending).sum() for ending in ENDINGS},
+        **{f"end/{termination}": (episodes["end"] == termination).sum() for termination in TERMINATIONS},
         **episodes[["close_time_s", "aperture_time_s", "acquire_time_s"]].median(),
         "success_time_s": CONTROL_PERIOD_S * episodes.loc[episodes["success"] == 1, "steps"].median(),
     }
@@ -44,3 +48,7 @@ def summarise(episodes: pd.DataFrame) -> dict[str, float]:
         figures["alignment_worst_p90_mm"] = 1000 * p90["acquire_error_m"].max()
         figures["speed_p90_m_s"] = p90["acquire_speed_m_s"] @ weights
     return {name: float(value) for name, value in figures.items() if pd.notna(value)}
+
+
+def stored_episodes(storage: Storage, result: Result) -> pd.DataFrame:
+    return pd.read_csv(io.BytesIO(storage.read(f"{result.folder}/{EPISODES_FILE}")))

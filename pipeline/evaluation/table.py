@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 from tabulate import tabulate
 
-from aerograsp.envs.endings import ENDINGS
+from aerograsp.envs.mdp.terminations import TERMINATIONS
 
 # Jin et al., arXiv:2610.00404: Table III and sections V-D and V-E. Its times are ranges over seeds;
 # these are their midpoints.
@@ -98,7 +98,9 @@ def _figure(row: pd.Series, key: str, digits: int) -> str:
 def _success(row: pd.Series) -> dict[str, str]:
     if pd.isna(row.get("episodes")):
         return {"Success %": "missing"}
-    failures = [f"{row[f'end/{end}']:.0f} {end}" for end in ENDINGS if end != "success" and row[f"end/{end}"]]
+    failures = [
+        f"{row[f'end/{end}']:.0f} {end}" for end in TERMINATIONS if end != "success" and row[f"end/{end}"]
+    ]
     return {
         "Success %": _figure(row, "success_pct", 2),
         "95% interval": f"{row['success_low_pct']:.2f} to {row['success_high_pct']:.2f}",

@@ -7,12 +7,13 @@ import mujoco
 import numpy as np
 import pandas as pd
 
-from aerograsp.envs.arrays import Array
-from aerograsp.envs.config import CONTROL_PERIOD_S, EnvConfig
+from aerograsp.envs.config import EnvConfig
+from aerograsp.envs.simulation import Simulation
 from aerograsp.envs.single import GraspEnv
-from aerograsp.envs.task import Task
-from aerograsp.pipeline.training.rollout import Pilot
-from aerograsp.policies.policy import Policy
+from aerograsp.envs.utils.arrays import Array
+from aerograsp.envs.utils.constants import CONTROL_PERIOD_S
+from aerograsp.pipeline.training.rollout import Actor
+from aerograsp.policies.networks.policy import Policy
 
 
 @dataclass(frozen=True)
@@ -30,28 +31,28 @@ class Recording:
         np.save(folder / "qpos.npy", self.qpos)
 
 
-def record_episode(policy: Policy, world: EnvConfig, seed: int, episode: int) -> Recording:
-    env, pilot = GraspEnv(world), Pilot(policy, 1)
+def record_episode(policy: Policy, env_config: EnvConfig, seed: int, episode: int) -> Recording:
+    env, actor = GraspEnv(env_config), Actor(policy, 1)
     observation, info = env.reset(seed=seed, options={"episode": episode})
-    rows, qpos = [_row(env.task)], [env.task.world.qpos[0].copy()]
+    rows, qpos = [_row(env.simulation)], [env.simulation.world.qpos[0].copy()]
     while "end" not in info:
-        action = pilot.act({name: values[None] for name, values in observation.items()}, np.array([False]))
+        action = actor.act({name: values[None] for name, values in observation.items()}, np.array([False]))
         observation, *_, info = env.step(action[0].numpy())
-        rows.append(_row(env.task))
-        qpos.append(env.task.world.qpos[0].copy())
-    return Recording(env.task.world.batch.get_model(0), pd.DataFrame(rows), np.array(qpos), info["end"])
+        rows.append(_row(env.simulation))
+        qpos.append(env.simulation.world.qpos[0].copy())
+    return Recording(env.simulation.world.batch.get_model(0), pd.DataFrame(rows), np.array(qpos), info["end"])
 
 
-def _row(task: Task) -> dict[str, float]:
-    state = task.now.state
+def _row(simulation: Simulation) -> dict[str, float]:
+    state = simulation.now.state
     places = {"base": state.base, "gripper": state.tool, "object": state.object}
     return {
-        "t": round(task.dice.step[0] * CONTROL_PERIOD_S, 6),
-        "acquired": int(task.grasp.acquired[0]),
+        "t": round(simulation.rng.step[0] * CONTROL_PERIOD_S, 6),
+        "acquired": int(simulation.grasp.acquired[0]),
         **{f"{name}_{axis}": place[0, i] for name, place in places.items() for i, axis in enumerate("xyz")},
         "tilt_deg": np.degrees(state.tilt[0]),
         "error_m": state.distance[0],
         "relative_speed_m_s": state.relative_speed[0],
-        "closing": int(task.grasp.closing[0]),
+        "closing": int(simulation.grasp.closing[0]),
         "finger_gap_m": state.finger_gap[0],
     }

@@ -10,8 +10,8 @@ import imageio
 import mujoco
 import numpy as np
 
-from aerograsp.envs.config import CONTROL_PERIOD_S
-from aerograsp.pipeline.errors import RunFailed
+from aerograsp.envs.utils.constants import CONTROL_PERIOD_S
+from aerograsp.pipeline.core.errors import RunFailed
 
 _WIDTH, _HEIGHT, _STEPS_PER_FRAME = 640, 480, 2
 FRAME_PERIOD_S = _STEPS_PER_FRAME * CONTROL_PERIOD_S

@@ -10,8 +10,8 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from aerograsp.envs.config import CONTROL_PERIOD_S
-from aerograsp.pipeline.errors import RunFailed, require
+from aerograsp.envs.utils.constants import CONTROL_PERIOD_S
+from aerograsp.pipeline.core.errors import RunFailed, require
 
 _SPACE_KEY = 32
 

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from aerograsp.envs.arrays import Array
+from aerograsp.envs.utils.arrays import Array
 
 _Z = NormalDist().inv_cdf(0.95)
 

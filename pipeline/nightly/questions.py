@@ -2,14 +2,16 @@
 
 from dataclasses import replace
 
-from aerograsp.envs.arrays import Array
+from aerograsp.envs.utils.arrays import Array
 from aerograsp.pipeline.evaluation.cell import Cell
-from aerograsp.pipeline.evaluation.scoring import stored_episodes
-from aerograsp.pipeline.experiment.agenda import Need
-from aerograsp.pipeline.experiment.experiment import Experiment
-from aerograsp.pipeline.experiment.plans import Results, all_policies, teacher_policy
-from aerograsp.pipeline.experiment.stage import POLICY_FILE, Result, Stage
+from aerograsp.pipeline.evaluation.summary import stored_episodes
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
+from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.stages.stage import POLICY_FILE, Result, Stage
 from aerograsp.pipeline.storage.base import Storage
+from aerograsp.pipeline.tune.experiment import Experiment
+from aerograsp.pipeline.tune.plans import Recipes, Results, all_policies, teacher_policy
+from aerograsp.pipeline.tune.stage_scheduler import RequestStage
 from aerograsp.policies.files import parse_policy, weights_digest
 
 from .baseline import Champion, nightly_cell
@@ -20,28 +22,39 @@ _AS_PROMOTED, _TO_BEAT = "as promoted", "to beat"
 
 
 def ask(
-    experiment: Experiment, night: str, kind: str, champion: Champion, candidate: bytes | None
+    experiment: Experiment,
+    settings: Settings,
+    env_configs: EnvConfigs,
+    night: str,
+    kind: str,
+    champion: Champion,
+    candidate: bytes | None,
 ) -> list[Verdict]:
     """A question whose stages failed gets no verdict."""
-    settings, storage = experiment.settings, experiment.storage
-    wanted, cell, holder = settings.nightly, nightly_cell(settings, kind), _given(storage, champion.file)
+    storage, recipes = experiment.storage, Recipes.of(settings, env_configs)
+    wanted, cell, holder = (
+        settings.nightly,
+        nightly_cell(settings.nightly, env_configs, kind),
+        _given(storage, champion.file),
+    )
     given = {"candidate": _given(storage, candidate)} if candidate else {}
 
-    def plan(any_need: Need) -> Results:
-        def need(stage: Stage) -> Result | None:
-            return any_need(replace(stage, night=night))
+    then = champion.baseline.settings(settings, champion.file)
+    as_promoted = nightly_cell(then.nightly, EnvConfigs.of(then), kind)
+
+    def plan(request_any: RequestStage) -> Results:
+        def request(stage: Stage) -> Result | None:
+            return request_any(replace(stage, night=night))
 
         def score(label: str, policy: Result, cell: Cell) -> Result | None:
-            return need(Stage("evaluation", f"{kind}-nightly", 0, cell, {"policy": policy}, label))
+            return request(Stage("evaluation", f"{kind}-nightly", 0, cell, {"policy": policy}, label))
 
-        scores = {
-            _AS_PROMOTED: score("champion", holder, champion.baseline.cell(kind, settings, champion.file))
-        }
+        scores = {_AS_PROMOTED: score("champion", holder, as_promoted)}
         if given or wanted.train:
             scores[_TO_BEAT] = score("champion", holder, cell)
         challengers = dict(given)
         for seed in settings.seeds if wanted.train else []:
-            trained = (teacher_policy if kind == "teacher" else all_policies)(need, settings, seed)
+            trained = (teacher_policy if kind == "teacher" else all_policies)(request, recipes, seed)
             challengers |= {f"trained/seed{seed}": trained[kind]} if kind in trained else {}
         scores |= {name: score(name, policy, cell) for name, policy in challengers.items()}
         return {name: result for name, result in scores.items() if result}

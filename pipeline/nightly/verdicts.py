@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from xml.etree import ElementTree
 
-from aerograsp.pipeline.errors import without_secrets
+from aerograsp.pipeline.core.errors import without_secrets
 from aerograsp.pipeline.storage.base import Storage
 
 from .paired import Comparison

@@ -30,12 +30,12 @@ def _generalist(found: Lookup) -> Table:
             "Object": title,
             "Condition": tests[name].condition,
             "Success %": found.success(place, name),
-            "Our aim": number(aim, 0),
+            "Our aim": number(lift_target, 0),
             "Retried": found.figure(place, name, "retried", 0),
             "Slip p90, mm": found.figure(place, name, "slip_p90_mm", 1),
             "Failures": found.failures(place, name),
         }
-        for name, (title, aim) in _TESTS.items()
+        for name, (title, lift_target) in _TESTS.items()
     ]
     return Table("generalist", "The generalist, by friction alone", rows)
 

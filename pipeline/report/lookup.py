@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from statistics import fmean
 
-from aerograsp.envs.endings import ENDINGS
+from aerograsp.envs.mdp.terminations import TERMINATIONS
 from aerograsp.pipeline.studies.catalogue import STUDIES, Entry
 from aerograsp.pipeline.studies.findings import Findings, Measurement
 
@@ -64,7 +64,7 @@ def _success(measured: Measurement) -> Value:
 
 def _failures(measured: Measurement) -> Value:
     """In Table IV's words where they apply: `contact` with the table, and lifted but no steady `hold`."""
-    counts = {end: measured.figures[f"end/{end}"] for end in ENDINGS if end != "success"}
+    counts = {end: measured.figures[f"end/{end}"] for end in TERMINATIONS if end != "success"}
     if (unsteady := measured.figures.get("unsteady")) is not None:
         touched, unlifted = counts.pop("table"), counts.pop("timeout") - unsteady
         counts |= {"contact": touched, "hold": unsteady, "no lift": unlifted}

@@ -1,22 +1,26 @@
 """What the notebooks display."""
 
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 from IPython.display import Image, Video, display
 
-from aerograsp.pipeline.commands.inspect import play
-from aerograsp.pipeline.invocation import command_settings
+from aerograsp.pipeline.core.errors import require
 from aerograsp.pipeline.studies.findings import Findings
 
 from . import figures
 from .lookup import Lookup
 
 
-def watch(words: list[str]) -> None:
+def watch(overrides: list[str]) -> None:
     """The episode that `aerograsp play` flies with these words."""
     with tempfile.TemporaryDirectory() as folder:
-        play(command_settings("play", [*words, f"out={folder}"]))
+        command = [sys.executable, "-P", "-m", "aerograsp.pipeline", "play", *overrides, f"out={folder}"]
+        played = subprocess.run(command, capture_output=True, text=True)
+        require(not played.returncode, played.stderr.strip())
+        print(played.stdout.rpartition("Saved in")[0] + played.stderr, end="")
         display(Image(Path(folder, "trace.png").read_bytes(), width=500))
         if (video := Path(folder, "video.mp4")).exists():
             display(Video(video.read_bytes(), embed=True, mimetype="video/mp4"))

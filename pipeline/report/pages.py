@@ -15,14 +15,14 @@ from matplotlib.figure import Figure
 
 from aerograsp.pipeline.studies.catalogue import OBJECTS, STUDIES, Entry
 from aerograsp.pipeline.studies.findings import Finding, Findings, Setup
-from aerograsp.pipeline.studies.ledger import Ledger
+from aerograsp.pipeline.studies.tracker import StudyTracker
 
 from . import figures
 from .claims import claims
 from .comparisons import largest_payload, tables
-from .films import Footage
 from .lookup import Lookup
 from .tables import Table
+from .videos import StoredVideo
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
@@ -58,7 +58,7 @@ def markdown_picture(findings: Findings) -> bytes:
     return figures.png(figures.learning_curves(Lookup(findings)))
 
 
-def report_files(findings: Findings, ledger: Ledger, ui: str) -> dict[str, bytes]:
+def report_files(findings: Findings, study_tracker: StudyTracker, ui: str) -> dict[str, bytes]:
     found = Lookup(findings)
     every, page = _tables(found), _TEMPLATES.get_template("report.html")
     parts: Any = _TEMPLATES.get_template("parts.html").make_module({"ui": ui, "embed": _embedded})
@@ -70,9 +70,13 @@ def report_files(findings: Findings, ledger: Ledger, ui: str) -> dict[str, bytes
         return f"\nBLOCK{len(blocks) - 1}\n"
 
     @cache
-    def footage(place: str, test: str) -> Footage | None:
+    def footage(place: str, test: str) -> StoredVideo | None:
         finding = findings.by_entry.get(found.entry(place))
-        return Footage.fetch(ledger, finding.tests[test]) if finding and test in finding.tests else None
+        return (
+            StoredVideo.fetch(study_tracker, finding.tests[test])
+            if finding and test in finding.tests
+            else None
+        )
 
     def film(place: str, test: str, caption: str, trace: bool = False) -> str:
         shot = footage(place, test)

@@ -8,18 +8,18 @@ from numpy.random import default_rng
 from ray import tune
 from ray.tune.search.variant_generator import generate_variants
 
-from aerograsp.pipeline.errors import BadInput, require, require_choice
+from aerograsp.pipeline.core.errors import BadInput, require, require_choice
 from aerograsp.pipeline.settings.dotted import nested
-from aerograsp.pipeline.settings.load import WORLD_FILE_KEYS, with_words
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
+from aerograsp.pipeline.settings.load import WORLD_FILE_KEYS, with_overrides
 from aerograsp.pipeline.settings.margins import check_training
 from aerograsp.pipeline.settings.schema import Dimension, Settings, flatten
-from aerograsp.pipeline.student.recipe import student_recipes
-from aerograsp.pipeline.teacher.recipe import teacher_recipe
+from aerograsp.pipeline.tune.plans import Recipes
 
 Values = dict[str, Any]
 _RANGES = {"uniform": tune.uniform, "loguniform": tune.loguniform, "randint": tune.randint}
 _LISTS = {"choice": tune.choice, "grid": tune.grid_search}
-_MOST_TRIALS, _LARGEST = 1000, 2**32
+_MOST_TRIALS = 1000
 
 
 def draw_trials(settings: Settings) -> list[tuple[Values, Settings]]:
@@ -33,18 +33,13 @@ def draw_trials(settings: Settings) -> list[tuple[Values, Settings]]:
     require(0 < len(space) == len(search.space), "search.space must list one or more different keys")
     count = search.samples * math.prod(len(each.grid) or 1 for each in search.space)
     require(count <= _MOST_TRIALS, f"this search has {count} trials, and the limit is {_MOST_TRIALS}")
-    dice = default_rng(search.seed)
-    drawn = [each for _ in range(search.samples) for _, each in generate_variants(space, random_state=dice)]
+    rng = default_rng(search.seed)
+    drawn = [each for _ in range(search.samples) for _, each in generate_variants(space, random_state=rng)]
     # Lists and grids repeat themselves, and equal settings would be one trial anyway.
     different = [json.loads(text) for text in dict.fromkeys(json.dumps(each, default=int) for each in drawn)]
     for key in space:
         _require_effect(settings, key, different)
     return [(values, _with(settings, values)) for values in different]
-
-
-def stage_count(settings: Settings) -> int:
-    teacher = settings.search.policy == "teacher"
-    return len(settings.teacher.curriculum if teacher else student_recipes(settings))
 
 
 def _domain(dimension: Dimension) -> Any:
@@ -62,18 +57,16 @@ def _domain(dimension: Dimension) -> Any:
     ((kind, values),) = given.items()
     if kind in _LISTS:
         return _LISTS[kind](values)
-    ordered = (
-        len(values) == 2
-        and -_LARGEST < values[0] < values[1] < _LARGEST
-        and (kind != "loguniform" or values[0] > 0)
-    )
+    ordered = len(values) == 2 and values[0] < values[1] and (kind != "loguniform" or values[0] > 0)
     require(ordered, f"search.space: {kind} of {dimension.key} must be [lowest, highest], not {values}")
     return _RANGES[kind](*values)
 
 
 def _with(settings: Settings, values: Values) -> Settings:
     try:
-        check_training(trial := with_words(settings, values), settings.search.policy == "student")
+        trial = with_overrides(settings, values)
+        student = trial.student if settings.search.policy == "student" else None
+        check_training(EnvConfigs.of(trial), trial.teacher, student)
         return trial
     except BadInput as error:
         raise BadInput(f"search.space drew {values}: {error}") from error
@@ -87,5 +80,5 @@ def _require_effect(settings: Settings, key: str, trials: list[Values]) -> None:
 
 
 def _recipes(settings: Settings) -> list[Any]:
-    teacher = [teacher_recipe(settings, name) for name in settings.teacher.curriculum]
-    return [teacher, student_recipes(settings) if settings.search.policy == "student" else None]
+    recipes = Recipes.of(settings)
+    return [recipes.teacher, recipes.student if settings.search.policy == "student" else None]

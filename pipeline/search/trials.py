@@ -1,16 +1,17 @@
 """A search's trial: a chain of ordinary stages, which ASHA may end after any of them."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import fmean
 
 from ray.tune.schedulers import ASHAScheduler
 
-from aerograsp.pipeline.experiment.agenda import Need
-from aerograsp.pipeline.experiment.plans import all_policies, teacher_policy
-from aerograsp.pipeline.experiment.stage import Result, Stage
 from aerograsp.pipeline.settings.schema import Search, Settings
+from aerograsp.pipeline.stages.stage import Result, Stage
+from aerograsp.pipeline.tune.plans import Recipes, all_policies, teacher_policy
+from aerograsp.pipeline.tune.stage_scheduler import RequestStage
 
-from .space import Values, stage_count
+from .space import Values
 
 
 @dataclass
@@ -26,41 +27,50 @@ class Trial:
     last: list[Result] = field(default_factory=list)
     """The latest scored stage of each seed."""
 
+    @cached_property
+    def recipes(self) -> Recipes:
+        return Recipes.of(self.settings)
+
+    @property
+    def stage_count(self) -> int:
+        return len(getattr(self.recipes, self.settings.search.policy))
+
     @property
     def whole(self) -> bool:
-        return len(self.scores) == stage_count(self.settings)
+        return len(self.scores) == self.stage_count
 
-    def advance(self, need: Need, scheduler: ASHAScheduler) -> None:
+    def advance(self, request: RequestStage, asha: ASHAScheduler) -> None:
         while not (self.stopped or self.whole):
-            if not all(results := [self._next_stage(need, seed) for seed in self.settings.seeds]):
+            if not all(results := [self._next_stage(request, seed) for seed in self.settings.seeds]):
                 return
             self.last = list(filter(None, results))
             score = fmean(_score(each, self.settings.search.metric) for each in self.last)
             self.scores.append((self.last[0].env_steps, score))
-            verdict = scheduler.on_trial_result(None, self, {"stages": len(self.scores), "score": score})
-            self.stopped = verdict == scheduler.STOP and not self.whole
+            verdict = asha.on_trial_result(None, self, {"stages": len(self.scores), "score": score})
+            self.stopped = verdict == asha.STOP and not self.whole
 
-    def _next_stage(self, need: Need, seed: int) -> Result | None:
+    def _next_stage(self, request: RequestStage, seed: int) -> Result | None:
         policy, rungs = self.settings.search.policy, list[Result | None]()
 
         def ask(stage: Stage) -> Result | None:
             if len(rungs) > len(self.scores):
                 return None
             self.stages.add(stage.key)
-            result = need(replace(stage, label=self.trial_id))
-            rungs.extend([result] * (stage.package == policy))
+            result = request(replace(stage, label=self.trial_id))
+            if stage.kind == policy:
+                rungs.append(result)
             return result
 
-        (teacher_policy if policy == "teacher" else all_policies)(ask, self.settings, seed)
+        (teacher_policy if policy == "teacher" else all_policies)(ask, self.recipes, seed)
         return rungs[-1] if len(rungs) > len(self.scores) else None
 
 
 def scheduler_for(trials: list[Trial], search: Search) -> ASHAScheduler:
-    beyond = max(search.grace_stages, *(stage_count(trial.settings) for trial in trials)) + 1
-    scheduler = ASHAScheduler("stages", "score", "max", beyond, search.grace_stages, search.reduction_factor)
+    beyond = max(search.grace_stages, *(trial.stage_count for trial in trials)) + 1
+    asha = ASHAScheduler("stages", "score", "max", beyond, search.grace_stages, search.reduction_factor)
     for trial in trials:
-        scheduler.on_trial_add(None, trial)
-    return scheduler
+        asha.on_trial_add(None, trial)
+    return asha
 
 
 def _score(result: Result, metric: str) -> float:

@@ -2,7 +2,7 @@
 
 import re
 
-from aerograsp.pipeline.errors import BadInput, require
+from aerograsp.pipeline.core.errors import BadInput, require
 
 _BUCKET = re.compile(
     r"(?i:s3)://(?P<name>[a-z0-9][a-z0-9.-]+)(?:/(?P<prefix>[^?]*))?"

@@ -6,11 +6,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from aerograsp.pipeline.errors import BadInput
+from aerograsp.pipeline.core.errors import BadInput
 
+from .env_configs import EnvConfigs
 from .load import load_settings, merged, read_conf
 from .margins import check_training
-from .schema import NOT_IDENTITY, Settings, flatten
+from .schema import OPTIONS, Settings, flatten
 
 _WORLD = ("cameras", "conditions", "grasp", "object", "robot", "shapes", "task")
 _COUNTING = ("episodes", "eval_seeds", "protocol", "paper_protocol")
@@ -25,13 +26,14 @@ def with_variant(settings: Settings, name: str) -> Settings:
     if settings.profile == "smoke":
         layer = _without(layer, read_conf("profiles/smoke"))
     try:
-        check_training(variant := merged([asdict(settings), layer]))
+        variant = merged([asdict(settings), layer])
+        check_training(EnvConfigs.of(variant), variant.teacher, variant.student)
         return variant
     except BadInput as error:
         raise BadInput(f"your settings do not suit the variant {Path(name).name}: {error}") from error
 
 
-def as_word(key: str, value: Any) -> str:
+def as_override(key: str, value: Any) -> str:
     return f"{key}={value if isinstance(value, str) else json.dumps(value)}"
 
 
@@ -39,9 +41,9 @@ def changes_from(usual: Settings, settings: Settings) -> list[str]:
     """As `key=value`, for the settings that can change a result."""
     before = dict(flatten(asdict(usual)))
     return [
-        as_word(key, value)
+        as_override(key, value)
         for key, value in flatten(asdict(settings))
-        if value != before.get(key) and key.partition(".")[0] not in NOT_IDENTITY and ".resources." not in key
+        if value != before.get(key) and key.partition(".")[0] not in OPTIONS and ".resources." not in key
     ]
 
 

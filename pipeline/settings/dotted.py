@@ -4,7 +4,7 @@ import re
 from dataclasses import is_dataclass
 from typing import Any, get_args, get_origin, get_type_hints
 
-from aerograsp.pipeline.errors import require
+from aerograsp.pipeline.core.errors import require
 
 from .schema import Settings
 

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict, is_dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, cast, get_args, get_origin, get_type_hints
 
@@ -13,37 +14,49 @@ from omegaconf import MISSING, DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from aerograsp import conf
-from aerograsp.pipeline.errors import BadInput, require, require_choice
-from aerograsp.pipeline.folders import read_at_most, user_path
+from aerograsp.envs.mdp.grasp import reopening_grasp_model
+from aerograsp.envs.tasks import TASKS
+from aerograsp.pipeline.core.errors import BadInput, require, require_choice
+from aerograsp.pipeline.core.paths import read_at_most, user_path
 
 from .addresses import is_address
 from .checks import check
+from .declarations import DECLARATIONS
 from .dotted import expanded, nested
 from .schema import Settings
 from .yaml_text import MAX_BYTES, read_yaml
 
 _CONF = Path(conf.__file__).parent
-_DEFAULTS = ("defaults", "conditions", "objects", "teacher", "student")
+_DEFAULTS = ("conditions", "objects", "teacher", "student")
 _POLICY_KEYS = ("policy", "candidate")
 WORLD_FILE_KEYS = ("object.mesh", "robot.mjcf")
-_PATH_KEYS = (*_POLICY_KEYS, "out", "home", "storage", "export", "reproduce.scans", *WORLD_FILE_KEYS)
-_NAME_KEYS = ("condition", "object.shape")
+_PATH_KEYS = [key for key, declaration in DECLARATIONS.items() if declaration.is_path]
+_TEXT_KEYS = _PATH_KEYS + [key for key, declaration in DECLARATIONS.items() if declaration.is_text]
 
 
-def load_settings(words: Sequence[str] = (), files: Sequence[Path] = ()) -> Settings:
-    check(settings := layered([*map(read_user_file, files), *map(read_word, words)]))
+def load_settings(overrides: Sequence[str] = (), files: Sequence[Path] = ()) -> Settings:
+    check(settings := layered([*map(read_user_file, files), *map(read_override, overrides)]))
     return settings
 
 
 def layered(chosen: list[dict[str, Any]], under: dict[str, Any] | None = None) -> Settings:
     """Merge the defaults, the profile, `under` and the user's layers. Their values are not yet checked."""
     _check_shape(under := under or {}, Settings, "")
-    defaults = [read_conf(name) for name in _DEFAULTS]
-    profile = [layer["profile"] for layer in defaults + chosen if "profile" in layer][-1]
+    profile = _last_given("profile", chosen)
     require_choice("profile", profile, sorted(path.stem for path in (_CONF / "profiles").glob("*.yaml")))
-    task = [layer["task"] for layer in (*defaults, under, *chosen) if "task" in layer][-1]
-    implied = {"grasp": "contact"} if task == "carry" else {}
-    return _typed([*defaults, read_conf(f"profiles/{profile}"), under, implied, *chosen])
+    require_choice("task", task := _last_given("task", [under, *chosen]), TASKS)
+    implied = {"grasp": reopening_grasp_model()} if TASKS[task].sets_object_down else {}
+    return _typed([under, implied, *chosen], _defaults(profile))
+
+
+@cache
+def _defaults(profile: str) -> Any:
+    """A merge copies its first argument, so this one can be kept."""
+    return OmegaConf.merge(Settings, *map(read_conf, (*_DEFAULTS, f"profiles/{profile}")))
+
+
+def _last_given(key: str, layers: list[dict[str, Any]]) -> str:
+    return next((layer[key] for layer in reversed(layers) if key in layer), getattr(Settings, key))
 
 
 def merged(layers: list[dict[str, Any]]) -> Settings:
@@ -51,15 +64,15 @@ def merged(layers: list[dict[str, Any]]) -> Settings:
     return settings
 
 
-def _typed(layers: list[dict[str, Any]]) -> Settings:
+def _typed(layers: list[dict[str, Any]], base: Any = Settings) -> Settings:
     try:
-        tree = cast(DictConfig, OmegaConf.merge(Settings, *map(_without_interpolation, layers)))
+        tree = cast(DictConfig, OmegaConf.merge(base, *map(_without_interpolation, filter(None, layers))))
         return cast(Settings, OmegaConf.to_object(tree))
     except OmegaConfBaseException as error:
         raise BadInput(f"{error.full_key}: {str(error).splitlines()[0]}") from error
 
 
-def with_words(settings: Settings, values: dict[str, Any]) -> Settings:
+def with_overrides(settings: Settings, values: dict[str, Any]) -> Settings:
     layers = [nested(key, value) for key, value in values.items()]
     for layer in layers:
         _check_shape(layer, Settings, "")
@@ -93,13 +106,13 @@ def _beside(file: Path, name: str) -> str:
     return str(user_path(str(file.parent)) / os.path.expanduser(name))  # noqa: PTH111
 
 
-def read_word(word: str) -> dict[str, Any]:
-    key, equals, text = word.partition("=")
+def read_override(override: str) -> dict[str, Any]:
+    key, equals, text = override.partition("=")
     if not equals or not text:
-        raise BadInput(f"expected key=value, but got {word!r}")
+        raise BadInput(f"expected key=value, but got {override!r}")
     if key in WORLD_FILE_KEYS and text == "null":
         value = None
-    elif key in _PATH_KEYS or key in _NAME_KEYS:  # it stays as it was typed, even if it looks like a number
+    elif key in _TEXT_KEYS:  # it stays as it was typed, even if it looks like a number
         value = text
     else:
         value = read_yaml(text.encode(errors="replace"), key)

@@ -1,43 +1,45 @@
 """The margins that a robot needs to do the task, and the combinations of settings that have no meaning."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from aerograsp.envs.config import NOMINAL_THRUST_TO_WEIGHT, Cylinder, EnvConfig, RobotSource
-from aerograsp.envs.design import Design
-from aerograsp.envs.gate import CLEARANCE_M
-from aerograsp.envs.grips import LOWEST_GRASP_M
-from aerograsp.envs.items import Source
-from aerograsp.envs.procedural import MASS_KG, Procedural
-from aerograsp.envs.robot import Robot
+from aerograsp.envs.config import EnvConfig
+from aerograsp.envs.mdp.gate import CLEARANCE_M
+from aerograsp.envs.mdp.grasp import GRASP_MODELS, reopening_grasp_model
+from aerograsp.envs.objects.grasp_points import LOWEST_GRASP_M
+from aerograsp.envs.objects.primitives import Cylinder
+from aerograsp.envs.objects.procedural import MASS_KG, Procedural
+from aerograsp.envs.robot.design import Design
+from aerograsp.envs.robot.model import Robot, RobotSource
+from aerograsp.envs.sim.object_model import ObjectSource
 from aerograsp.envs.single import GraspEnv
-from aerograsp.pipeline.errors import require
-from aerograsp.pipeline.measurements import RESPONSE_S, RISEN, camera_views, poised, rate_responses
+from aerograsp.envs.utils.constants import NOMINAL_THRUST_TO_WEIGHT
+from aerograsp.pipeline.core.errors import require
 
-from .robots import chosen_robot
-from .schema import Settings
-from .worlds import chosen_object
+from .env_configs import EnvConfigs
+from .measurements import RESPONSE_S, RISEN, camera_views, placed_at_grasp, rate_responses
+from .schema import StudentSettings, TeacherSettings
 
 _sound_robots = {repr(Design())}
 
 
-def heaviest_kg(source: Source) -> float:
+def heaviest_kg(source: ObjectSource) -> float:
     if isinstance(source, Procedural):  # making its items would take seconds
         return source.mass or MASS_KG[1]
     return max(item.mass for item in source.items())
 
 
-def table_clearance_m(robot: Robot, source: Source) -> float:
+def table_clearance_m(robot: Robot, source: ObjectSource) -> float:
     """Return the level robot's height above the table, with its tool point at the lowest grasp point."""
     if isinstance(source, Procedural):
         return LOWEST_GRASP_M - robot.depth_below_tool_m
     return min(item.grasp_height for item in source.items()) - robot.depth_below_tool_m
 
 
-def check_margins(settings: Settings) -> None:
+def check_margins(env_configs: EnvConfigs) -> None:
     """Check the margins that hold under every condition."""
-    robot_source, source = chosen_robot(settings.robot), chosen_object(settings)
-    robot, mass = Robot.of(robot_source), heaviest_kg(source)
+    robot, robot_source, source = env_configs.robot, env_configs.base.robot, env_configs.base.object
+    mass = heaviest_kg(source)
     require(robot.hover_margin(mass) > 0, f"the robot cannot hover with {mass:.3g} kg at its tool point")
     clearance_m = table_clearance_m(robot, source)
     require(
@@ -51,37 +53,31 @@ def check_margins(settings: Settings) -> None:
         _sound_robots.add(repr(robot_source))
 
 
-def check_scoring(settings: Settings, condition: str) -> None:
-    check_conditions(settings, [condition], [settings.grasp], reopens=False)
-
-
-def check_training(settings: Settings, with_student: bool = True) -> None:
-    for name in settings.teacher.curriculum:
-        stage = settings.teacher.stages[name]
-        check_conditions(settings, _drawn(stage.conditions), [settings.grasp], stage.rules.reopen)
-    check_scoring(settings, "dr")  # the teacher's validation
-    if with_student:
-        student = settings.student
+def check_training(
+    env_configs: EnvConfigs, teacher: TeacherSettings, student: StudentSettings | None
+) -> None:
+    for stage in (teacher.stages[name] for name in teacher.curriculum):
+        check_conditions(env_configs, _drawn(stage.conditions), may_reopen=stage.rules.reopen)
+    check_conditions(env_configs, ["dr"])  # the teacher's validation
+    if student:
         mixes = [stage.conditions for stage in (student.bc, student.dagger, student.consolidation)]
         names = [name for mix in mixes for name in _drawn(mix)]
-        check_conditions(settings, names, student.imitation.grasps or [settings.grasp], student.rules.reopen)
-        check_scoring(settings, "dr_camera")
+        check_conditions(env_configs, names, student.imitation.grasps, student.rules.reopen)
+        check_conditions(env_configs, ["dr_camera"])
 
 
-def check_conditions(settings: Settings, names: Iterable[str], grasps: list[str], reopens: bool) -> None:
-    """Check conditions that are about to be flown. `reopens` is the rule that lets a latch try again."""
-    robot, mass = Robot.of(chosen_robot(settings.robot)), heaviest_kg(chosen_object(settings))
+def check_conditions(
+    env_configs: EnvConfigs, names: Iterable[str], grasps: Sequence[str] = (), may_reopen: bool = False
+) -> None:
+    """Check conditions that are about to be flown. `may_reopen` is the rule that lets a latch try again."""
+    robot, mass = env_configs.robot, heaviest_kg(env_configs.base.object)
+    final = [name for name in grasps or [env_configs.base.grasp] if not GRASP_MODELS[name].can_reopen]
     for name in names:
-        condition = settings.conditions[name]
-        if "latch" in grasps:
-            require(
-                not condition.forced_slips,
-                f"the condition {name} needs grasp=contact, since the latch is a weld and cannot slip",
-            )
-            require(
-                not condition.forced_misses or reopens,
-                f"the condition {name} needs grasp=contact, since the latch's first closure is final",
-            )
+        condition = env_configs.conditions[name]
+        if final:
+            needs = f"the condition {name} needs grasp={reopening_grasp_model()}, since the {final[0]}"
+            require(not condition.forced_slips, f"{needs} is a weld and cannot slip")
+            require(not condition.forced_misses or may_reopen, f"{needs}'s first closure is final")
         strength = condition.thrust_to_weight[0] / NOMINAL_THRUST_TO_WEIGHT
         for load_kg in (0, mass):
             require(
@@ -106,6 +102,6 @@ def _check_in_simulation(source: RobotSource, robot: Robot) -> None:
             f" and it needs {RISEN:.0%}: its rotors give too little torque about that axis",
         )
     require(
-        any(mask.any() for _, mask in camera_views(poised(env)).values()),
+        any(mask.any() for _, mask in camera_views(placed_at_grasp(env)).values()),
         "at the grasp, the robot's own parts hide the object from both of its cameras",
     )

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
-from aerograsp.envs.config import Cylinder
-from aerograsp.envs.design import Design
-from aerograsp.envs.grips import LOWEST_GRASP_M, SPARE_OPENING_M
-from aerograsp.envs.procedural import MASS_KG, WIDTH_M
-from aerograsp.envs.robot import Robot
-from aerograsp.envs.solids import GRASP_HEIGHT_M, PART_KINDS, Solid
-from aerograsp.pipeline.errors import require, require_choice
+from aerograsp.envs.objects.grasp_points import LOWEST_GRASP_M, SPARE_OPENING_M
+from aerograsp.envs.objects.primitives import GRASP_HEIGHT_M, PART_KINDS, Cylinder, Solid
+from aerograsp.envs.objects.procedural import MASS_KG, WIDTH_M
+from aerograsp.envs.robot.design import Design
+from aerograsp.envs.robot.model import Robot
+from aerograsp.pipeline.core.errors import require, require_choice
 
-from .schema import ObjectSettings, Settings
+from .schema import ObjectSettings
 
 _BUILT_IN = ("cylinder", "random", "procedural")
 _LEAST, _MOST_PARTS = 0.001, 8
@@ -27,9 +26,8 @@ class _Limits:
         return cls(max(robot.open_width_m for robot in robots), heaviest)
 
 
-def check_objects(settings: Settings, robot: Robot) -> None:
-    wanted = settings.object
-    require_choice("object.shape", wanted.shape, [*_BUILT_IN, *settings.shapes])
+def check_objects(wanted: ObjectSettings, shapes: dict[str, Solid], robot: Robot) -> None:
+    require_choice("object.shape", wanted.shape, [*_BUILT_IN, *shapes])
     require(
         not wanted.mesh or wanted.shape == "cylinder",
         f"choose object.mesh or object.shape={wanted.shape}, not both",
@@ -40,7 +38,7 @@ def check_objects(settings: Settings, robot: Robot) -> None:
     _check_cylinder(wanted, limits.get("cylinder", usual))
     _check_random(wanted, limits.get("random", usual))
     _check_procedural(wanted, limits.get("procedural", usual))
-    for name, solid in settings.shapes.items():
+    for name, solid in shapes.items():
         require(name not in _BUILT_IN, f"shapes.{name} needs another name, since that one is built in")
         _check_solid(f"shapes.{name}", solid, limits.get(name, usual))
     if wanted.mass is not None or wanted.shape == "cylinder":
@@ -98,15 +96,12 @@ def _check_cylinder(wanted: ObjectSettings, limits: _Limits) -> None:
     for name in ("radius", "height", "grasp_height"):
         require(
             chosen == "object.shape=cylinder" or getattr(wanted, name) == getattr(Cylinder(), name),
-            f"object.{name} is the cylinder's, and would have no effect on {chosen}",
+            f"object.{name} is the cylinder's, and has no effect on {chosen}; set object.shape=cylinder",
         )
 
 
 def _check_random(wanted: ObjectSettings, limits: _Limits) -> None:
     ranges = wanted.random
-    for name in ("width", "height", "mass"):
-        low, high = getattr(ranges, name)
-        require(low <= high, f"object.random.{name} must be [lowest, highest], not {[low, high]}")
     for width, mass in zip(ranges.width, ranges.mass, strict=True):
         _check_fit("object.random.width", width, limits.widest)
         _check_mass("object.random.mass", mass, limits)
@@ -123,10 +118,6 @@ def _check_solid(key: str, solid: Solid, limits: _Limits) -> None:
         require_choice(f"{key}.parts kind", part.kind, PART_KINDS)
         _check_fit(f"{key}.parts width", part.width, limits.widest)
         require(part.kind == "box" or part.depth == 0, f"{key}.parts: a cylinder has no depth")
-        for name in ("height", *["depth"] * (part.kind == "box")):
-            size = getattr(part, name)
-            require(_LEAST <= size <= 1, f"{key}.parts {name} must be from {_LEAST} to 1 m, not {size}")
-        require(
-            0.01 <= part.density <= 100, f"{key}.parts density must be from 0.01 to 100, not {part.density}"
-        )
+        deep_enough = part.kind != "box" or _LEAST <= part.depth <= 1
+        require(deep_enough, f"{key}.parts depth must be from {_LEAST} to 1 m, not {part.depth}")
     _check_grasp_height(key, solid.grasp_height, "its first part's height", solid.parts[0].height)

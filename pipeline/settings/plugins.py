@@ -1,14 +1,15 @@
 """The user's own Python files, read and tried before any training."""
 
 from aerograsp.envs.config import EnvConfig
-from aerograsp.envs.flight import hover_action
+from aerograsp.envs.mdp.actions import hover_action
+from aerograsp.envs.mdp.resets import START_KINDS
+from aerograsp.envs.mdp.rewards import term_names
 from aerograsp.envs.plugins import Plugin, PluginFault, functions
-from aerograsp.envs.sealed import Sealed
-from aerograsp.envs.starts import START_KINDS
-from aerograsp.envs.terms import POTENTIALS, TERMS
+from aerograsp.envs.tasks import TASKS
+from aerograsp.envs.utils.file_content import FileContent
 from aerograsp.envs.vector import GraspVectorEnv
-from aerograsp.pipeline.errors import BadInput, require
-from aerograsp.pipeline.folders import read_at_most, user_path
+from aerograsp.pipeline.core.errors import BadInput, require
+from aerograsp.pipeline.core.paths import read_at_most, user_path
 
 _MOST_BYTES = 1_000_000
 _TRIAL_WORLDS, _TRIAL_STEPS = 64, 3
@@ -18,7 +19,7 @@ def read_plugins(names: list[str]) -> list[Plugin]:
     plugins = []
     for path in map(user_path, names):
         source = read_at_most(_MOST_BYTES, path, f"the plugin {path}")
-        plugins.append(Plugin(path.name, Sealed.of(source, source)))
+        plugins.append(Plugin(path.name, FileContent.of(source, source)))
     return plugins
 
 
@@ -37,7 +38,8 @@ def offered(plugins: list[Plugin]) -> tuple[list[str], list[str]]:
             f"the plugin {plugin.name} marks no function with term, potential or start"
             " from aerograsp.envs.plugins",
         )
-        taken = {*own_terms} & {*TERMS, *POTENTIALS, *terms} | {*own_starts} & {*START_KINDS, *starts}
+        built_in = [name for task in TASKS.values() for name in term_names(task)]
+        taken = {*own_terms} & {*built_in, *terms} | {*own_starts} & {*START_KINDS, *starts}
         require(
             not taken, f"the plugin {plugin.name} must rename {', '.join(sorted(taken))}: that name is taken"
         )
@@ -45,9 +47,9 @@ def offered(plugins: list[Plugin]) -> tuple[list[str], list[str]]:
     return terms, starts
 
 
-def try_out(world: EnvConfig) -> None:
-    env = GraspVectorEnv(_TRIAL_WORLDS, world)
-    hover = hover_action(env.task.world.robot.thrust_to_weight)[None].repeat(_TRIAL_WORLDS, axis=0)
+def try_out(env_config: EnvConfig) -> None:
+    env = GraspVectorEnv(_TRIAL_WORLDS, env_config)
+    hover = hover_action(env.simulation.world.robot.thrust_to_weight)[None].repeat(_TRIAL_WORLDS, axis=0)
     try:
         env.reset(seed=0)
         for _ in range(_TRIAL_STEPS):

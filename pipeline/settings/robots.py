@@ -1,38 +1,17 @@
 """The robot that the settings describe, and why one cannot work."""
 
-from dataclasses import asdict, fields
-from typing import Any
+from dataclasses import fields
 
 import numpy as np
 
-from aerograsp.envs.config import RobotSource
-from aerograsp.envs.design import Design
-from aerograsp.envs.mjcf import MOST_BYTES, UnusableModel, load_mjcf
-from aerograsp.envs.robot import Optics, Robot
-from aerograsp.pipeline.errors import BadInput, require, require_choice
-from aerograsp.pipeline.folders import read_at_most, user_path
+from aerograsp.envs.robot.design import Design
+from aerograsp.envs.robot.mjcf import MOST_BYTES, UnusableModel, load_mjcf
+from aerograsp.envs.robot.model import Optics, Robot, RobotSource
+from aerograsp.pipeline.core.errors import BadInput, require, require_choice
+from aerograsp.pipeline.core.paths import read_at_most, user_path
 
-from .schema import RobotSettings, flatten
+from .schema import RobotSettings
 
-# By key, or else by its first or last word. They catch grams and millimetres.
-_RANGES = {
-    "masses": (0.001, 20, "kg"),
-    "battery_behind": (-1, 1, "m"),
-    "distance": (0.05, 1.5, "m"),
-    "radius": (0.01, 0.6, "m"),
-    "thrust": (0.01, 1000, "N"),
-    "drag": (0.001, 0.2, "m"),
-    "links": (0.03, 1, "m"),
-    "torque": (0.1, 100, "N m"),
-    "opening": (0.02, 0.3, "m"),
-    "finger_length": (0.03, 0.3, "m"),
-    "force": (1, 200, "N"),
-    "position": (-1, 1, "m"),
-    "pitch_deg": (-90, 90, "degrees"),
-    "field_deg": (10, 170, "degrees"),
-    "pixels": (16, 2048, "pixels"),
-    "blind": (0, 1, "m"),
-}
 _COS_ASKEW = np.cos(np.radians(15))
 
 
@@ -50,8 +29,8 @@ def chosen_robot(wanted: RobotSettings) -> RobotSource:
 
 
 def checked_robot(wanted: RobotSettings) -> Robot:
-    for key, value in flatten(asdict(wanted)):
-        _check_range(key, value)
+    for name, mount in vars(wanted.cameras).items():
+        require(len(mount.position) == 3, f"robot.cameras.{name}.position must be [forward, left, up]")
     rotors = wanted.rotors
     require_choice("robot.rotors.count", str(rotors.count), ("4", "6", "8"))
     room = rotors.distance * np.sin(np.pi / rotors.count)
@@ -60,17 +39,6 @@ def checked_robot(wanted: RobotSettings) -> Robot:
     _check_flight(robot)
     _check_gripper(robot)
     return robot
-
-
-def _check_range(key: str, value: Any) -> None:
-    words = key.split(".")
-    require(words[-1] != "position" or len(value) == 3, f"robot.{key} must be [forward, left, up]")
-    if value is not None and (limits := _RANGES.get(words[0]) or _RANGES.get(words[-1])):
-        low, high, unit = limits
-        require(
-            low <= np.min(value) <= np.max(value) <= high,
-            f"robot.{key} must be from {low} to {high} {unit}, not {value}",
-        )
 
 
 def _check_flight(robot: Robot) -> None:

@@ -1,35 +1,31 @@
-"""The type of every setting. The values are in conf/, and docs/configuration.md explains them."""
+"""Every setting, with its type, default, bounds, help and the commands that read it.
+
+The training recipes, the conditions and the named shapes have their values in conf/. Validation and
+docs/settings.md both follow these declarations.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, Protocol
 
-from aerograsp.envs.config import Condition, Rules, StartMix
-from aerograsp.envs.design import Design
-from aerograsp.envs.solids import Solid, SolidRanges
-from aerograsp.policies.imitation import ImitationWeights
+from aerograsp.conf import declaration_of, setting
+from aerograsp.envs.config import Rules, StartMix
+from aerograsp.envs.objects.primitives import Cylinder, Solid, SolidRanges
+from aerograsp.envs.robot.design import Design
+from aerograsp.envs.sim.conditions import Condition
+from aerograsp.policies.losses.imitation import ImitationWeights
+from aerograsp.policies.networks.policy import HIDDEN_SIZE
 
 TEACHER_STAGES = ("approach", "closure", "bridge", "full")
-# These choose what a command does with an experiment, not which experiment it is.
-NOT_IDENTITY = (
-    "stage",
-    "policy",
-    "candidate",
-    "episode",
-    "condition",
-    "out",
-    "overwrite",
-    "home",
-    "storage",
-    "patience_s",
-    "detach",
-    "port",
-    "reproduce",
-    "export",
-    "nightly",
-    "search",
-    "viewer",
-)
+
+# `check` tries all that training would read.
+_TABLES = ("pipeline", "reproduce", "check")
+_STUDENT = (*_TABLES, "student", "search", "nightly")
+_TRAINING = (*_STUDENT, "teacher")
+_FLYING = ("evaluate", "play", "promote")
+_SIMULATING = (*_TRAINING, *_FLYING)
+_WRITING = (*_SIMULATING, "export", "report", "bench")
+COMMANDS = (*_WRITING, "ui")
 
 
 def flatten(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -40,15 +36,23 @@ def flatten(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]
             yield f"{prefix}{name}", value
 
 
+def _option(default: Any, commands: tuple[str, ...], **declared: Any) -> Any:
+    """Declare a setting that chooses what a command does with an experiment, and not which one it is."""
+    return setting(default, commands=commands, names_experiment=False, **declared)
+
+
 @dataclass
 class Resources:
-    """What one trial asks for. A learner with no runners samples for itself."""
+    """What one trial asks for."""
 
-    learners: int
-    learner_cpus: int
-    learner_gpus: int
-    runners: int
-    """For each learner."""
+    learners: int = setting(above=0)
+    """The processes that share a trial's worlds and minibatches, in equal parts rounded down."""
+    learner_cpus: int = setting(above=0)
+    """The threads of each learner, for PyTorch and the physics. Another learner gains more than a thread."""
+    learner_gpus: int = setting(at_most=1)
+    """1 puts each learner on a GPU. This is untested."""
+    runners: int = setting()
+    """The extra sampling processes of each learner, with a core each. With 0 it samples for itself."""
 
     @property
     def cpus(self) -> int:
@@ -57,226 +61,344 @@ class Resources:
 
 @dataclass
 class PerceptionFit:
-    """Fitting the point encoder on single frames, after which it is frozen."""
-
-    enabled: bool
-    frames: int
-    updates: int
-    batch_frames: int
-    learning_rate: float
-    activity_weight: float
+    enabled: bool = setting()
+    """Whether to fit the point encoder on single frames and then freeze it. If not, it trains throughout."""
+    frames: int = setting(above=0)
+    """The number of frames to fit it on."""
+    updates: int = setting(above=0)
+    """The number of gradient steps."""
+    batch_frames: int = setting(above=0)
+    """The number of frames in a gradient step."""
+    learning_rate: float = setting(above=0)
+    """The peak of its one-cycle learning rate."""
+    activity_weight: float = setting()
+    """The cost of the hidden units' activity. A higher one leaves fewer units to compute."""
 
 
 @dataclass
 class Ppo:
-    worlds: int
-    rollout_steps: int
-    epochs: int
-    minibatches: int
-    gamma: float
-    gae_lambda: float
-    clip: float
-    reward_scale: float
-    value_weight: float
-    entropy_weight: float
-    learning_rate: float
-    initial_std: list[float]
-    updates_per_checkpoint: int
+    worlds: int = setting(above=0, at_most=16384)
+    """The number of parallel worlds, over all learners."""
+    rollout_steps: int = setting(above=0)
+    """The steps of each world in an update."""
+    epochs: int = setting(above=0)
+    """The passes over each update's samples."""
+    minibatches: int = setting(above=0)
+    """The gradient steps in a pass."""
+    gamma: float = setting(at_most=1)
+    """The discount factor."""
+    gae_lambda: float = setting(at_most=1)
+    """The lambda of generalised advantage estimation."""
+    clip: float = setting(above=0)
+    """How far the probability ratio may move before it is clipped."""
+    reward_scale: float = setting(above=0)
+    """The factor on all rewards."""
+    value_weight: float = setting()
+    """The weight of the value loss."""
+    entropy_weight: float = setting()
+    """The weight of the entropy bonus."""
+    learning_rate: float = setting(above=0)
+    """The first learning rate. It then follows each stage's `kl_target`."""
+    initial_std: list[float] = setting(above=0)
+    """The first standard deviation of each action."""
+    updates_per_checkpoint: int = setting(above=0)
+    """The updates in an iteration, which ends with a checkpoint."""
 
 
 @dataclass
 class TeacherStage:
-    env_steps: int = 0
-    starts: StartMix = field(default_factory=StartMix)
-    conditions: dict[str, float] = field(default_factory=dict)
-    rules: Rules = field(default_factory=Rules)
-    reward: dict[str, float] = field(default_factory=dict)
-    kl_target: tuple[float, float] = (0.02, 0.002)
+    env_steps: int = setting(0, above=0)
+    """The length of the stage."""
+    starts: StartMix = setting(StartMix())
+    conditions: dict[str, float] = setting({})
+    """The relative odds of each condition."""
+    rules: Rules = setting(Rules(truncate_at_success=True))
+    reward: dict[str, float] = setting({}, at_least=None)
+    """The reward weights that differ from `teacher.reward` in this stage."""
+    kl_target: tuple[float, float] = setting((0.02, 0.002), above=0)
+    """The first and last target of the KL divergence that steers the learning rate."""
     task: str | None = None
-    """In place of the run's."""
+    """The task to train for, in place of `task`."""
 
 
 @dataclass
 class TeacherSettings:
-    resources: Resources
-    perception: PerceptionFit
-    direction: bool
-    lean: bool
-    checkpoints_per_validation: int
-    ppo: Ppo
-    reward: dict[str, float]
-    curriculum: list[str]
-    stages: dict[str, TeacherStage]
+    resources: Resources = setting()
+    perception: PerceptionFit = setting()
+    direction: bool = setting()
+    """Whether the teacher observes the yaw still to turn, which boxes need. Its student estimates it."""
+    lean: bool = setting()
+    """Whether the teacher observes how the object leans. Its student estimates it."""
+    checkpoints_per_validation: int = setting(above=0)
+    """How often a stage takes a validation score along the way, for its curve."""
+    ppo: Ppo = setting()
+    reward: dict[str, float] = setting(at_least=None)
+    """The weight of each reward term, from envs/terms.py, the task or a plugin."""
+    curriculum: list[str] = setting()
+    """The names of the stages, in order."""
+    stages: dict[str, TeacherStage] = setting()
 
 
 @dataclass
 class Imitation:
-    feed_estimate: bool
-    start_from_teacher: bool
-    memory: bool
-    slow_units: int
-    """Of its memory. With any, it also learns the bias of its velocity estimate."""
-    look_ahead: bool
-    grasps: list[str]
-    """Shards take these in turn, in place of the run's."""
-    worlds: int
-    rollout_steps: int
-    sequence_steps: int
-    batch_sequences: int
-    action_noise: float
-    ready_within_m: float
-    near_m: float
-    near_weight: float
-    acquired_weight: float
-    loss: ImitationWeights
+    feed_estimate: bool = setting()
+    """Whether the student reads its own estimate of the teacher's errors. It needs `perception.enabled`."""
+    start_from_teacher: bool = setting()
+    """Whether the student starts from the teacher's weights."""
+    memory: bool = setting()
+    """Whether the student's GRU keeps its hidden state from step to step."""
+    slow_units: int = setting(at_most=HIDDEN_SIZE)
+    """How many of the GRU's units start as running means over 0.25 to 1.5 s."""
+    look_ahead: bool = setting()
+    """Whether a closure label depends on the next three steps, and not on the present one."""
+    grasps: list[str] = setting()
+    """The grasp models that a stage's shards take in turn, in place of `grasp`."""
+    worlds: int = setting(above=0, at_most=16384)
+    """The number of worlds in a shard."""
+    rollout_steps: int = setting(above=0)
+    """The number of steps in a shard."""
+    sequence_steps: int = setting(above=0)
+    """The length of the sequences that the GRU is trained on."""
+    batch_sequences: int = setting(above=0)
+    """The number of sequences in a gradient step."""
+    action_noise: float = setting()
+    """The standard deviation of the noise on the actions that are flown. The labels stay clean."""
+    ready_within_m: float = setting(above=0)
+    """The error within which a closure label may be positive."""
+    near_m: float = setting()
+    """The distance from the object within which a sample has `near_weight`."""
+    near_weight: float = setting()
+    """The weight of a sample near the object."""
+    acquired_weight: float = setting()
+    """The weight of a sample after acquisition."""
+    loss: ImitationWeights = setting()
 
 
 @dataclass
 class StudentStage:
-    frames: int
-    conditions: dict[str, float]
-    epochs: int
-    learning_rate: tuple[float, float]
-    error_cutoff_m: float
+    frames: int = setting(above=0)
+    """The number of new frames, rounded up to whole shards."""
+    conditions: dict[str, float] = setting()
+    """The relative odds of each condition."""
+    epochs: int = setting(above=0)
+    """The passes over all frames so far."""
+    learning_rate: tuple[float, float] = setting(above=0)
+    """The first and last learning rate, joined by a cosine."""
+    error_cutoff_m: float = setting()
+    """The distance within which the auxiliary outputs are supervised."""
 
 
 @dataclass
 class StudentSettings:
-    resources: Resources
-    perception: PerceptionFit
-    imitation: Imitation
-    rules: Rules
-    bc: StudentStage
-    dagger: StudentStage
-    dagger_teacher_shares: list[float]
-    consolidation: StudentStage
-    consolidation_teacher_share: float
+    resources: Resources = setting()
+    perception: PerceptionFit = setting()
+    imitation: Imitation = setting()
+    rules: Rules = setting()
+    bc: StudentStage = setting()
+    dagger: StudentStage = setting()
+    dagger_teacher_shares: list[float] = setting(at_most=1)
+    """One DAgger round for each entry, which is the chance that the teacher flies a step."""
+    consolidation: StudentStage = setting()
+    consolidation_teacher_share: float = setting(at_most=1)
+    """The chance that the teacher flies a step of the last stage."""
 
 
 @dataclass
 class Validation:
-    seed: int
-    episodes: int
+    seed: int = 1
+    """The seed of the score that ends each stage. It is none of `eval_seeds`."""
+    episodes: int = setting(64, above=0, at_most=1_000_000)
+    """The size of that score. A change scores finished stages again, and trains nothing."""
 
 
 @dataclass
 class ProceduralSets:
-    """Scores use the first set, and training and validation the second."""
-
-    count: int
-    seed: int
-    training_count: int
-    training_seed: int
+    count: int = setting(200, above=0, at_most=2000, commands=(*_TABLES, *_FLYING, "nightly"))
+    """The number of procedural objects that scores use."""
+    seed: int = setting(1893, commands=(*_TABLES, *_FLYING, "nightly"))
+    """The seed of those objects."""
+    training_count: int = setting(500, above=0, at_most=2000, commands=_TRAINING)
+    """The number of procedural objects that training and validation use."""
+    training_seed: int = 0
+    """The seed of those objects. It must differ from `seed`."""
 
 
 @dataclass
 class ObjectSettings:
-    shape: str
+    shape: str = setting("cylinder", is_text=True)
     """`cylinder`, `random`, `procedural`, or a name under `shapes`."""
-    mass: float | None
-    """None leaves the shape its own."""
-    yaws_deg: list[float]
-    radius: float
-    height: float
-    grasp_height: float
-    """These three are the cylinder's."""
-    random: SolidRanges
-    procedural: ProceduralSets
-    mesh: str | None
-    """A file, in place of the shape."""
-    units: str
-    up: str | None
-    grasp_point: list[float]
-    """These three are the mesh's."""
+    mass: float | None = setting(None, above=0)
+    """The mass in kilograms. By default it is the shape's own, and 0.1 for the cylinder or a mesh."""
+    yaws_deg: list[float] = setting([], at_least=None)
+    """The yaws that episodes take in turn. With none the yaw is 0, or drawn for a mesh or `procedural`."""
+    radius: float = setting(Cylinder.radius, above=0)
+    """The cylinder's radius in metres."""
+    height: float = setting(Cylinder.height, above=0, at_most=1)
+    """The cylinder's height in metres."""
+    grasp_height: float = Cylinder.grasp_height
+    """The height of the cylinder's grasp point in metres."""
+    random: SolidRanges = setting(SolidRanges(200, 0, (0.024, 0.072), (0.08, 0.2), (0.04, 0.25)))
+    procedural: ProceduralSets = setting(ProceduralSets())
+    mesh: str | None = setting(None, is_path=True)
+    """An OBJ, STL, PLY or GLB file, in place of the shape."""
+    units: str = "m"
+    """The mesh's unit: `m`, `cm`, `mm` or `in`."""
+    up: str | None = None
+    """The mesh's axis that points up, such as `y` or `-z`."""
+    grasp_point: list[float] = setting([], at_least=None)
+    """The mesh's grasp point, in the file's own numbers. By default it is found from the shape."""
 
 
 @dataclass
 class PaperProtocol:
-    worlds: int
-    steps: int
+    worlds: int = setting(64, above=0, at_most=16384)
+    """The number of worlds with `protocol=paper`."""
+    steps: int = 2000
+    """The number of steps that they run for."""
 
 
 @dataclass
 class Reproduction:
-    studies: list[str]
-    seeds: int
-    """`seeds` is topped up to this many."""
-    scans: str | None
-    """The folder with the meshes of that study."""
+    studies: list[str] = setting([])
+    """The studies to run, as `study`, `study/variant` or `study/variant/seed`. By default all are run."""
+    seeds: int = setting(5, at_least=1, at_most=5)
+    """The number of training seeds, which `seeds` is topped up to."""
+    scans: str | None = setting(None, is_path=True)
+    """The folder with the meshes of the study `scans`."""
 
 
 @dataclass
 class Nightly:
-    train: bool
-    condition: str
-    seed: int
-    episodes: int
-    margin_pct: float
+    train: bool = setting(True, commands=("nightly", "check"))
+    """Whether to train a policy afresh and compare it with the champion."""
+    condition: str = "dr_camera"
+    """The condition of the comparison."""
+    seed: int = 11
+    """The seed of its episodes. It is none of `eval_seeds`, since champions are chosen by it."""
+    episodes: int = setting(3000, above=0, at_most=1_000_000)
+    """The number of its episodes."""
+    margin_pct: float = setting(0.75, at_most=100, commands=("nightly", "check"))
+    """The change in percentage points beyond which there is a regression."""
 
 
 @dataclass
 class RobotSettings(Design):
-    mjcf: str | None = None
-    """A file, in place of all the rest."""
+    mjcf: str | None = setting(None, is_path=True)
+    """An MJCF file, in place of all the other robot keys."""
 
 
 @dataclass
 class Dimension:
-    """One key, and one of Tune's ways to draw it."""
+    """One key of a search, with one of Tune's ways to draw it."""
 
-    key: str
-    uniform: list[float] = field(default_factory=list)
-    loguniform: list[float] = field(default_factory=list)
-    randint: list[int] = field(default_factory=list)
-    choice: list[Any] = field(default_factory=list)
-    grid: list[Any] = field(default_factory=list)
+    key: str = setting()
+    uniform: list[float] = setting([], at_least=None)
+    loguniform: list[float] = setting([], at_least=None)
+    randint: list[int] = setting([], at_least=None)
+    choice: list[Any] = setting([], at_least=None)
+    grid: list[Any] = setting([], at_least=None)
 
 
 @dataclass
 class Search:
-    space: list[Dimension]
-    samples: int
-    seed: int
-    policy: str
-    metric: str
-    grace_stages: int
-    reduction_factor: float
+    space: list[Dimension] = setting([])
+    """Each entry has a `key` and one of `uniform`, `loguniform`, `randint`, `choice` and `grid`."""
+    samples: int = setting(8, above=0)
+    """The number of draws. Each covers the whole grid."""
+    seed: int = 0
+    """The seed of the draws."""
+    policy: str = "teacher"
+    """Whether to search for a `teacher` or a `student`."""
+    metric: str = "validation/success"
+    """What to maximise: `validation/success` or `train/success`."""
+    grace_stages: int = setting(2, above=0)
+    """The stages that every trial gets before it may be stopped."""
+    reduction_factor: float = 2.0
+    """At each rung, one trial in this many goes on."""
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Settings:
-    profile: str
-    seeds: list[int]
-    stage: str | None
-    """None is the last of the curriculum."""
-    policy: str
-    candidate: str | None
-    eval_seeds: list[int]
-    episodes: int
-    episode: int
-    task: str
-    condition: str
-    grasp: str
-    protocol: str
-    paper_protocol: PaperProtocol
-    cameras: list[str]
-    object: ObjectSettings
-    robot: RobotSettings
-    plugins: list[str]
-    viewer: bool
-    search: Search
-    out: str | None
-    overwrite: bool
+    profile: str = setting("fast", commands=COMMANDS)
+    """`fast`, `paper` or `smoke`."""
+    seeds: list[int] = setting([0], commands=_TRAINING)
+    """The training seeds, which run side by side as a Tune sweep."""
+    stage: str | None = _option(None, ("teacher", "check"))
+    """The stage of the curriculum to stop after. By default it is the last."""
+    policy: str = _option("student", (*_FLYING, "export"), is_path=True)
+    """A shipped policy's name, a file, `runs:/RUN_ID/policy.safetensors` or `models:/NAME/VERSION`."""
+    candidate: str | None = _option(None, ("nightly",), is_path=True)
+    """A policy to compare with the champion, named as for `policy`."""
+    eval_seeds: list[int] = setting([1893, 2893, 3893], commands=(*_TABLES, "evaluate", "play"))
+    """The seeds of the scored episodes. `play` takes the first."""
+    episodes: int = setting(1000, above=0, at_most=1_000_000, commands=(*_TABLES, "evaluate"))
+    """The number of scored episodes for each seed."""
+    episode: int = _option(0, ("play",))
+    """The index of the episode to fly."""
+    task: str = setting("lift", commands=(*_SIMULATING, "export"))
+    """`lift`, `hold`, `long_hold` or `carry`."""
+    condition: str = _option("nominal", ("evaluate", "play"), is_text=True)
+    """The condition to score under: a name under `conditions`."""
+    grasp: str = setting("latch", commands=(*_SIMULATING, "export"))
+    """`latch` welds the object to the gripper. `contact`, the default for `carry`, uses friction."""
+    protocol: str = setting("episodes", commands=(*_TABLES, "evaluate"))
+    """`episodes` runs each episode to its end. `paper` counts those that end within a set number of steps."""
+    paper_protocol: PaperProtocol = setting(PaperProtocol(), commands=(*_TABLES, "evaluate"))
+    cameras: list[str] = setting(["body", "wrist"], commands=(*_STUDENT, *_FLYING))
+    """The cameras that work: any subset, even none."""
+    object: ObjectSettings = setting(ObjectSettings(), commands=_SIMULATING)
+    robot: RobotSettings = setting(RobotSettings(), commands=(*_SIMULATING, "export"))
+    plugins: list[str] = setting([], commands=_TRAINING)
+    """Python files with reward terms and kinds of start of your own."""
+    viewer: bool = _option(False, ("play",))
+    """Whether to show the episode in MuJoCo's window, where the space bar pauses."""
+    search: Search = _option(Search(), ("search", "check"))
+    out: str | None = _option(None, _WRITING, is_path=True)
+    """The folder for the command's results. By default it is under `results` in the storage or the home."""
+    overwrite: bool = _option(False, _WRITING)
+    """Whether the command may replace another policy, or a file of yours, in `out`."""
+    home: str = _option("runs", COMMANDS, is_path=True)
+    """The folder of the MLflow store, unless `MLFLOW_TRACKING_URI` names a server."""
+    storage: str | None = _option(None, COMMANDS, is_path=True)
+    """A folder or `s3://BUCKET/PREFIX` for stages and results. By default it is the home."""
+    patience_s: float = _option(900.0, COMMANDS)
+    """How long to wait for a service that is away."""
+    detach: bool = _option(False, _TRAINING)
+    """Whether to submit a job to the cluster and return at once."""
+    port: int = _option(5000, ("ui", "report", "reproduce"), above=0, at_most=65535)
+    """The port of `ui`, and of the report's links to it."""
+    export: str | None = _option(None, ("report", "reproduce"), is_path=True)
+    """A `.json` file, of at most 10 MB, that the report merges its findings into."""
+    reproduce: Reproduction = _option(Reproduction(), ("reproduce", "check"))
+    nightly: Nightly = _option(Nightly(), ("nightly", "promote", "check"))
+    validation: Validation = setting(Validation(), commands=_TRAINING)
+    conditions: dict[str, Condition] = setting(commands=_SIMULATING)
+    shapes: dict[str, Solid] = setting(commands=_SIMULATING)
+    teacher: TeacherSettings = setting(commands=_TRAINING)
+    student: StudentSettings = setting(commands=_STUDENT)
+
+    def requested_resources(self) -> dict[str, Resources]:
+        return {"teacher": self.teacher.resources, "student": self.student.resources}
+
+
+class Locations(Protocol):
+    """The only settings that storage and tracking read."""
+
     home: str
     storage: str | None
+    out: str | None
+    overwrite: bool
     patience_s: float
-    detach: bool
     port: int
-    export: str | None
-    reproduce: Reproduction
-    nightly: Nightly
-    validation: Validation
-    conditions: dict[str, Condition]
-    shapes: dict[str, Solid]
-    teacher: TeacherSettings
-    student: StudentSettings
+
+
+class EpisodeCounts(Protocol):
+    """The only settings that choose the episodes of a score."""
+
+    eval_seeds: list[int]
+    episodes: int
+    protocol: str
+    paper_protocol: PaperProtocol
+
+
+OPTIONS = tuple(each.name for each in fields(Settings) if not declaration_of(each).names_experiment)

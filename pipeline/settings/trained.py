@@ -8,12 +8,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from aerograsp.envs.config import Cylinder, EnvConfig
-from aerograsp.envs.design import Design
-from aerograsp.envs.mjcf import Mjcf
-from aerograsp.envs.solids import Solid
-from aerograsp.pipeline.errors import BadInput
-from aerograsp.pipeline.storage.base import checksum
+from aerograsp.envs.config import EnvConfig
+from aerograsp.envs.objects.primitives import Cylinder, Solid
+from aerograsp.envs.robot.design import Design
+from aerograsp.envs.robot.mjcf import Mjcf
+from aerograsp.pipeline.core.digests import checksum
+from aerograsp.pipeline.core.errors import BadInput
 
 _TRAINED_SHAPE = "trained"
 

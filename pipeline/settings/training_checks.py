@@ -2,21 +2,20 @@
 
 import re
 
-from aerograsp.envs.criteria import CRITERIA
-from aerograsp.envs.flight import ACTIONS
-from aerograsp.envs.grasp import GRASP_MODELS
-from aerograsp.envs.starts import START_KINDS
-from aerograsp.envs.terms import POTENTIALS, TERMS
-from aerograsp.pipeline.errors import require, require_choice
-from aerograsp.policies.imitation import LOOK_AHEAD_STEPS
+from aerograsp.envs.mdp.actions import ACTIONS
+from aerograsp.envs.mdp.resets import START_KINDS
+from aerograsp.envs.mdp.rewards import term_names
+from aerograsp.envs.tasks import TASKS
+from aerograsp.pipeline.core.errors import require, require_choice
+from aerograsp.policies.losses.imitation import LOOK_AHEAD_STEPS
 
-from .plugins import offered, read_plugins, try_out
-from .schema import TEACHER_STAGES, Settings
-from .worlds import stage_world
+from .env_configs import EnvConfigs
+from .plugins import offered, try_out
+from .schema import TEACHER_STAGES, StudentSettings, TeacherSettings
 
 
-def check_curriculum(settings: Settings) -> None:
-    names, stages = settings.teacher.curriculum, settings.teacher.stages
+def check_curriculum(teacher: TeacherSettings, last: str | None) -> None:
+    names, stages = teacher.curriculum, teacher.stages
     require(0 < len(names) == len(set(names)), f"teacher.curriculum must list different stages, not {names}")
     for name in names:
         require_choice("teacher.curriculum entry", name, stages)
@@ -29,30 +28,34 @@ def check_curriculum(settings: Settings) -> None:
             name in (*names, *TEACHER_STAGES),
             f"teacher.stages.{name} is not in teacher.curriculum, which has {', '.join(names)}",
         )
-    require_choice("stage", settings.stage or names[-1], names)
+    require_choice("stage", last or names[-1], names)
 
 
-def check_teacher(settings: Settings) -> None:
-    teacher, carry = settings.teacher, CRITERIA[settings.task].carry
-    own_terms, own_starts = offered(read_plugins(settings.plugins))
+def check_teacher(teacher: TeacherSettings, env_configs: EnvConfigs) -> None:
+    own_terms, own_starts = offered(env_configs.base.plugins)
+    run_task = TASKS[env_configs.base.task]
     for name in teacher.curriculum:
         key, stage = f"teacher.stages.{name}", teacher.stages[name]
+        require_choice(f"{key}.task", stage.task or run_task.name, TASKS)
+        task = TASKS[stage.task or run_task.name]
+        observed = ", ".join(term.name for term in {*task.observations} ^ {*run_task.observations})
+        require(
+            not observed,
+            f"{key}.task={task.name} does not suit task={run_task.name}: only one has {observed}",
+        )
         odds = [*(getattr(stage.starts, kind) for kind in START_KINDS), *stage.starts.own.values()]
         require(any(odds), f"{key}.starts needs odds above 0")
-        require(carry or not stage.starts.carrying, f"{key}.starts.carrying needs task=carry")
+        carrying = " or ".join(f"task={each.name}" for each in TASKS.values() if each.has_carrying_starts)
+        require(
+            task.has_carrying_starts or not stage.starts.carrying, f"{key}.starts.carrying needs {carrying}"
+        )
         for kind in stage.starts.own:
             require(kind in own_starts, f"{key}.starts.own names {kind!r}; the plugins offer {own_starts}")
-        require_choice(f"{key}.task", stage.task or settings.task, CRITERIA)
-        require(
-            CRITERIA[stage.task or settings.task].carry == carry,
-            f"{key}.task={stage.task} does not suit task={settings.task}: all stages have a goal, or none",
-        )
         for term in teacher.reward | stage.reward:
-            require_choice("reward term", term, [*TERMS, *POTENTIALS, *own_terms])
-        _check_conditions(key, stage.conditions, settings)
-        if (world := stage_world(settings, name)).plugins:
-            try_out(world)
-
+            require_choice("reward term", term, [*term_names(task), *own_terms])
+        _check_conditions(key, stage.conditions, env_configs)
+        if (env_config := env_configs.teacher_stage(stage, teacher.reward)).plugins:
+            try_out(env_config)
     ppo, sampling = teacher.ppo, teacher.resources
     require(len(ppo.initial_std) == ACTIONS, f"teacher.ppo.initial_std needs {ACTIONS} values, one an action")
     require(ppo.minibatches <= ppo.worlds, f"teacher.ppo.minibatches must be at most worlds ({ppo.worlds})")
@@ -62,12 +65,10 @@ def check_teacher(settings: Settings) -> None:
     )
 
 
-def check_student(settings: Settings) -> None:
-    student, imitation = settings.student, settings.student.imitation
+def check_student(student: StudentSettings, env_configs: EnvConfigs) -> None:
+    imitation = student.imitation
     for name in ("bc", "dagger", "consolidation"):
-        _check_conditions(f"student.{name}", getattr(student, name).conditions, settings)
-    for grasp in imitation.grasps:
-        require_choice("student.imitation.grasps entry", grasp, GRASP_MODELS)
+        _check_conditions(f"student.{name}", getattr(student, name).conditions, env_configs)
     require(
         len(imitation.loss.channels) == ACTIONS - 1,
         f"student.imitation.loss.channels needs {ACTIONS - 1} values",
@@ -94,7 +95,7 @@ def check_student(settings: Settings) -> None:
     )
 
 
-def _check_conditions(key: str, odds: dict[str, float], settings: Settings) -> None:
+def _check_conditions(key: str, odds: dict[str, float], env_configs: EnvConfigs) -> None:
     require(any(odds.values()), f"{key}.conditions needs odds above 0")
     for name in odds:
-        require_choice(f"{key}.conditions entry", name, settings.conditions)
+        require_choice(f"{key}.conditions entry", name, env_configs.conditions)

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from aerograsp.pipeline.errors import BadInput
+from aerograsp.pipeline.core.errors import BadInput
 
 MAX_BYTES, _MAX_DEPTH, _MAX_VALUES = 100_000, 12, 10_000
 

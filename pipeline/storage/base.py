@@ -1,19 +1,15 @@
 """What every storage does. Keys are relative paths, such as `stages/a/b.json`."""
 
-import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Self, TypeVar
 
-from aerograsp.pipeline.errors import Setback
+from aerograsp.pipeline.core.digests import checksum
+from aerograsp.pipeline.core.errors import RetryableError
 
 Content = TypeVar("Content")
 LOCK_FILE, SET_ASIDE = "training.lock", ".damaged"
-
-
-def checksum(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
 
 
 class Storage(ABC):
@@ -68,7 +64,7 @@ class Storage(ABC):
                 raise ValueError("its checksum differs")
             return parse(data)
         except FileNotFoundError:
-            raise Setback(f"{self.location(key)} is gone") from None
+            raise RetryableError(f"{self.location(key)} is gone") from None
         except ValueError as error:
             self._move(key, key + SET_ASIDE)
-            raise Setback(f"{self.location(key)} is damaged ({error}) and was set aside") from error
+            raise RetryableError(f"{self.location(key)} is damaged ({error}) and was set aside") from error

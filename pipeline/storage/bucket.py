@@ -12,10 +12,11 @@ import boto3
 from botocore import exceptions
 from botocore.config import Config
 
-from aerograsp.pipeline.errors import BadInput, RunFailed
-from aerograsp.pipeline.outages import outlast
+from aerograsp.pipeline.core.digests import checksum
+from aerograsp.pipeline.core.errors import BadInput, RunFailed
+from aerograsp.pipeline.core.retry import retry
 
-from .base import Storage, checksum
+from .base import Storage
 from .lease import Lease, Taken
 
 Answer = TypeVar("Answer")
@@ -127,7 +128,7 @@ class Bucket(Storage):
 
     def _ask(self, question: Callable[[Any], Answer]) -> Answer:
         try:
-            return outlast(
+            return retry(
                 self.location(), self.patience_s, is_outage, lambda: question(_client(self.endpoint))
             )
         except _REFUSALS as error:

@@ -11,9 +11,10 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from aerograsp.pipeline.errors import BadInput, RunFailed
+from aerograsp.pipeline.core.digests import checksum
+from aerograsp.pipeline.core.errors import BadInput, RunFailed
 
-from .base import LOCK_FILE, Storage, checksum
+from .base import LOCK_FILE, Storage
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
-from aerograsp.pipeline.errors import BadInput, RunFailed
+from aerograsp.pipeline.core.errors import BadInput, RunFailed
 
 from .base import LOCK_FILE
 

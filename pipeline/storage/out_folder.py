@@ -5,10 +5,10 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
-from aerograsp.pipeline.errors import BadInput
+from aerograsp.pipeline.core.digests import checksum
+from aerograsp.pipeline.core.errors import BadInput
 from aerograsp.policies.files import weights_in
 
-from .base import checksum
 from .folder import Folder
 
 RECORD_FORMAT_VERSION = 1
@@ -63,6 +63,9 @@ class OutFolder(Folder):
     def discard(self, key: str) -> None:
         self.require_replaceable(key)
         super().discard(key)
+
+    def is_recorded(self, key: str) -> bool:
+        return bool(self._recorded(key))
 
     def adopt(self, key: str) -> None:
         """Count a file that has no record as aerograsp's own."""

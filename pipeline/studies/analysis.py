@@ -5,16 +5,16 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from aerograsp.pipeline.errors import BadInput
-from aerograsp.pipeline.experiment.stage import EPISODES_FILE, POLICY_FILE
-from aerograsp.pipeline.folders import user_path
-from aerograsp.pipeline.settings.changes import as_word
+from aerograsp.pipeline.core.errors import BadInput
+from aerograsp.pipeline.core.paths import user_path
+from aerograsp.pipeline.settings.changes import as_override
 from aerograsp.pipeline.settings.command_keys import reads
 from aerograsp.pipeline.settings.load import load_settings
-from aerograsp.pipeline.tracking.store import Store
+from aerograsp.pipeline.stages.stage import EPISODES_FILE, POLICY_FILE
+from aerograsp.pipeline.tracking.store import MlflowStore
 
 from .catalogue import STUDIES, Entry, Test
-from .ledger import Ledger
+from .tracker import StudyTracker
 
 
 class Analysis:
@@ -22,8 +22,8 @@ class Analysis:
 
     def __init__(self, home: str, profile: str = "fast") -> None:
         self._home = user_path(home)
-        self._ledger = Ledger(Store.existing(load_settings([f"home={home}"])))
-        self.findings = self._ledger.latest(profile)
+        self._study_tracker = StudyTracker(MlflowStore.existing(load_settings([f"home={home}"])))
+        self.findings = self._study_tracker.latest(profile)
 
     def cells(self) -> pd.DataFrame:
         """A row for each score, with all of its figures."""
@@ -37,8 +37,8 @@ class Analysis:
 
     def episodes(self, run_id: str) -> pd.DataFrame:
         self._place(run_id)
-        if not (table := self._ledger.artifact(run_id, EPISODES_FILE)):
-            raise BadInput(f"the run {run_id} has no {EPISODES_FILE} in {self._ledger.store.name}")
+        if not (table := self._study_tracker.artifact(run_id, EPISODES_FILE)):
+            raise BadInput(f"the run {run_id} has no {EPISODES_FILE} in {self._study_tracker.store.name}")
         return pd.read_csv(io.BytesIO(table))
 
     def replay_words(self, run_id: str, seed: int, episode: int) -> list[str]:
@@ -49,13 +49,13 @@ class Analysis:
         entry, name = self._place(run_id)
         test, setup = STUDIES[entry.study].tests(entry.variant)[name], self.findings.setup
         changes = test.settings | {f"object.{key}": value for key, value in test.object.items()}
-        words = [*setup.changes, *(as_word(key, value) for key, value in changes.items())]
+        overrides = [*setup.changes, *(as_override(key, value) for key, value in changes.items())]
         return [
             f"profile={setup.profile}",
-            *(word for word in words if _bears_on(word, test, words)),
+            *(override for override in overrides if _bears_on(override, test, overrides)),
             f"condition={test.condition}",
             f"home={self._home}",
-            f"policy=runs:/{self._ledger.policy_run(run_id)}/{POLICY_FILE}",
+            f"policy=runs:/{self._study_tracker.policy_run(run_id)}/{POLICY_FILE}",
             f"eval_seeds=[{seed}]",
             f"episode={episode}",
         ]
@@ -68,13 +68,15 @@ class Analysis:
         raise BadInput(f"{run_id!r} is no cell of this reproduction")
 
 
-def _bears_on(word: str, test: Test, words: list[str]) -> bool:
+def _bears_on(override: str, test: Test, overrides: list[str]) -> bool:
     """Say whether `play` would use this word for an episode of the test. It refuses any other."""
-    key = word.partition("=")[0]
+    key = override.partition("=")[0]
     if key.startswith("conditions."):
         return key.startswith(f"conditions.{test.condition}.")
     if key.startswith("shapes."):
-        shapes = [each.removeprefix("object.shape=") for each in words if each.startswith("object.shape=")]
+        shapes = [
+            each.removeprefix("object.shape=") for each in overrides if each.startswith("object.shape=")
+        ]
         return any(shape == "random" or key.startswith(f"shapes.{shape}.") for shape in shapes[-1:])
     if key == "cameras":
         return test.policy != "teacher"

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from aerograsp.pipeline.errors import require, require_choice
+from aerograsp.pipeline.core.errors import require, require_choice
 from aerograsp.pipeline.evaluation.table import PAPER
 from aerograsp.pipeline.settings.checks import check_protocol
-from aerograsp.pipeline.settings.margins import check_scoring
 from aerograsp.pipeline.settings.schema import Settings
 
 PAYLOADS_G = (25, 50, 100, 150, 200, 300, 400, 500)
@@ -58,7 +57,6 @@ class Test:
             **self.settings,
         )
         check_protocol(settings)
-        check_scoring(settings, self.condition)
         return settings
 
 

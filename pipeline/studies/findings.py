@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from aerograsp.pipeline.experiment.stage import digest_of
+from aerograsp.pipeline.core.digests import digest_of
 
 from .catalogue import STUDIES, Entry
 

@@ -2,7 +2,7 @@
 
 import re
 
-from aerograsp.pipeline.experiment.stage import digest_of
+from aerograsp.pipeline.core.digests import digest_of
 
 _LONGEST = 250
 

@@ -3,12 +3,12 @@
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from aerograsp.pipeline.errors import BadInput
-from aerograsp.pipeline.experiment.stage import POLICY_FILE
+from aerograsp.pipeline.core.errors import BadInput
+from aerograsp.pipeline.stages.stage import POLICY_FILE
 from aerograsp.policies.files import parse_policy
 from aerograsp.policies.pyfunc import MODEL_FILE, model_file
 
-from .store import Store, insisting, is_absence
+from .store import MlflowStore, is_absence, retried
 
 CHAMPION = "champion"
 _ADOPTED = "adopted_policies"
@@ -25,15 +25,15 @@ def version_uri(version: ModelVersion) -> str:
 class Registry:
     """A version is a set of weights, so the same weights trained again add none."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: MlflowStore) -> None:
         self.store = store
 
-    @insisting
+    @retried
     def find(self, kind: str, weights: str) -> ModelVersion | None:
         matching = f"name = '{model_name(kind)}' and tags.weights = '{weights}'"
         return next(iter(self.store.client.search_model_versions(matching)), None)
 
-    @insisting
+    @retried
     def register(self, kind: str, weights: str, run_id: str, lineage: dict[str, str]) -> ModelVersion:
         """The run holds the policy's file, and becomes a model that pyfunc loads."""
         if known := self.find(kind, weights):
@@ -48,7 +48,7 @@ class Registry:
         source = client.get_run(run_id).info.artifact_uri
         return client.create_model_version(model_name(kind), source, run_id, lineage | {"weights": weights})
 
-    @insisting
+    @retried
     def adopt(self, kind: str, weights: str, file: bytes) -> ModelVersion:
         """Register a policy that was trained elsewhere, with a run to hold it."""
         client, experiment = self.store.client, self.store.experiment_id(_ADOPTED)
@@ -60,7 +60,7 @@ class Registry:
         lineage: dict[str, str] = {name: str(origin[name]) for name in ("seed", "commit") if name in origin}
         return self.register(kind, weights, run.info.run_id, lineage)
 
-    @insisting
+    @retried
     def resolve(self, uri: str) -> ModelVersion | None:
         """`models:/NAME/NUMBER` or `models:/NAME@ALIAS`."""
         client, rest = self.store.client, uri.removeprefix("models:/")
@@ -81,8 +81,8 @@ class Registry:
     def champion(self, kind: str) -> ModelVersion | None:
         return self.resolve(f"models:/{model_name(kind)}@{CHAMPION}")
 
-    @insisting
-    def crown(self, version: ModelVersion, tags: dict[str, str]) -> None:
+    @retried
+    def set_champion(self, version: ModelVersion, tags: dict[str, str]) -> None:
         for key, value in tags.items():
             self.store.client.set_model_version_tag(version.name, version.version, key, value)
         self.store.client.set_registered_model_alias(version.name, CHAMPION, version.version)

@@ -8,14 +8,15 @@ from typing import Any
 
 from mlflow.entities import Metric, Param, Run
 
-from aerograsp.pipeline.experiment.source import commit
-from aerograsp.pipeline.experiment.stage import CHECKPOINT, History, Result, Stage, digest_of
+from aerograsp.pipeline.core.build_info import commit
+from aerograsp.pipeline.core.digests import digest_of
 from aerograsp.pipeline.settings.schema import Settings, flatten
+from aerograsp.pipeline.stages.stage import CHECKPOINT, History, Result, Stage
 from aerograsp.pipeline.storage.base import Storage
 
 from .names import parameter_key
 from .registry import Registry, version_uri
-from .store import Store, insisting
+from .store import MlflowStore, retried
 
 EXPERIMENT = "aerograsp"
 STORAGE_TAG = "aerograsp.storage"
@@ -30,7 +31,7 @@ def storage_id(storage: Storage) -> str:
     return storage.read(_ID_FILE).decode()
 
 
-def find_run(store: Store, experiment: str, key: str, storage: str) -> Run | None:
+def find_run(store: MlflowStore, experiment: str, key: str, storage: str) -> Run | None:
     runs = store.client.search_runs([experiment], f"tags.`{_KEY}` = '{key}'{_only(storage)}")
     return runs[0] if runs else None
 
@@ -50,32 +51,32 @@ class _Rows:
     """Of the history up to `end`."""
 
 
-class Tracker:
+class RunTracker:
     """Only the driver writes to a storage's runs, and only while it holds that storage.
 
     A kill or an outage can fall between any two writes, even within one `log_batch`. So each is safe to
     repeat: MLflow keeps one copy of a point that is sent again with the same time.
     """
 
-    def __init__(self, store: Store, settings: Settings, name: str, storage: str = "") -> None:
+    def __init__(self, store: MlflowStore, settings: Settings, name: str, storage: str = "") -> None:
         """`storage` is its id, in a store that others use too."""
         self.store, self._storage, self._profile = store, storage, settings.profile
-        self._client, self._experiment = store.insist(lambda: (store.client, store.experiment_id(EXPERIMENT)))
+        self._client, self._experiment = store.retry(lambda: (store.client, store.experiment_id(EXPERIMENT)))
         self._registered = f"teacher/{settings.teacher.curriculum[-1]}", "student/consolidation"
         self._runs: dict[str, str] = {}
         self._status_before: dict[str, str] = {}
         self._sent: dict[str, int] = {}
         self.end_running("KILLED")  # the lock is ours, so whatever ran these is dead
-        self.run_id = store.insist(lambda: self._open(name, name, asdict(settings), {}))
+        self.run_id = store.retry(lambda: self._open(name, name, asdict(settings), {}))
 
-    @insisting
+    @retried
     def start(self, stage: Stage) -> None:
         tags = {_PARENT: self.run_id, "stage": stage.identity["stage"], "seed": str(stage.seed)}
         tags |= {f"input.{role}": parent.folder for role, parent in stage.parents.items()}
         self._runs[stage.key] = self._open(stage.key, stage.title, stage.identity, tags)
         self._sent.pop(stage.key, None)  # it may go back to an earlier checkpoint
 
-    @insisting
+    @retried
     def log(self, stage: Stage, history: History) -> None:
         """Add the rows that the run lacks, so that a resumed stage's curves have no gap and no repeat."""
         sent = self._sent.pop(stage.key, None)  # unknown again, should a write fail
@@ -95,19 +96,19 @@ class Tracker:
                 name: storage.read(stage.file(name)) for name in names if not name.startswith(CHECKPOINT)
             }
             run_id = self._complete(stage, result, files)
-        self.store.insist(lambda: self._client.set_tag(self.run_id, f"run.{stage.title}", run_id))
+        self.store.retry(lambda: self._client.set_tag(self.run_id, f"run.{stage.title}", run_id))
 
-    @insisting
+    @retried
     def finished_run(self, stage: Stage) -> str | None:
         run = find_run(self.store, self._experiment, stage.key, self._storage)
         return run.info.run_id if run and run.info.status == "FINISHED" else None
 
-    @insisting
+    @retried
     def fail(self, stage: Stage, details: str) -> None:
         self._client.log_text(self._runs[stage.key], details, "error.txt")
         self._client.set_terminated(self._runs[stage.key], "FAILED")
 
-    @insisting
+    @retried
     def publish(self, texts: dict[str, str], metrics: dict[str, float]) -> None:
         """Attach tables and their headline figures to the experiment's run."""
         for name, text in texts.items():
@@ -126,9 +127,9 @@ class Tracker:
             self._client.set_terminated(run.info.run_id)
             self._client.log_batch(run.info.run_id, points)
 
-        self.store.insist(add)
+        self.store.retry(add)
 
-    @insisting
+    @retried
     def end_running(self, status: str) -> None:
         for run in self._client.search_runs(
             [self._experiment], f"attributes.status = 'RUNNING'{_only(self._storage)}"
@@ -136,7 +137,7 @@ class Tracker:
             if _KEY in run.data.tags:
                 self._client.set_terminated(run.info.run_id, status)
 
-    @insisting
+    @retried
     def _complete(self, stage: Stage, result: Result, files: dict[str, bytes]) -> str:
         if stage.key not in self._runs:
             self.start(stage)
@@ -157,7 +158,7 @@ class Tracker:
             "teacher", stage.parents["teacher"].weights
         ):
             lineage["teacher"] = version_uri(teacher)
-        registry.register(stage.package, result.weights, run_id, lineage)
+        registry.register(stage.kind, result.weights, run_id, lineage)
 
     def _catch_up(self, stage: Stage, history: History) -> int:
         """Complete what an earlier command began to send. Returns how many rows the run then has."""

@@ -17,12 +17,12 @@ from mlflow import MlflowClient
 from mlflow.entities import ViewType
 from mlflow.exceptions import MlflowException
 
-from aerograsp.pipeline.errors import BadInput, RunFailed, require, without_secrets
-from aerograsp.pipeline.folders import user_path
-from aerograsp.pipeline.interrupts import uninterrupted
-from aerograsp.pipeline.outages import outlast
+from aerograsp.pipeline.core.errors import BadInput, RunFailed, require, without_secrets
+from aerograsp.pipeline.core.interrupts import uninterrupted
+from aerograsp.pipeline.core.paths import user_path
+from aerograsp.pipeline.core.retry import retry
 from aerograsp.pipeline.settings.addresses import bucket_address
-from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.settings.schema import Locations
 from aerograsp.pipeline.storage import bucket
 
 from .address import server_uri
@@ -38,23 +38,23 @@ def store_uri(home: Path) -> str:
     return "sqlite:///" + str(home / "mlflow.db").replace("%", "%25").replace("?", "%3F")
 
 
-class Store:
-    def __init__(self, settings: Settings, server: str | None = None) -> None:
-        self.server, self.home = server_uri() if server is None else server, user_path(settings.home)
+class MlflowStore:
+    def __init__(self, locations: Locations, server: str | None = None) -> None:
+        self.server, self.home = server_uri() if server is None else server, user_path(locations.home)
         self.uri = self.server or store_uri(self.home)
         self.name = without_secrets(self.server) or str(self.home)
-        self.ui = without_secrets(self.server) or f"http://127.0.0.1:{settings.port}"
-        self._patience_s, self._answered, self._busy = settings.patience_s, False, False
+        self.ui = without_secrets(self.server) or f"http://127.0.0.1:{locations.port}"
+        self._patience_s, self._answered, self._busy = locations.patience_s, False, False
         # A server decides for itself, so that those who read its runs need no key to our storage.
-        self._artifacts = "" if self.server else _artifacts_uri(settings)
+        self._artifacts = "" if self.server else _artifacts_uri(locations)
         self._folders = [self.home / "artifacts"]
-        if settings.storage and not bucket_address(settings.storage):
-            self._folders.insert(0, user_path(settings.storage) / "artifacts")
+        if locations.storage and not bucket_address(locations.storage):
+            self._folders.insert(0, user_path(locations.storage) / "artifacts")
 
     @classmethod
-    def existing(cls, settings: Settings) -> "Store":
+    def existing(cls, locations: Locations) -> "MlflowStore":
         """For readers, where MLflow would otherwise make an empty store at a mistyped home."""
-        if not (store := cls(settings)).exists:
+        if not (store := cls(locations)).exists:
             raise BadInput(f"there are no runs in {store.home}; train first, or choose another home=")
         return store
 
@@ -78,7 +78,7 @@ class Store:
             )
         return client
 
-    def insist(self, work: Callable[[], Answer]) -> Answer:
+    def retry(self, work: Callable[[], Answer]) -> Answer:
         """`work` is repeated through an outage, once the store has answered at all.
 
         Ctrl-C waits for a try to end, since one that it cut short could leave SQLite locked.
@@ -95,7 +95,7 @@ class Store:
                     self._busy = False
 
         try:
-            answer = outlast(f"MLflow at {self.name}", self._patience_s * self._answered, self._away, attempt)
+            answer = retry(f"MLflow at {self.name}", self._patience_s * self._answered, self._away, attempt)
         except (MlflowException, OSError, sqlite3.Error, BotoCoreError, ClientError) as error:
             raise RunFailed(f"MLflow at {self.name}: {str(error).splitlines()[0]}") from error
         self._answered = True
@@ -105,7 +105,7 @@ class Store:
         self._patience_s = 0
 
     def ping(self) -> None:
-        self.insist(lambda: self.client.get_experiment_by_name("Default"))
+        self.retry(lambda: self.client.get_experiment_by_name("Default"))
 
     def experiment_id(self, name: str) -> str:
         """It is made, or restored, if need be."""
@@ -163,21 +163,21 @@ def is_absence(error: MlflowException) -> bool:
     return error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
-def insisting(
+def retried(
     method: Callable[Concatenate[Any, Arguments], Answer],
 ) -> Callable[Concatenate[Any, Arguments], Answer]:
     """For a method that is safe to repeat, of an object that has a `store`."""
 
     @wraps(method)
     def repeated(self: Any, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Answer:
-        return self.store.insist(lambda: method(self, *arguments, **named))
+        return self.store.retry(lambda: method(self, *arguments, **named))
 
     return repeated
 
 
-def _artifacts_uri(settings: Settings) -> str:
-    if not (address := bucket_address(settings.storage)):
-        return (user_path(settings.storage or settings.home) / "artifacts").as_uri()
+def _artifacts_uri(locations: Locations) -> str:
+    if not (address := bucket_address(locations.storage)):
+        return (user_path(locations.storage or locations.home) / "artifacts").as_uri()
     name, prefix, endpoint = address
     if endpoint:
         os.environ["MLFLOW_S3_ENDPOINT_URL"] = endpoint  # its only way in

@@ -5,10 +5,10 @@ from collections.abc import Collection
 from functools import partial
 from typing import Any
 
-from aerograsp.pipeline.experiment.stage import CHECKPOINT
+from aerograsp.pipeline.stages.stage import CHECKPOINT
 from aerograsp.pipeline.storage.base import Storage
 from aerograsp.policies.files import pack, unpack
-from aerograsp.policies.policy import Tensors
+from aerograsp.policies.networks.policy import Tensors
 
 CHECKPOINT_FORMAT = ("aerograsp.checkpoint", 1)
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from aerograsp.envs.endings import ENDINGS
+from aerograsp.envs.mdp.terminations import TERMINATIONS
 
 
 def episode_metrics(episodes: pd.DataFrame, prefix: str) -> dict[str, float]:
@@ -17,7 +17,7 @@ def episode_metrics(episodes: pd.DataFrame, prefix: str) -> dict[str, float]:
         "episode_steps": episodes["steps"].mean(),
         "alignment_p90_mm": 1000 * episodes["acquire_error_m"].quantile(0.9),
         "return": sums.filter(like="reward/").sum(min_count=1),
-        **{f"end/{ending}": (episodes["end"] == ending).mean() for ending in ENDINGS},
+        **{f"end/{termination}": (episodes["end"] == termination).mean() for termination in TERMINATIONS},
         **{f"{what}_by_start/{kind}": share for (kind, what), share in by_start.stack().items()},
         **sums,
     }

@@ -1,6 +1,7 @@
 """The RLModule and the Learner that both kinds of training build on."""
 
 from collections import defaultdict
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -9,9 +10,9 @@ from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from torch import Tensor
 
-from aerograsp.policies.policy import Policy, Tensors
+from aerograsp.policies.networks.policy import Policy, Tensors
 
-from . import team
+from . import process_group
 
 _GRADIENT_NORM = 1.0
 
@@ -22,10 +23,10 @@ class PolicyModule(TorchRLModule):
     policy: Policy
 
     def setup(self) -> None:
-        self.policy = self.model_config["job"].stage.recipe.network()
+        self.policy = deepcopy(self.model_config["network"])
 
     def _forward(self, batch: Tensors, **_: Any) -> dict[str, Tensor]:
-        return {"memory": self.policy.replay(batch)}
+        return {"memory": self.policy.unroll_batch(batch)}
 
     def set_state(self, state: dict[str, Any]) -> None:
         """Strict, where RLlib's own would let mismatched weights pass."""
@@ -37,7 +38,7 @@ class PolicyLearner(TorchLearner):
         parameters = list(self.policy.parameters())
         self.optimiser = torch.optim.Adam(parameters, eps=1e-5, fused=True)
         self.register_optimizer(module_id=module_id, optimizer=self.optimiser, params=parameters)
-        self._noted: dict[str, list[Tensor]] = defaultdict(list)
+        self._metrics_so_far: dict[str, list[Tensor]] = defaultdict(list)
 
     @property
     def policy(self) -> Any:
@@ -55,7 +56,7 @@ class PolicyLearner(TorchLearner):
         gradients = {
             parameter: gradient for parameter, gradient in gradients_dict.items() if gradient is not None
         }
-        team.average(list(gradients.values()))
+        process_group.average(list(gradients.values()))
         # RLlib would zero a non-finite gradient and carry on, which hides a broken run.
         torch.nn.utils.clip_grad_norm_(
             self.policy.parameters(), _GRADIENT_NORM, error_if_nonfinite=True, foreach=True
@@ -65,15 +66,15 @@ class PolicyLearner(TorchLearner):
     def apply_gradients(self, gradients_dict: dict[Any, Tensor]) -> None:
         self.optimiser.step()
 
-    def note(self, values: dict[str, Tensor]) -> None:
+    def log_metrics(self, values: dict[str, Tensor]) -> None:
         for name, value in values.items():
-            self._noted[name].append(value.detach())
+            self._metrics_so_far[name].append(value.detach())
 
-    def take_notes(self) -> dict[str, float]:
+    def mean_metrics(self) -> dict[str, float]:
         """The mean, over the learners too, of each value noted since the last call."""
-        means = {name: torch.stack(values).mean() for name, values in self._noted.items()}
-        self._noted.clear()
-        team.average(list(means.values()))
+        means = {name: torch.stack(values).mean() for name, values in self._metrics_so_far.items()}
+        self._metrics_so_far.clear()
+        process_group.average(list(means.values()))
         return {name: float(mean) for name, mean in means.items()} | {"learning_rate": self.learning_rate}
 
     def snapshot(self) -> dict[str, Tensor]:

@@ -6,13 +6,11 @@ import torch
 from torch import Tensor
 
 from aerograsp.pipeline.settings.schema import PerceptionFit
-from aerograsp.policies.estimator import ErrorEstimator
-from aerograsp.policies.normaliser import Normaliser
-from aerograsp.policies.points import FEATURES
-from aerograsp.policies.policy import GOAL, Policy, Tensors
-from aerograsp.policies.student import Student
+from aerograsp.policies.networks.normaliser import Normaliser
+from aerograsp.policies.networks.points import FEATURES
+from aerograsp.policies.networks.policy import Policy, Tensors
 
-from . import team
+from . import process_group
 
 # 128 features that move together would otherwise drown the other inputs.
 _FEATURE_SPREAD = 0.05
@@ -24,10 +22,8 @@ def fit_perception(policy: Policy, frames: Tensors, target: Tensor, fit: Percept
     """Teach the encoder to predict `target`, the teacher's scaled errors. Returns the final loss."""
     device = policy.gru.weight_hh.device
     frames, target = {name: frames[name].to(device) for name in policy.reads}, target.to(device)
-    estimator = policy.estimator if isinstance(policy, Student) else None
-    head = estimator or ErrorEstimator(extra=GOAL * ("goal" in policy.reads), errors=target.shape[1]).to(
-        device
-    )
+    # A policy with no estimator gets a temporary one. A teacher's own terms are the target, so it reads none.
+    head = policy.estimator or policy.new_estimator(target.shape[1], reads_own_terms=False).to(device)
     policy.scale_features.load_state_dict(Normaliser(FEATURES).state_dict())
 
     parameters = [
@@ -37,16 +33,16 @@ def fit_perception(policy: Policy, frames: Tensors, target: Tensor, fit: Percept
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, fit.learning_rate, total_steps=fit.updates + 20, pct_start=0.1, cycle_momentum=False
     )
-    losses, slots = [], frames[policy.cloud].shape[1]
-    for rows in torch.randint(len(target), (fit.updates, team.part(fit.batch_frames))):
+    losses, slots = [], frames[policy.cloud_keys[0]].shape[1]
+    for rows in torch.randint(len(target), (fit.updates, process_group.part(fit.batch_frames))):
         batch = {name: values[rows] for name, values in frames.items()}
         loss = head.loss(policy.perceive(batch), target[rows])
         # A group lasso. It silences the units that do little, and those then cost no time.
-        probes = batch[policy.cloud][:, torch.randperm(slots)[:_PROBED_SLOTS]]
+        probes = batch[policy.cloud_keys[0]][:, torch.randperm(slots)[:_PROBED_SLOTS]]
         activity = sum(layer.mean() for layer in policy.encoder.activity(policy.scale_points(probes)))
         optimiser.zero_grad()
         (loss + fit.activity_weight * activity).backward()
-        team.average([parameter.grad for parameter in parameters if parameter.grad is not None])
+        process_group.average([parameter.grad for parameter in parameters if parameter.grad is not None])
         optimiser.step()
         schedule.step()
         losses.append(loss.detach())
@@ -54,13 +50,13 @@ def fit_perception(policy: Policy, frames: Tensors, target: Tensor, fit: Percept
 
     rows = torch.randint(len(target), (_CALIBRATION_FRAMES,))
     batch = {name: values[rows] for name, values in frames.items()}
-    layers = policy.encoder.activity(policy.scale_points(batch[policy.cloud]))
-    team.average(layers)
+    layers = policy.encoder.activity(policy.scale_points(batch[policy.cloud_keys[0]]))
+    process_group.average(layers)
     policy.encoder.disconnect_silent_units(layers)
     features, scaling = policy.encode(batch), policy.scale_features
     scaling.centre[:] = features.mean(dim=0)
     scaling.scale[:] = (features.std(dim=0) + 0.05) / _FEATURE_SPREAD
     final_loss = torch.stack(losses[-100:]).mean()
-    team.average([scaling.centre, scaling.scale, final_loss])
+    process_group.average([scaling.centre, scaling.scale, final_loss])
     head.expect_features(scaling.centre, scaling.scale)
     return float(final_loss)

@@ -8,44 +8,44 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from aerograsp.envs.arrays import Array
 from aerograsp.envs.config import EnvConfig
-from aerograsp.envs.observations import Observation
+from aerograsp.envs.mdp.observations import Observation
+from aerograsp.envs.utils.arrays import Array
 from aerograsp.envs.vector import GraspVectorEnv, Step
-from aerograsp.policies.policy import MEMORY, Policy
+from aerograsp.policies.networks.policy import HIDDEN_SIZE, Policy
 
 
-def readings(policy: Policy, observation: Observation) -> dict[str, Tensor]:
+def policy_inputs(policy: Policy, observation: Observation) -> dict[str, Tensor]:
     """The part of an observation that this policy may see."""
     return {name: torch.from_numpy(observation[name]) for name in policy.reads}
 
 
-class Pilot:
+class Actor:
     """A policy and its memory of each world."""
 
     def __init__(self, policy: Policy, worlds: int) -> None:
         self.policy = policy
-        self.memory = torch.zeros(worlds, MEMORY)
+        self.hidden_state = torch.zeros(worlds, HIDDEN_SIZE)
         self.inputs = torch.empty(0)
 
     @torch.no_grad()
-    def observe(self, observation: Observation, starts: Array) -> Tensor:
+    def observe(self, observation: Observation, episode_starts: Array) -> Tensor:
         """Take in one step, and return the new memory."""
-        self.inputs = self.policy.perceive(readings(self.policy, observation))
-        self.memory = self.policy.recall(
-            self.inputs[:, None], self.memory, torch.from_numpy(starts)[:, None]
+        self.inputs = self.policy.perceive(policy_inputs(self.policy, observation))
+        self.hidden_state = self.policy.unroll(
+            self.inputs[:, None], self.hidden_state, torch.from_numpy(episode_starts)[:, None]
         )[:, 0]
-        return self.memory
+        return self.hidden_state
 
     @torch.no_grad()
-    def act(self, observation: Observation, starts: Array) -> Tensor:
-        return self.policy.act(self.observe(observation, starts))
+    def act(self, observation: Observation, episode_starts: Array) -> Tensor:
+        return self.policy.act(self.observe(observation, episode_starts))
 
 
 @dataclass(frozen=True, slots=True)
 class Transition:
     observation: Observation
-    starts: Array
+    episode_starts: Array
     action: Tensor
     step: Step
 
@@ -54,19 +54,19 @@ class Rollout:
     def __init__(self, config: EnvConfig, worlds: int, seed: int, first_episode: int = 0) -> None:
         self.env = GraspVectorEnv(worlds, config, torch.get_num_threads())
         self.env.reset(seed=seed, options={"episode": first_episode})
-        self.starts = np.ones(worlds, bool)
+        self.episode_starts = np.ones(worlds, bool)
 
     def run(self, act: Callable[[Observation, Array], Tensor], steps: int) -> Iterator[Transition]:
         for _ in range(steps):
-            observation, starts = self.env.observation, self.starts
-            action = act(observation, starts)
+            observation, episode_starts = self.env.observation, self.episode_starts
+            action = act(observation, episode_starts)
             step = self.env.advance(action.numpy())
-            self.starts = step.done
-            yield Transition(observation, starts, action, step)
+            self.episode_starts = step.done
+            yield Transition(observation, episode_starts, action, step)
 
     def episodes(self) -> pd.DataFrame:
         """The episodes that have finished since the last call."""
-        return pd.DataFrame(self.env.task.log.drain())
+        return pd.DataFrame(self.env.simulation.log.drain())
 
 
 def sequences(steps: list[dict[str, Tensor]]) -> dict[str, Tensor]:

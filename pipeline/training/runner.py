@@ -3,35 +3,41 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 import torch
 from gymnasium import spaces
+from ray.rllib.algorithms import AlgorithmConfig
 from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.env import INPUT_ENV_SPACES
 from ray.rllib.env.env_runner import EnvRunner
+from ray.rllib.env.env_runner_group import EnvRunnerGroup
 from ray.rllib.utils.checkpoints import Checkpointable
 from torch import Tensor
 
 from aerograsp.envs.config import EnvConfig
-from aerograsp.envs.flight import ACTIONS
-from aerograsp.envs.observations import observation_space
-from aerograsp.pipeline.errors import WorkerDied
-from aerograsp.policies.policy import Policy
+from aerograsp.envs.mdp.actions import ACTIONS
+from aerograsp.envs.mdp.observations import observation_space
+from aerograsp.pipeline.core.errors import WorkerDied
+from aerograsp.policies.networks.policy import Policy
 
+from . import process_group
+from .learner import PolicyModule
 from .rollout import Rollout
 
-Recorder = Callable[[Rollout, Policy, torch.Generator], Iterator[dict[str, Tensor]]]
+Outcome = TypeVar("Outcome")
+Collector = Callable[[Rollout, Policy, torch.Generator], Iterator[dict[str, Tensor]]]
 """Flies the worlds and yields one batch after another. The policy's weights may change between them."""
 
 
 @dataclass(frozen=True)
-class Order:
+class SampleRequest:
     """Orders with one seed continue one rollout. The weights come along, so no runner can miss them."""
 
-    recorder: Recorder
-    world: EnvConfig
+    collector: Collector
+    env_config: EnvConfig
     worlds: int
     seed: int
     weights: dict[str, Any]
@@ -47,23 +53,29 @@ class Runner(EnvRunner, Checkpointable):
     def __init__(self, *, config: Any, **rllib_arguments: Any) -> None:
         super().__init__(config=config, **rllib_arguments)
         self.module = config.get_rl_module_spec(spaces=self.get_spaces()).build()
-        self._seed_in_flight: int | None = None
+        self._rollout_seed: int | None = None
         self._rollout: Rollout
         self._batches: Iterator[dict[str, Tensor]]
 
-    def sample(self, *, order: Order) -> Sample:
-        self.module.set_state(order.weights)
-        if order.seed != self._seed_in_flight:
-            self._rollout = Rollout(order.world, order.worlds, order.seed)
-            noise = torch.Generator().manual_seed(order.seed)
-            self._batches = order.recorder(self._rollout, self.module.policy, noise)
-            self._seed_in_flight = order.seed
+    def sample(self, *, request: SampleRequest) -> Sample:
+        self.module.set_state(request.weights)
+        if request.seed != self._rollout_seed:
+            self._rollout = Rollout(request.env_config, request.worlds, request.seed)
+            noise = torch.Generator().manual_seed(request.seed)
+            self._batches = request.collector(self._rollout, self.module.policy, noise)
+            self._rollout_seed = request.seed
         with torch.no_grad():
             return Sample(next(self._batches), self._rollout.episodes())
 
+    def evaluate(self, score: Callable[[Policy], Outcome], weights: dict[str, Any] | None = None) -> Outcome:
+        """Fly the policy through whole episodes of its own, apart from any rollout that is under way."""
+        if weights is not None:
+            self.module.set_state(weights)
+        return score(self.module.policy)
+
     def get_spaces(self) -> dict[str, tuple[spaces.Space, spaces.Space]]:
         pair = (
-            observation_space(self.config.job.stage.recipe.world),
+            observation_space(self.config.env_config["aerograsp"]),
             spaces.Box(-1, 1, (ACTIONS,)),
         )
         return {INPUT_ENV_SPACES: pair, DEFAULT_MODULE_ID: pair}
@@ -82,31 +94,67 @@ class Runner(EnvRunner, Checkpointable):
         return (), {"config": self.config}
 
 
+class _Config(AlgorithmConfig):
+    def get_default_rl_module_spec(self) -> RLModuleSpec:
+        return RLModuleSpec(module_class=PolicyModule)
+
+
+def rllib_config(
+    network: Policy, env_config: EnvConfig, runners: int, module_class: type = PolicyModule
+) -> AlgorithmConfig:
+    """Return the config of RLlib's env runners. A trainer adds its learner to it."""
+    return (
+        _Config()
+        .environment("aerograsp/Lift-v0", env_config={"aerograsp": env_config})
+        .env_runners(env_runner_cls=Runner, num_env_runners=runners, create_env_on_local_worker=True)
+        .rl_module(rl_module_spec=RLModuleSpec(module_class=module_class, model_config={"network": network}))
+        # A restarted runner would fly its first episodes again, so the trial goes back to its checkpoint.
+        .fault_tolerance(restart_failed_env_runners=False, ignore_env_runner_failures=True)
+    )
+
+
 def joined(samples: list[Sample]) -> dict[str, Tensor]:
     return {name: torch.cat([sample.batch[name] for sample in samples]) for name in samples[0].batch}
 
 
-def fill_orders(group: Any, orders: list[Order]) -> list[Sample]:
-    """One sample for each order, from the runners of an EnvRunnerGroup."""
-    if not group.num_remote_env_runners():
-        return [group.local_env_runner.sample(order=order) for order in orders]
-    if group.num_healthy_remote_workers() < group.num_remote_env_runners():
-        raise WorkerDied("a runner died")
-    runners = group.healthy_env_runner_ids()[: len(orders)]
-    shares = [partial(_fill, orders=orders[i :: len(runners)]) for i in range(len(runners))]
-    replies = group.foreach_env_runner(shares, local_env_runner=False, remote_worker_ids=runners)
-    if len(replies) < len(runners):
-        raise WorkerDied("a runner died")
-    for reply in replies:
-        if isinstance(reply, Exception):
-            raise reply
-    samples = {seed: sample for reply in replies for seed, sample in reply.items()}
-    return [samples[order.seed] for order in orders]
+class EnvRunners:
+    """A learner's runners: one in its own process, and an EnvRunnerGroup if it has remote ones."""
+
+    def __init__(self, config: AlgorithmConfig) -> None:
+        self.local, self._remote = Runner(config=config), None
+        if config.num_env_runners:  # a group needs Ray, even with no remote runner
+            # Their bundles of the trial's placement group follow those of all the learners.
+            offset = process_group.size() + process_group.rank() * config.num_env_runners - 1
+            try:
+                self._remote = EnvRunnerGroup(config=config, pg_offset=offset)
+            except IndexError as error:  # RLlib takes the first reply from its runners, and had none
+                raise WorkerDied("a runner died") from error
+
+    def sample(self, requests: list[SampleRequest]) -> list[Sample]:
+        if not (group := self._remote):
+            return [self.local.sample(request=request) for request in requests]
+        if group.num_healthy_remote_workers() < group.num_remote_env_runners():
+            raise WorkerDied("a runner died")
+        runners = group.healthy_env_runner_ids()[: len(requests)]
+        shares = [partial(_sample_all, requests=requests[i :: len(runners)]) for i in range(len(runners))]
+        replies = group.foreach_env_runner(shares, local_env_runner=False, remote_worker_ids=runners)
+        if len(replies) < len(runners):
+            raise WorkerDied("a runner died")
+        for reply in replies:
+            if isinstance(reply, Exception):
+                raise reply
+        samples = {seed: sample for reply in replies for seed, sample in reply.items()}
+        return [samples[request.seed] for request in requests]
+
+    def stop(self) -> None:
+        """End the remote runners, so that they give their cores back."""
+        if self._remote:
+            self._remote.stop()
 
 
-def _fill(runner: Runner, orders: list[Order]) -> dict[int, Sample] | Exception:
+def _sample_all(runner: Runner, requests: list[SampleRequest]) -> dict[int, Sample] | Exception:
     # RLlib would turn an exception into a restart and a missing result, and lose its cause.
     try:
-        return {order.seed: runner.sample(order=order) for order in orders}
+        return {request.seed: runner.sample(request=request) for request in requests}
     except Exception as error:
         return error

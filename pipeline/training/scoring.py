@@ -3,9 +3,9 @@
 import pandas as pd
 
 from aerograsp.envs.config import EnvConfig
-from aerograsp.policies.policy import Policy
+from aerograsp.policies.networks.policy import Policy
 
-from .rollout import Pilot, Rollout
+from .rollout import Actor, Rollout
 
 _WORLDS = 100
 
@@ -14,21 +14,21 @@ def blocks_of(episodes: int, size: int) -> list[range]:
     return [range(first, min(first + size, episodes)) for first in range(0, episodes, size)]
 
 
-def score_episodes(policy: Policy, world: EnvConfig, seed: int, episodes: range) -> pd.DataFrame:
+def score_episodes(policy: Policy, env_config: EnvConfig, seed: int, episodes: range) -> pd.DataFrame:
     """These episodes of a seed, each run to its end."""
-    rollout = Rollout(world, min(len(episodes), _WORLDS), seed, episodes.start)
-    pilot = Pilot(policy, rollout.env.num_envs)
-    while (rollout.env.task.dice.episode < episodes.stop).any():
-        next(rollout.run(pilot.act, 1))
+    rollout = Rollout(env_config, min(len(episodes), _WORLDS), seed, episodes.start)
+    actor = Actor(policy, rollout.env.num_envs)
+    while (rollout.env.simulation.rng.episode < episodes.stop).any():
+        next(rollout.run(actor.act, 1))
     table = rollout.episodes()
     return table[table["episode"] < episodes.stop].sort_values("episode", ignore_index=True)
 
 
 def score_like_the_paper(
-    policy: Policy, world: EnvConfig, seed: int, worlds: int, steps: int
+    policy: Policy, env_config: EnvConfig, seed: int, worlds: int, steps: int
 ) -> pd.DataFrame:
     """The episodes that finish within a fixed number of steps."""
-    rollout = Rollout(world, worlds, seed)
-    for _ in rollout.run(Pilot(policy, worlds).act, steps):
+    rollout = Rollout(env_config, worlds, seed)
+    for _ in rollout.run(Actor(policy, worlds).act, steps):
         pass
     return rollout.episodes().sort_values("episode", ignore_index=True)

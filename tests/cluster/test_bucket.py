@@ -9,7 +9,7 @@ from dataclasses import replace
 import boto3
 import pytest
 
-from aerograsp.pipeline.errors import BadInput, RunFailed, Setback
+from aerograsp.pipeline.core.errors import BadInput, RetryableError, RunFailed
 from aerograsp.pipeline.storage.bucket import _client
 
 
@@ -36,7 +36,7 @@ def test_an_object_whose_bytes_changed_is_set_aside(s3):
     assert storage.read("a") == b"one, two"
     place, client = {"Bucket": "lab", "Key": "changed/a"}, plain_client(storage)
     client.put_object(**place, Body=b"one", Metadata=client.head_object(**place)["Metadata"])
-    with pytest.raises(Setback, match=r"s3://lab/changed/a is damaged \(its checksum differs"):
+    with pytest.raises(RetryableError, match=r"s3://lab/changed/a is damaged \(its checksum differs"):
         storage.read("a")
     assert storage.names("") == ["a.damaged"]
 

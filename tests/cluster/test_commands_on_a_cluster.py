@@ -11,9 +11,10 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
-from aerograsp.envs.design import ROBOT_FILE
+from aerograsp.envs.robot.design import ROBOT_FILE
 from aerograsp.policies.files import dump_policy, parse_policy, weights_digest
-from aerograsp.policies.student import Student
+from aerograsp.policies.networks.student import Student
+from helpers import STUDENT_TERMS
 
 PASSWORD = "not-for-logs"
 
@@ -159,7 +160,9 @@ def test_the_fast_teacher_learns_as_well_as_on_one_machine(lab):
 
 
 def test_nightly_as_a_job_reports_a_regression_of_a_file_from_the_laptop(lab):
-    (lab.top / "laptop" / "idle.safetensors").write_bytes(dump_policy(Student(estimates=0), {}))
+    (lab.top / "laptop" / "idle.safetensors").write_bytes(
+        dump_policy(Student(STUDENT_TERMS, estimates=0), {})
+    )
     words = ["nightly", "nightly.train=false", "candidate=idle.safetensors", "out=night"]
     assert "regression in: candidate" in lab.run("nights", *words, on="laptop").ends_with(1)
     cases = ElementTree.parse(lab.top / "laptop" / "night" / "junit.xml").iter("testcase")

@@ -12,11 +12,11 @@ import psutil
 import pytest
 import torch
 
-from aerograsp.pipeline.experiment.stage import Stage
 from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.stages.stage import Stage
 from aerograsp.pipeline.storage.folder import Folder
-from aerograsp.pipeline.teacher.recipe import teacher_recipe
 from aerograsp.pipeline.training.checkpoints import Checkpoints, read_checkpoint
+from aerograsp.pipeline.tune.plans import Recipes
 
 STAGES = 14
 
@@ -62,7 +62,7 @@ def assert_mlflow_has_all_of_it_once(lab, prefix):
         assert found - {"MLmodel"} == wanted | {"config.json"}
 
 
-def crew(lab):
+def worker_group(lab):
     return [
         each
         for host in lab.workers
@@ -74,8 +74,8 @@ def crew(lab):
 @pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.long)])
 def test_a_driver_killed_at_random_moments_finishes_and_never_goes_back(lab, kills):
     prefix = f"kills{kills}"
-    dice, storage, seed, hit = random.Random(5), lab.storage(prefix), 0, []
-    for moment in sorted(dice.uniform(i, i + 1) * STAGES / kills for i in range(kills)):
+    rng, storage, seed, hit = random.Random(5), lab.storage(prefix), 0, []
+    for moment in sorted(rng.uniform(i, i + 1) * STAGES / kills for i in range(kills)):
         while sum(each == float("inf") for each in progress(storage).values()) > STAGES * (seed + 1) - 2:
             lab.run(prefix, "pipeline", f"seeds=[{seed}]").ends_with(0)  # too little is left for a kill
             seed += 1
@@ -166,19 +166,19 @@ def test_a_stop_marks_the_runs_killed_and_leaves_the_cluster_running_and_empty(l
     command = lab.run(f"stop-{on}", *long_stage(9999), on=on)
     signal.signal(signal.SIGINT, before)
     after_more_checkpoints(command, storage)
-    assert crew(lab)
+    assert worker_group(lab)
     (command.process if on == "laptop" else lab.hosts["head"].processes("aerograsp teacher")[0]).send_signal(
         how
     )
     command.ends_with(130)
     assert [run.info.status for run in lab.runs(f"stop-{on}").values()] == ["KILLED"] * 2
-    assert not psutil.wait_procs(crew(lab), timeout=30)[1] and not storage.exists("training.lock")
+    assert not psutil.wait_procs(worker_group(lab), timeout=30)[1] and not storage.exists("training.lock")
     assert not lab.hosts["head"].processes(" teacher ")
     assert all(host.processes("raylet") for host in lab.workers)
 
 
 def test_one_seed_of_three_fails_and_a_truncated_checkpoint_does_not(lab):
-    storage, recipe = lab.storage("seeds"), teacher_recipe(load_settings(["profile=smoke"]), "approach")
+    storage, recipe = lab.storage("seeds"), Recipes.of(load_settings(["profile=smoke"])).teacher["approach"]
     unfit, truncated = (Stage("teacher", "approach", seed, recipe, {}) for seed in (1, 2))
     Checkpoints(storage, unfit.folder).write(1, {"policy/of another network": torch.zeros(1)}, {})
     storage.write(truncated.file("checkpoint-0001.safetensors"), b"half a file")

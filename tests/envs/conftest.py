@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from aerograsp.envs.config import EnvConfig
-from aerograsp.envs.flight import FULL_RATE_RAD_S, HOVER_ACTION
-from aerograsp.envs.task import Task
+from aerograsp.envs.mdp.actions import FULL_RATE_RAD_S, HOVER_ACTION
+from aerograsp.envs.simulation import Simulation
 from aerograsp.pipeline.settings.load import load_settings
 
 ONLY = np.array([0])
@@ -13,15 +13,15 @@ class Rig:
     """One world that a test can place by hand, and a plain PID pilot that is no part of the product."""
 
     def __init__(self, seed=0, **config):
-        self.task = Task(EnvConfig(**config), 1)
-        self.task.dice.seed = seed
-        self.task.reset(ONLY, ONLY)
-        self.world, self.grasp = self.task.world, self.task.grasp
+        self.simulation = Simulation(EnvConfig(**config), 1)
+        self.simulation.rng.seed = seed
+        self.simulation.reset(ONLY, ONLY)
+        self.world, self.grasp = self.simulation.world, self.simulation.grasp
         self._integral = np.zeros(3)
 
     @property
     def state(self):
-        return self.task.now.state
+        return self.simulation.now.state
 
     def place_tool(self, offset=(0, 0, 0), velocity=(0, 0, 0)):
         """Level and facing forward, with the tool point this far from the grasp point."""
@@ -30,9 +30,9 @@ class Rig:
         self.step()
 
     def step(self, close=False, action=HOVER_ACTION):
-        reward, ending = self.task.step(np.array([[*action[:7], -1 if close else 1]], float))
-        self.reward, self.ending = reward[0], ending[0]
-        return self.ending
+        reward, termination = self.simulation.step(np.array([[*action[:7], -1 if close else 1]], float))
+        self.reward, self.termination = reward[0], termination[0]
+        return self.termination
 
     def steer(self, base_goal, close, payload_kg=0.0):
         state, mass = self.state, self.world.robot.mass_kg

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aerograsp.envs.arrays import dot, into, norm
+from aerograsp.envs.utils.arrays import dot, into, norm
 
 
 @given(st.integers(0, 1000), st.integers(0, 9))

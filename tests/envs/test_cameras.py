@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from aerograsp.envs.config import Condition, EnvConfig, StartMix
-from aerograsp.envs.flight import HOVER_ACTION
-from aerograsp.envs.shapes import BOX, CAPSULE, CYLINDER, SPHERE, ray_hit
+from aerograsp.envs.config import EnvConfig, StartMix
+from aerograsp.envs.mdp.actions import HOVER_ACTION
+from aerograsp.envs.sim.conditions import Condition
+from aerograsp.envs.utils.geometry import BOX, CAPSULE, CYLINDER, SPHERE, ray_hit
 from aerograsp.envs.vector import GraspVectorEnv
 
 BOTH = ["body", "wrist"]
@@ -69,11 +70,11 @@ def test_points_are_a_uniform_sample_of_the_pixels_that_mujoco_renders(rig, shap
     depth, mask = rendered(flight.world, name)
 
     hits = np.zeros(mask.shape, int)
-    for flight.task.dice.step[0] in range(1, 201):
-        observation = flight.task.observe()
+    for flight.simulation.rng.step[0] in range(1, 201):
+        observation = flight.simulation.observe()
         points = observation["points"][0, SLOTS[name]][observation["valid"][0, SLOTS[name]]]
         assert len(points) == pytest.approx(min(mask.sum(), 64), abs=3)
-        row, column, z = projected(flight.task, name, points)
+        row, column, z = projected(flight.simulation, name, points)
         pixels = row.round().astype(int), column.round().astype(int)
         assert np.abs([row - pixels[0], column - pixels[1]]).max(initial=0) < 0.01
         assert len(set(zip(*pixels, strict=True))) == len(points)
@@ -176,6 +177,9 @@ def test_an_unknown_mount_error_shifts_the_cloud_by_up_to_its_size():
 def test_a_whole_image_is_the_one_that_mujoco_renders(rig, name):
     flight = rig(cameras=BOTH)
     flight.place_tool((-0.05, 0.02, 0))
-    (depth, mask), (expected, expected_mask) = flight.task.cameras[name].image(), rendered(flight.world, name)
+    (depth, mask), (expected, expected_mask) = (
+        flight.simulation.cameras[name].image(),
+        rendered(flight.world, name),
+    )
     assert (mask != expected_mask).sum() < 0.01 * mask.sum()
     assert np.median(np.abs(depth - expected)[np.isfinite(depth)]) < 5e-4

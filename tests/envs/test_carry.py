@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from aerograsp.envs.config import EnvConfig, StartMix
-from aerograsp.envs.endings import ENDINGS, RUNNING
-from aerograsp.envs.terms import TERMS
+from aerograsp.envs.mdp.terminations import RUNNING, TERMINATIONS
+from aerograsp.envs.objects.procedural import Procedural
+from aerograsp.envs.tasks import carry
 from aerograsp.envs.vector import GraspVectorEnv
 
 CARRY = {"task": "carry", "grasp": "contact"}
@@ -13,10 +14,10 @@ HELD = StartMix(normal=0, lifting=1)
 
 
 def test_the_goal_is_on_a_second_table_one_to_two_metres_away_and_is_told_in_the_body_frame():
-    env = GraspVectorEnv(60, EnvConfig(**CARRY))
+    env = GraspVectorEnv(60, EnvConfig(object=Procedural(3, 0, balls=False), **CARRY))
     env.reset(seed=1, options={"episode": 60})
     observation, _ = env.reset(seed=1)
-    worlds = [env.task.world.batch.get_data(i) for i in range(60)]
+    worlds = [env.simulation.world.batch.get_data(i) for i in range(60)]
     tops = np.array([data.geom("second_table_top").xpos + np.array([0, 0, 0.02]) for data in worlds])
     goals = np.array([data.site("goal").xpos for data in worlds])
     apart = np.linalg.norm(tops[:, :2], axis=1)
@@ -33,31 +34,31 @@ def test_the_goal_is_on_a_second_table_one_to_two_metres_away_and_is_told_in_the
 def test_following_the_teachers_waypoints_delivers_the_object(rig):
     flight = rig(seed=1, starts=HELD, reward={"carry_progress": 1, "release_progress": 1}, **CARRY)
     highest = earned = 0
-    while not earned or flight.ending == RUNNING:
-        leg, state = flight.task.now.guidance.leg, flight.state
-        goal = state.base[0] + leg.waypoint[0] - state.tool[0]
-        if leg.offset[0] > 0.1:  # this pilot is too slow on its own
+    while not earned or flight.termination == RUNNING:
+        waypoint, state = flight.simulation.now.guidance.waypoint, flight.state
+        goal = state.base[0] + waypoint.point[0] - state.tool[0]
+        if waypoint.offset[0] > 0.1:  # this pilot is too slow on its own
             goal[:2] += (
                 0.75
                 * state.base_velocity[0, :2]
-                * (np.linalg.norm(state.base_velocity) < min(0.4, leg.offset[0]))
+                * (np.linalg.norm(state.base_velocity) < min(0.4, waypoint.offset[0]))
             )
-        flight.steer(goal, close=not leg.due[0], payload_kg=0.1 * ~leg.due[0])
+        flight.steer(goal, close=not waypoint.release_due[0], payload_kg=0.1 * ~waypoint.release_due[0])
         highest, earned = max(highest, state.object[0, 2]), earned + flight.reward
     state = flight.state
-    assert ENDINGS[flight.ending] == "success" and highest > 0.95 and earned > 3.5
-    assert state.object[0] == pytest.approx(state.goal[0] + [0, 0, 0.0675], abs=0.035)
+    assert TERMINATIONS[flight.termination] == "success" and highest > 0.95 and earned > 3.5
+    assert state.object[0] == pytest.approx(flight.simulation.task.goal[0] + [0, 0, 0.0675], abs=0.035)
 
 
 @pytest.mark.parametrize(
-    ("beside", "backed_off", "spin", "ending"),
+    ("beside", "backed_off", "spin", "termination"),
     [(0.045, 0.16, 0, "success"), (0.055, 0.16, 0, None), (0.045, 0.14, 0, None), (0.045, 0.16, 30, None)],
 )
 def test_it_must_stand_still_within_five_centimetres_with_the_gripper_fifteen_away(
-    rig, beside, backed_off, spin, ending
+    rig, beside, backed_off, spin, termination
 ):
     flight = rig(**CARRY)
-    flight.world.object_qpos[0, :2] = flight.state.goal[0, :2] + [0, beside]
+    flight.world.object_qpos[0, :2] = flight.simulation.task.goal[0, :2] + [0, beside]
     flight.step()
     flight.place_tool((-backed_off, 0, 0))
     for _ in range(14):
@@ -65,48 +66,50 @@ def test_it_must_stand_still_within_five_centimetres_with_the_gripper_fifteen_aw
             flight.world.object_qvel[0, 5] = spin
         if flight.step() != RUNNING:
             break
-    assert flight.ending == (ENDINGS.index(ending) if ending else RUNNING)
+    assert flight.termination == (TERMINATIONS.index(termination) if termination else RUNNING)
 
 
 def test_the_second_table_must_not_be_touched_either(rig):
     flight = rig(**CARRY)
-    flight.place_tool(flight.state.goal[0] - flight.state.object[0] + [0, 0, 0.04], velocity=(0, 0, -0.3))
-    while flight.ending == RUNNING:
+    flight.place_tool(
+        flight.simulation.task.goal[0] - flight.state.object[0] + [0, 0, 0.04], velocity=(0, 0, -0.3)
+    )
+    while flight.termination == RUNNING:
         flight.step()
-    assert ENDINGS[flight.ending] == "table"
+    assert TERMINATIONS[flight.termination] == "table"
 
 
 def test_carrying_starts_hold_the_object_and_are_mostly_near_the_goal():
     env = GraspVectorEnv(100, EnvConfig(starts=StartMix(normal=0, carrying=1), **CARRY))
     env.reset(seed=1)
-    offsets = env.task.now.guidance.leg.offset
-    assert env.task.grasp.acquired.all() and np.median(offsets) < 0.3 and offsets.max() > 1
+    offsets = env.simulation.now.guidance.waypoint.offset
+    assert env.simulation.grasp.acquired.all() and np.median(offsets) < 0.3 and offsets.max() > 1
 
 
 def held_at(rig, beside, height, velocity=(0, 0, 0), tilt=0.0):
     """The moment, with the object just so by the goal."""
     flight = rig(starts=HELD, **CARRY)
     world = flight.world
-    centre = flight.state.goal[0] + [0, beside, 0.0675 + height]
+    centre = flight.simulation.task.goal[0] + [0, beside, 0.0675 + height]
     world.object_qpos[0] = [*centre, np.cos(tilt / 2), 0, np.sin(tilt / 2), 0]
     world.object_qvel[0] = [*velocity, 0, 0, 0]
     world.batch.forward()
-    now, state = flight.task.now, world.state()
-    guidance = replace(now.guidance, leg=flight.task.delivery.follow(state, flight.grasp))
+    now, state = flight.simulation.now, world.state()
+    guidance = replace(now.guidance, waypoint=flight.simulation.task.waypoint(state, flight.grasp))
     return replace(now, state=state, guidance=guidance)
 
 
 @pytest.mark.parametrize(("beside", "wanted"), [(0.3, 0.16), (0.04, 0.035), (0.03, 0.005), (0, -0.01)])
 def test_the_route_keeps_the_object_clear_until_it_is_over_the_goal(rig, beside, wanted):
-    assert held_at(rig, beside, 0.05).guidance.leg.height_to_go[0] == pytest.approx(wanted - 0.05)
+    assert held_at(rig, beside, 0.05).guidance.waypoint.height_to_go[0] == pytest.approx(wanted - 0.05)
 
 
 @pytest.mark.parametrize(("beside", "height", "due"), [(0.03, 0.01, 1), (0.04, 0.01, 0), (0.03, 0.015, 0)])
 def test_it_has_arrived_just_before_it_lands_and_is_then_to_stay_put(rig, beside, height, due):
     now = held_at(rig, beside, height, tilt=0.2)
-    assert TERMS["arrived"](now)[0] == due
-    assert TERMS["upset"](now)[0] == pytest.approx(0.2 * due)
-    assert (now.guidance.leg.waypoint == now.state.object).all() == due
+    assert carry.arrived(now)[0] == due
+    assert carry.upset(now)[0] == pytest.approx(0.2 * due)
+    assert (now.guidance.waypoint.point == now.state.object).all() == due
 
 
 @pytest.mark.parametrize(
@@ -115,4 +118,4 @@ def test_it_has_arrived_just_before_it_lands_and_is_then_to_stay_put(rig, beside
 )
 def test_speed_costs_its_square_low_over_the_goal(rig, beside, height, times, cost):
     now = held_at(rig, beside, height, (0.06 * times, 0, -0.08 * times))
-    assert TERMS["rough_landing"](now)[0] == pytest.approx(cost)
+    assert carry.rough_landing(now)[0] == pytest.approx(cost)

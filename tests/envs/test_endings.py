@@ -3,16 +3,16 @@ import numpy as np
 import pytest
 
 from aerograsp.envs.config import EnvConfig, Rules, StartMix
-from aerograsp.envs.endings import ENDINGS, RUNNING
-from aerograsp.envs.flight import HOVER_ACTION
+from aerograsp.envs.mdp.actions import HOVER_ACTION
+from aerograsp.envs.mdp.terminations import RUNNING, TERMINATIONS
 from aerograsp.envs.terms import POTENTIALS, TERMS
 from aerograsp.envs.vector import GraspVectorEnv
 
 
 def fly_to_the_end(step):
     for steps in range(1, 700):
-        if (ending := step()) != RUNNING:
-            return ENDINGS[ending], steps
+        if (termination := step()) != RUNNING:
+            return TERMINATIONS[termination], steps
     raise AssertionError("the episode never ended")
 
 
@@ -32,8 +32,8 @@ def test_rolling_past_45_degrees_is_a_crash(rig):
 def test_the_floor_and_three_metres_from_the_table_are_crashes(rig, place, speed):
     flight = rig()
     flight.world.base_qpos[0, :3], flight.world.base_qvel[0, :3] = place, speed
-    ending, steps = fly_to_the_end(flight.step)
-    assert ending == "crash" and 6 < steps < 12
+    termination, steps = fly_to_the_end(flight.step)
+    assert termination == "crash" and 6 < steps < 12
 
 
 @pytest.mark.parametrize(
@@ -45,8 +45,8 @@ def test_any_part_that_touches_the_table_ends_the_episode(rig, place, speed):
     flight = rig()
     flight.world.base_qpos[0], flight.world.base_qvel[0, :3] = [*place, 1, 0, 0, 0], speed
     flight.world.object_qpos[0, :2] = 0.4, -0.3
-    ending, steps = fly_to_the_end(flight.step)
-    assert ending == "table" and steps > 4
+    termination, steps = fly_to_the_end(flight.step)
+    assert termination == "table" and steps > 4
 
 
 def test_a_touch_that_lasts_one_substep_counts(rig):
@@ -82,8 +82,8 @@ def test_a_training_hold_runs_three_seconds_past_success(rig):
     for rules in (Rules(), Rules(hold_steps=150)):
         flight = rig(starts=StartMix(normal=0, lifting=1), rules=rules)
         goal = flight.grasp.base_anchor[0] + [0, 0, 0.18]
-        ending, steps = fly_to_the_end(lambda f=flight, g=goal: f.steer(g, close=True, payload_kg=0.1))
-        assert ending == "success"
+        termination, steps = fly_to_the_end(lambda f=flight, g=goal: f.steer(g, close=True, payload_kg=0.1))
+        assert termination == "success"
         lengths.append(steps)
     assert lengths[1] - lengths[0] == 150
 
@@ -97,7 +97,7 @@ def test_a_diverged_world_ends_as_numerical_and_leaves_the_others_alone(fault, t
     hover = np.tile(HOVER_ACTION, (2, 1))
     action = hover.copy()
     if fault in ("state", "huge"):
-        broken.task.world.base_qvel[0, 3] = np.nan if fault == "state" else 1e30
+        broken.simulation.world.base_qvel[0, 3] = np.nan if fault == "state" else 1e30
     else:
         action[0, {"thrust": 0, "rate": 2, "joint": 5, "gripper": 7}[fault]] = np.nan
     for _ in range(5):
@@ -105,6 +105,6 @@ def test_a_diverged_world_ends_as_numerical_and_leaves_the_others_alone(fault, t
         action = hover
         assert np.isfinite(step.reward).all()
         assert all(np.isfinite(values).all() for values in broken.observation.values())
-    assert list(broken.task.log.drain()["end"]) == ["numerical"]
+    assert list(broken.simulation.log.drain()["end"]) == ["numerical"]
     assert (broken.observation["proprioception"][1] == sound.observation["proprioception"][1]).all()
     assert list(tmp_path.iterdir()) == []

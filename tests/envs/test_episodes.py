@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from aerograsp.envs.config import Condition, EnvConfig, StartMix
-from aerograsp.envs.flight import HOVER_ACTION
-from aerograsp.envs.randomness import Dice, Stream
+from aerograsp.envs.config import EnvConfig, StartMix
+from aerograsp.envs.mdp.actions import HOVER_ACTION
+from aerograsp.envs.sim.conditions import Condition
 from aerograsp.envs.single import GraspEnv
+from aerograsp.envs.utils.rng import EpisodeRng, Stream
 from aerograsp.envs.vector import GraspVectorEnv
 
 
@@ -25,7 +26,7 @@ def assert_uniform(values, low, high):
 
 
 def test_normal_starts_are_those_of_the_task():
-    task = started(1000).task
+    task = started(1000).simulation
     state = task.now.state
     cube = state.base + task.world.robot.tool - [-0.70, 0, 0.75 + 0.0675 + 0.15]
     for axis in range(3):
@@ -42,21 +43,21 @@ def test_normal_starts_are_those_of_the_task():
 @pytest.mark.parametrize(("kind", "furthest"), [("near", 0.05), ("bridge", 0.35), ("lifting", 0.007)])
 def test_assisted_starts_are_at_rest_in_a_consistent_state(kind, furthest):
     env = started(100, starts=StartMix(normal=0, bridge_reach=0.25, **{kind: 1}))
-    before, holding = env.task.now, kind == "lifting"
+    before, holding = env.simulation.now, kind == "lifting"
     assert furthest / 2 < before.state.distance.max() < furthest
-    assert (env.task.grasp.acquired == holding).all()
+    assert (env.simulation.grasp.acquired == holding).all()
     assert before.guidance.object_rise == pytest.approx(before.guidance.base_rise)
     assert before.guidance.object_rise.max() < 0.15
     action = HOVER_ACTION.copy()
-    action[0] = 2 * (1 + holding * 0.1 / env.task.world.robot.mass_kg) / 2.6 - 1
+    action[0] = 2 * (1 + holding * 0.1 / env.simulation.world.robot.mass_kg) / 2.6 - 1
     for _ in range(5):
         assert not env.advance(np.tile(action, (100, 1))).done.any()
-    assert np.median(np.abs(env.task.now.state.base_velocity - before.state.base_velocity)) < 0.005
-    assert np.median(env.task.now.state.tilt) < 0.005
+    assert np.median(np.abs(env.simulation.now.state.base_velocity - before.state.base_velocity)) < 0.005
+    assert np.median(env.simulation.now.state.tilt) < 0.005
 
 
 def test_dr_draws_the_papers_table_one(conditions):
-    drawn = started(900, conditions=[(conditions["dr_camera"], 1)]).task.parameters
+    drawn = started(900, conditions=[(conditions["dr_camera"], 1)]).simulation.parameters
     assert_uniform(drawn["thrust_to_weight"], 2.0, 3.2)
     assert_uniform(drawn["thrust_alpha"], 0.22, 0.50)
     assert_uniform(drawn["rate_alpha"], 0.33, 0.63)
@@ -69,9 +70,9 @@ def test_dr_adds_the_stated_noise_and_bias(conditions):
     errors, thrusts = [], []
     for _ in range(8):
         hover = np.tile(HOVER_ACTION, (400, 1))
-        hover[:, 0] = 2 / env.task.parameters["thrust_to_weight"] - 1
+        hover[:, 0] = 2 / env.simulation.parameters["thrust_to_weight"] - 1
         env.advance(hover)
-        state, world = env.task.now.state, env.task.world
+        state, world = env.simulation.now.state, env.simulation.world
         true = [
             np.einsum("nji,nj->ni", state.base_frame, state.base_velocity),
             state.body_rate,
@@ -98,8 +99,8 @@ def test_an_episode_is_the_same_in_any_world_and_after_any_history(conditions):
     many.reset(seed=9)
     action = np.array([-0.3, 0.4, 0.1, 0, 0.3, 0, 0, -1])
     seen = {}
-    while many.task.dice.episode.min() < 9:
-        for world, episode in enumerate(many.task.dice.episode):
+    while many.simulation.rng.episode.min() < 9:
+        for world, episode in enumerate(many.simulation.rng.episode):
             seen.setdefault(episode, []).append(
                 {name: values[world] for name, values in many.observation.items()}
             )
@@ -115,17 +116,17 @@ def test_an_episode_is_the_same_in_any_world_and_after_any_history(conditions):
 
 @given(st.integers(0, 2**62), st.integers(0, 10**6))
 def test_neighbouring_seeds_episodes_and_steps_share_no_draws(seed, episode):
-    dice, draws = Dice(3), []
-    dice.episode[:], dice.step[:] = [episode, episode + 1, episode], [0, 0, 1]
-    for dice.seed in (seed, seed + 1):
-        draws += [dice.uniform(slice(None), stream, 20) for stream in Stream]
+    rng, draws = EpisodeRng(3), []
+    rng.episode[:], rng.step[:] = [episode, episode + 1, episode], [0, 0, 1]
+    for rng.seed in (seed, seed + 1):
+        draws += [rng.uniform(slice(None), stream, 20) for stream in Stream]
     assert len(np.unique(draws)) == np.size(draws)
 
 
 def test_normal_draws_are_normal():
-    dice = Dice(200)
-    dice.episode[:] = range(200)
-    assert stats.kstest(dice.normal(slice(None), Stream.IMU, 50).ravel(), "norm").pvalue > 0.01
+    rng = EpisodeRng(200)
+    rng.episode[:] = range(200)
+    assert stats.kstest(rng.normal(slice(None), Stream.IMU, 50).ravel(), "norm").pvalue > 0.01
 
 
 def test_a_finished_world_restarts_within_the_step_and_reports_its_last_observation():
@@ -149,7 +150,7 @@ def test_the_single_env_passes_gymnasiums_checks():
 def test_the_teacher_has_225_inputs_with_points_on_the_object():
     env = started(4)
     assert sum(values[0].size for values in env.observation.values()) == 225
-    state = env.task.now.state
+    state = env.simulation.now.state
     points = (
         env.observation["surface"] @ state.base_frame.transpose(0, 2, 1)
         + (state.base - state.object)[:, None]

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from aerograsp.envs.config import Condition, Cylinder
-from aerograsp.envs.endings import ENDINGS, RUNNING
+from aerograsp.envs.mdp.terminations import RUNNING, TERMINATIONS
+from aerograsp.envs.objects.primitives import Cylinder
+from aerograsp.envs.sim.conditions import Condition
 
 STANDING_M = 0.75 + 0.0675
 
@@ -19,7 +20,7 @@ def lifting(rig, steps=1000, mass=0.1, lets_go=lambda flight: False, **config):
         goal = start + np.array([0, 0, 0.18 * pressed])
         flight.steer(goal, close=not lets_go(flight), payload_kg=mass * flight.grasp.acquired[0])
         yield flight
-        if flight.ending != RUNNING:
+        if flight.termination != RUNNING:
             return
 
 
@@ -44,7 +45,7 @@ def test_with_the_fingers_opened_it_falls_freely(rig):
 
     for flight in lifting(rig, lets_go=lets_go):
         speeds.append(flight.state.object_velocity[0, 2])
-    assert ENDINGS[flight.ending] == "drop"
+    assert TERMINATIONS[flight.termination] == "drop"
     assert speeds[-1] - speeds[-2] == pytest.approx(-9.81 * 0.02, rel=0.02)
 
 
@@ -53,7 +54,7 @@ def test_no_contact_is_two_millimetres_deep(rig, mass):
     depths = []
     for flight in lifting(rig, 120, mass):
         depths += list(-flight.world.batch.get_data(0).contact.dist)
-    assert flight.task.now.guidance.object_rise[0] > 0.1 and 0 < max(depths) < 0.002
+    assert flight.simulation.now.guidance.object_rise[0] > 0.1 and 0 < max(depths) < 0.002
 
 
 def test_half_the_time_step_gives_the_same_lift(rig):
@@ -65,21 +66,21 @@ def test_a_long_hold_lasts_ten_seconds_past_the_lift(rig):
     lengths = []
     for task in ("lift", "long_hold"):
         *_, flight = lifting(rig, task=task)
-        assert ENDINGS[flight.ending] == "success"
-        lengths.append(flight.task.dice.step[0])
+        assert TERMINATIONS[flight.termination] == "success"
+        lengths.append(flight.simulation.rng.step[0])
     assert lengths[1] - lengths[0] == 500
 
 
 def test_five_millimetres_of_slip_spoil_a_long_hold(rig):
     hanging, holding = [], []
     for flight in lifting(rig, task="long_hold"):
-        if flight.task.endings.holding[0]:  # the pads press with 12 N, and it weighs 1 N
+        if flight.simulation.terminations.criterion_met[0]:  # the pads press with 12 N, and it weighs 1 N
             flight.world.batch.expand("geom_friction")[0, -1, 0] = 0.038
         if flight.grasp.acquired[0]:
             hanging.append(flight.state.tool[0, 2] - flight.state.object[0, 2])
-            holding.append(flight.task.endings.holding[0])
+            holding.append(flight.simulation.terminations.criterion_met[0])
             assert flight.grasp.slip[0] == pytest.approx(abs(hanging[-1] - hanging[0]), abs=0.001)
     slid = np.subtract(hanging, hanging[0])
     assert any(holding) and slid[holding].max() < 0.0055 and slid.max() > 0.01
-    flight.task.log.finish(np.array([0]), np.array([flight.ending]))
-    assert flight.task.log.drain()["slip_m"][0] == pytest.approx(slid.max(), abs=0.001)
+    flight.simulation.log.finish(np.array([0]), np.array([flight.termination]))
+    assert flight.simulation.log.drain()["slip_m"][0] == pytest.approx(slid.max(), abs=0.001)

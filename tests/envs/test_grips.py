@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from trimesh.transformations import rotation_matrix
 
-from aerograsp.envs.grips import Ungraspable, find_grip, grip_at
+from aerograsp.envs.objects.grasp_points import Ungraspable, find_grasp_point, grasp_point_at
 
 
 def stacked(*meshes):
@@ -27,14 +27,14 @@ def cylinder(diameter, height):
 
 
 def test_the_papers_cylinder_gets_the_papers_grasp_point():
-    grip = find_grip(stacked(cylinder(0.04, 0.095)))
+    grip = find_grasp_point(stacked(cylinder(0.04, 0.095)))
     assert grip.point == pytest.approx([0, 0, 0.0675], abs=2e-4)
     assert grip.sides.slack_rad == np.pi / 2
 
 
 @given(st.integers(0, 179), st.floats(-1, 1), st.floats(-1, 1))
 def test_a_box_is_taken_across_its_narrow_side_wherever_it_stands(yaw_deg, x, y):
-    grip = find_grip(stacked(box(0.09, 0.04, 0.14, yaw_deg)) + np.array([x, y, 0]))
+    grip = find_grasp_point(stacked(box(0.09, 0.04, 0.14, yaw_deg)) + np.array([x, y, 0]))
     assert abs(np.sin(grip.heading - np.radians(yaw_deg))) < np.sin(np.radians(1.6))
     assert grip.point == pytest.approx([x, y, 0.1], abs=1e-3)
     # 40 cos a + 90 sin a reaches 72 mm at 23 degrees.
@@ -43,32 +43,32 @@ def test_a_box_is_taken_across_its_narrow_side_wherever_it_stands(yaw_deg, x, y)
 
 
 def test_a_nearly_square_box_can_be_taken_either_way():
-    sides = find_grip(stacked(box(0.066, 0.06, 0.1))).sides
+    sides = find_grasp_point(stacked(box(0.066, 0.06, 0.1))).sides
     assert sides.slack_rad < np.radians(15) and 0 < sides.crosswise_slack_rad < np.radians(9)
 
 
 def test_a_bottle_is_taken_under_its_shoulder_and_a_ball_round_its_middle():
-    bottle = find_grip(stacked(cylinder(0.06, 0.1), cylinder(0.025, 0.1)))
+    bottle = find_grasp_point(stacked(cylinder(0.06, 0.1), cylinder(0.025, 0.1)))
     assert 0.08 <= bottle.point[2] <= 0.095 and bottle.width == pytest.approx(0.06, abs=5e-4)
-    assert find_grip(stacked(trimesh.creation.icosphere(4, 0.035))).point[2] == pytest.approx(
+    assert find_grasp_point(stacked(trimesh.creation.icosphere(4, 0.035))).point[2] == pytest.approx(
         0.035, abs=0.005
     )
 
 
 def test_a_thing_with_a_foot_too_wide_for_the_fingers_is_taken_above_it():
-    grip = find_grip(stacked(cylinder(0.15, 0.1), cylinder(0.03, 0.03)))
+    grip = find_grasp_point(stacked(cylinder(0.15, 0.1), cylinder(0.03, 0.03)))
     assert grip.point[2] >= 0.1125 and grip.width == pytest.approx(0.03, abs=5e-4)
 
 
 def test_a_long_box_is_taken_by_one_end():
-    grip = find_grip(stacked(box(0.2, 0.04, 0.08)))
+    grip = find_grasp_point(stacked(box(0.2, 0.04, 0.08)))
     assert (
         grip.point[0] * np.cos(grip.heading) == pytest.approx(-0.06, abs=1e-3) and not grip.sides.reversible
     )
 
 
 def test_a_given_point_is_kept_and_approached_from_its_nearer_end():
-    grip = grip_at(stacked(box(0.2, 0.04, 0.08)), np.array([0.07, 0, 0.05]))
+    grip = grasp_point_at(stacked(box(0.2, 0.04, 0.08)), np.array([0.07, 0, 0.05]))
     assert list(grip.point) == [0.07, 0, 0.05] and np.cos(grip.heading) == pytest.approx(-1)
 
 
@@ -85,4 +85,4 @@ def test_a_given_point_is_kept_and_approached_from_its_nearer_end():
 )
 def test_what_the_fingers_cannot_take_is_refused(mesh, point, reason):
     with pytest.raises(Ungraspable, match=reason):
-        grip_at(stacked(mesh), np.array(point)) if point else find_grip(stacked(mesh))
+        grasp_point_at(stacked(mesh), np.array(point)) if point else find_grasp_point(stacked(mesh))

@@ -4,9 +4,10 @@ import mujoco
 import numpy as np
 import pytest
 
-from aerograsp.envs.config import Condition, EnvConfig, StartMix
-from aerograsp.envs.endings import ENDINGS, RUNNING
-from aerograsp.envs.flight import HOVER_ACTION
+from aerograsp.envs.config import EnvConfig, StartMix
+from aerograsp.envs.mdp.actions import HOVER_ACTION
+from aerograsp.envs.mdp.terminations import RUNNING, TERMINATIONS
+from aerograsp.envs.sim.conditions import Condition
 from aerograsp.envs.vector import GraspVectorEnv
 
 BOTH = ["body", "wrist"]
@@ -26,7 +27,7 @@ def hovering(env, steps):
 
 
 def in_the_world(env):
-    state = env.task.now.state
+    state = env.simulation.now.state
     return env.observation["points"] @ state.base_frame.transpose(0, 2, 1) + state.base[:, None]
 
 
@@ -48,7 +49,7 @@ def test_harsh_is_dr_camera_and_more(conditions):
 def test_one_point_in_twenty_is_of_the_table_or_another_object(starts):
     env = started(300, starts=starts, stray_points=0.05, table_height_m=(0.6, 0.6))
     points, valid = in_the_world(env), env.observation["valid"]
-    away = np.linalg.norm(points[..., :2] - env.task.now.state.object[:, None, :2], axis=-1)
+    away = np.linalg.norm(points[..., :2] - env.simulation.now.state.object[:, None, :2], axis=-1)
     stray = valid & (away > 0.0201)
     on_table, on_neighbour = np.abs(points[..., 2] - 0.6) < 1e-5, np.abs(away - 0.15) < 0.026
     assert stray.sum() / valid.sum() == pytest.approx(0.05, abs=0.005)
@@ -57,7 +58,7 @@ def test_one_point_in_twenty_is_of_the_table_or_another_object(starts):
 
 def test_a_shifted_mask_reports_what_mujoco_finds_behind_each_pixel():
     env = started(40, ["body"], mask_shift_px=2)
-    points, valid, task = in_the_world(env), env.observation["valid"], env.task
+    points, valid, task = in_the_world(env), env.observation["valid"], env.simulation
     beside = []
     for world in range(40):
         data, geom = task.world.batch.get_data(world), np.zeros(1, np.int32)
@@ -89,9 +90,9 @@ def test_a_gust_gives_the_aircraft_half_a_newton_for_half_a_second():
     calm, windy = started(20, None), started(20, None, gust_n=0.5)
     for env in (calm, windy):
         list(hovering(env, 50))
-    gained = windy.task.now.state.base_velocity - calm.task.now.state.base_velocity
+    gained = windy.simulation.now.state.base_velocity - calm.simulation.now.state.base_velocity
     assert np.linalg.norm(gained, axis=1) == pytest.approx(
-        0.5 * 0.5 / calm.task.world.robot.mass_kg, rel=0.08
+        0.5 * 0.5 / calm.simulation.world.robot.mass_kg, rel=0.08
     )
     assert gained[:, :2].std(axis=0).min() > 0.07
 
@@ -115,7 +116,7 @@ def test_each_episode_has_its_own_table_and_the_object_stands_on_it():
     for episode in (0, 40):
         env.reset(seed=2, options={"episode": episode})
         list(hovering(env, 20))
-        world, state = env.task.world, env.task.now.state
+        world, state = env.simulation.world, env.simulation.now.state
         tops = np.array([world.batch.get_data(i).geom("table_top").xpos[2] + 0.02 for i in range(40)])
         assert 0.5 <= tops.min() < 0.55 and 0.85 < tops.max() <= 0.9
         assert state.object[:, 2] == pytest.approx(tops + 0.0675, abs=1e-4)
@@ -126,7 +127,9 @@ def test_each_episode_has_its_own_table_and_the_object_stands_on_it():
 def test_a_table_of_any_height_is_touched_where_it_is(rig, height):
     flight = rig(conditions=[(Condition(table_height_m=(height, height)), 1)])
     flight.place_tool((-0.15, 0, 0), velocity=(0, 0, -0.3))
-    while flight.ending == RUNNING:
+    while flight.termination == RUNNING:
         flight.step()
-    assert ENDINGS[flight.ending] == "table" and flight.state.clearance[0] == pytest.approx(0, abs=0.007)
+    assert TERMINATIONS[flight.termination] == "table" and flight.state.clearance[0] == pytest.approx(
+        0, abs=0.007
+    )
     assert flight.state.tool[0, 2] == pytest.approx(height + 0.012, abs=0.007)

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from aerograsp.envs.config import Cylinder, Rules, StartMix
-from aerograsp.envs.endings import ENDINGS, RUNNING
-from aerograsp.envs.gate import GATE_CONDITIONS, Gate
-from aerograsp.envs.scene import build_scene
+from aerograsp.envs.config import Rules, StartMix
+from aerograsp.envs.mdp.gate import GATE_CONDITIONS, Gate
+from aerograsp.envs.mdp.terminations import RUNNING, TERMINATIONS
+from aerograsp.envs.objects.primitives import Cylinder
+from aerograsp.envs.sim.scene import build_scene
 
 YES, WIDTH = np.array([True]), np.array([0.04])
 
@@ -22,7 +23,7 @@ def changed(state, **values):
 
 
 @pytest.fixture
-def poised(rig):
+def placed_at_grasp(rig):
     flight = rig()
     flight.place_tool()
     return flight
@@ -45,37 +46,37 @@ def poised(rig):
         ({"finger_gap": 0.0401}, {"finger_gap": 0.0399}, "aperture"),
     ],
 )
-def test_each_condition_of_the_gate_blocks_at_its_limit(poised, inside, outside, condition):
+def test_each_condition_of_the_gate_blocks_at_its_limit(placed_at_grasp, inside, outside, condition):
     for values, expected in ((inside, []), (outside, [condition])):
         gate = Gate(1, Rules())
         gate.reset(np.array([0]))
-        gate.update(changed(poised.state, **values), YES, WIDTH)
+        gate.update(changed(placed_at_grasp.state, **values), YES, WIDTH)
         assert blocked(gate) == expected
 
 
-def test_calm_and_sight_count_for_eight_steps_but_readiness_for_one(poised):
+def test_calm_and_sight_count_for_eight_steps_but_readiness_for_one(placed_at_grasp):
     gate = Gate(1, Rules())
-    gate.update(poised.state, YES, WIDTH)
+    gate.update(placed_at_grasp.state, YES, WIDTH)
     assert gate.ready[0]
     for _ in range(7):
-        gate.update(changed(poised.state, relative_speed=1.0), ~YES, WIDTH)
+        gate.update(changed(placed_at_grasp.state, relative_speed=1.0), ~YES, WIDTH)
         assert blocked(gate) == [] and not gate.ready[0]
-    gate.update(changed(poised.state, relative_speed=1.0), ~YES, WIDTH)
+    gate.update(changed(placed_at_grasp.state, relative_speed=1.0), ~YES, WIDTH)
     assert blocked(gate) == ["motion", "visibility"]
 
 
 def test_width_is_measured_along_the_closing_axis(rig):
     directions = np.array([[0, 1, 0], [0, 0, 1], [0.6, 0, 0.8]])
-    assert rig().task.objects.width_along(directions, slice(None)) == pytest.approx(
+    assert rig().simulation.objects.width_along(directions, slice(None)) == pytest.approx(
         [0.04, 0.095, 0.6 * 0.04 + 0.8 * 0.095]
     )
 
 
-def test_acquisition_takes_three_steps_of_a_close_command_in_effect(poised):
+def test_acquisition_takes_three_steps_of_a_close_command_in_effect(placed_at_grasp):
     acquired = []
     for _ in range(5):
-        poised.step(close=True)
-        acquired.append(bool(poised.grasp.acquired[0]))
+        placed_at_grasp.step(close=True)
+        acquired.append(bool(placed_at_grasp.grasp.acquired[0]))
     assert acquired == [False, False, False, True, True]  # the first step is the action delay
 
 
@@ -89,11 +90,11 @@ def test_the_object_keeps_its_pose_in_the_gripper_through_a_lift_to_success(rig)
     assert flight.state.object[0] == pytest.approx(standing, abs=5e-4)
 
     holding = []
-    while flight.ending == RUNNING:
+    while flight.termination == RUNNING:
         flight.steer(goal, close=False, payload_kg=0.1)
         assert flight.state.error_in_gripper[0] == pytest.approx(grip, abs=3e-4)
-        holding.append(bool(flight.task.endings.holding[0]))
-    assert ENDINGS[flight.ending] == "success"
+        holding.append(bool(flight.simulation.terminations.criterion_met[0]))
+    assert TERMINATIONS[flight.termination] == "success"
     assert holding[-11:] == [False] + [True] * 10
     assert flight.state.object[0, 2] - standing[2] >= 0.15
     assert flight.state.finger_gap[0] == pytest.approx(0.04, abs=0.003)
@@ -121,14 +122,14 @@ def test_latched_payload_flies_like_a_model_compiled_with_that_mass(rig):
     assert flight.world.qpos[0, 3:10] == pytest.approx(data.qpos[3:10], abs=3e-3)
 
 
-@pytest.mark.parametrize(("reopen", "ending"), [(False, ENDINGS.index("missed")), (True, RUNNING)])
-def test_one_close_command_on_air_is_final_unless_training_allows_reopening(rig, reopen, ending):
+@pytest.mark.parametrize(("reopen", "termination"), [(False, TERMINATIONS.index("missed")), (True, RUNNING)])
+def test_one_close_command_on_air_is_final_unless_training_allows_reopening(rig, reopen, termination):
     flight = rig(rules=Rules(reopen=reopen))
     flight.step(close=True)
     for _ in range(25):
         if flight.step(close=False) != RUNNING:
             break
-    assert flight.ending == ending
+    assert flight.termination == termination
 
 
 def test_by_contact_the_object_is_acquired_by_pressing_and_falls_when_let_go(rig):
@@ -143,7 +144,7 @@ def test_by_contact_the_object_is_acquired_by_pressing_and_falls_when_let_go(rig
     assert flight.state.object[0, 2] > 0.75 + 0.0675 + 0.07
     while flight.steer(start + np.array([0, 0, 0.1]), close=False) == RUNNING:
         pass
-    assert ENDINGS[flight.ending] == "drop"
+    assert TERMINATIONS[flight.termination] == "drop"
 
 
 def test_letting_go_and_pressing_again_earns_no_second_bonus(rig):
@@ -168,11 +169,11 @@ def test_training_can_hold_a_grasp_by_contact_to_the_latchs_gate(rig, above_m, g
     assert flight.grasp.acquired[0] == acquired
 
 
-def test_the_latch_holds_the_object_before_the_fingers_have_reached_it(poised):
-    goal, early = poised.state.base[0].copy(), []
+def test_the_latch_holds_the_object_before_the_fingers_have_reached_it(placed_at_grasp):
+    goal, early = placed_at_grasp.state.base[0].copy(), []
     for _ in range(25):
-        poised.steer(goal, close=True)
-        early.append(poised.grasp.ahead_of_fingers(poised.state)[0])
+        placed_at_grasp.steer(goal, close=True)
+        early.append(placed_at_grasp.grasp.ahead_of_fingers(placed_at_grasp.state)[0])
     # It acts after a step's delay and three in the gate, and each finger has 32 mm to go at 2.2 mm a step.
     assert not any(early[:3]) and all(early[4:14]) and not any(early[19:])
-    assert poised.grasp.acquired[0]
+    assert placed_at_grasp.grasp.acquired[0]

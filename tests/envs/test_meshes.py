@@ -8,12 +8,12 @@ import pytest
 import trimesh
 from trimesh.transformations import rotation_matrix
 
-from aerograsp.envs.scene import build_scene
-from aerograsp.envs.solids import Part, Solid
-from aerograsp.envs.triangles import DEEPEST, mesh_hit, tree_of
-from aerograsp.pipeline.errors import BadInput
+from aerograsp.envs.objects.primitives import Part, Solid
+from aerograsp.envs.sensors.triangles import DEEPEST, mesh_hit, tree_of
+from aerograsp.envs.sim.scene import build_scene
+from aerograsp.pipeline.core.errors import BadInput
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
-from aerograsp.pipeline.settings.worlds import chosen_object
 
 SIZE = [0.09, 0.04, 0.14]
 
@@ -38,7 +38,7 @@ def saved(folder, mesh, suffix="obj", change=lambda data: data):
 
 
 def loaded(path, *words):
-    return chosen_object(load_settings([f"object.mesh={path}", *words]))
+    return EnvConfigs.of(load_settings([f"object.mesh={path}", *words])).base.object
 
 
 def assert_is_the_carton(scan):
@@ -144,10 +144,10 @@ def test_a_draco_glb_is_read_and_another_compression_is_named(tmp_path):
 
 def test_its_path_is_relative_to_the_config_file_and_its_content_names_it(tmp_path):
     (tmp_path / "mine.yaml").write_text(f"object: {{mesh: {saved(tmp_path, carton()).name}, mass: 0.2}}")
-    first = chosen_object(load_settings([], [tmp_path / "mine.yaml"]))
+    first = EnvConfigs.of(load_settings([], [tmp_path / "mine.yaml"])).base.object
     assert_is_the_carton(pickle.loads(pickle.dumps(first)))
     saved(tmp_path, carton().apply_scale(0.9))
-    second = chosen_object(load_settings([], [tmp_path / "mine.yaml"]))
+    second = EnvConfigs.of(load_settings([], [tmp_path / "mine.yaml"])).base.object
     assert asdict(first) != asdict(second) and first.mass == 0.2
 
 
@@ -187,7 +187,7 @@ def test_a_padded_stl_behind_a_link_gives_the_same_object(tmp_path):
     blob = saved(tmp_path, carton(), "stl", lambda data: data + b"\0\0").rename(tmp_path / "blob")
     (tmp_path / "link.stl").symlink_to(blob)
     (tmp_path / "mine.yaml").write_text("object: {mesh: link.stl}")
-    assert_is_the_carton(chosen_object(load_settings([], [tmp_path / "mine.yaml"])))
+    assert_is_the_carton(EnvConfigs.of(load_settings([], [tmp_path / "mine.yaml"])).base.object)
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path):
@@ -209,7 +209,7 @@ def test_a_mesh_has_the_mass_and_inertia_of_the_primitive_and_is_lifted_like_it(
         start = flight.state.base[0].copy()
         for step in range(110):
             flight.steer(start + np.array([0, 0, 0.1 * (step > 25)]), True, 0.2 * (step > 25))
-        rises.append(flight.task.now.guidance.object_rise[0])
+        rises.append(flight.simulation.now.guidance.object_rise[0])
     assert twins[0] == pytest.approx(twins[1], rel=1e-3)
     assert rises[0] == pytest.approx(rises[1], abs=0.003) and rises[0] > 0.07
 
@@ -258,8 +258,8 @@ def test_the_cameras_see_all_of_the_skin_and_nothing_in_its_hollow(concave, rig)
     flight = rig(object=concave, cameras=["body"], yaws_deg=[90])
     flight.place_tool((-0.1, 0, -0.03))
     state, clouds = flight.state, []
-    for flight.task.dice.step[0] in range(1, 30):
-        observation = flight.task.observe()
+    for flight.simulation.rng.step[0] in range(1, 30):
+        observation = flight.simulation.observe()
         clouds.append(observation["points"][0, observation["valid"][0]])
     x, y, z = (
         (np.vstack(clouds) @ state.base_frame[0].T + state.base[0] - state.object[0]) @ state.object_frame[0]

@@ -8,16 +8,16 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from aerograsp.envs.config import EnvConfig, Rules, StartMix
-from aerograsp.envs.endings import ENDINGS, RUNNING
-from aerograsp.envs.flight import HOVER_ACTION
-from aerograsp.envs.scene import build_scene
-from aerograsp.envs.solids import Part, RandomSolids, Solid
-from aerograsp.envs.variants import compile_variants
+from aerograsp.envs.mdp.actions import HOVER_ACTION
+from aerograsp.envs.mdp.terminations import RUNNING, TERMINATIONS
+from aerograsp.envs.objects.primitives import Part, RandomSolids, Solid
+from aerograsp.envs.sim.scene import build_scene
+from aerograsp.envs.sim.variants import compile_variants
 from aerograsp.envs.vector import GraspVectorEnv
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
-from aerograsp.pipeline.settings.worlds import chosen_object
 
-TRAINING = chosen_object(load_settings(["object.shape=random"]))
+TRAINING = EnvConfigs.of(load_settings(["object.shape=random"])).base.object
 FEW = replace(TRAINING, count=8)
 HELD = StartMix(normal=0, lifting=1)
 
@@ -35,13 +35,13 @@ def test_table_fours_objects_have_their_stated_sizes_and_masses(rig, shapes):
         ("screwdriver", [0.031, 0.031, 0.215], 0.097),
     ):
         flight = rig(object=shapes[name])
-        assert flight.task.objects.width_along(np.eye(3), slice(None)) == pytest.approx(size)
+        assert flight.simulation.objects.width_along(np.eye(3), slice(None)) == pytest.approx(size)
         assert flight.world.model.body("object").mass[0] == pytest.approx(mass)
 
 
 def test_a_turned_box_is_as_wide_as_its_shadow(rig, shapes):
     direction = np.array([[np.sin(np.pi / 3), np.cos(np.pi / 3), 0]])
-    width = rig(object=shapes["sugar_box"]).task.objects.width_along(direction, slice(None))
+    width = rig(object=shapes["sugar_box"]).simulation.objects.width_along(direction, slice(None))
     assert width == pytest.approx(0.038 / 2 + 0.089 * 3**0.5 / 2)
 
 
@@ -90,7 +90,7 @@ def test_surface_points_lie_on_what_mujoco_compiled(number):
 def test_a_world_that_changed_its_object_flies_like_one_compiled_with_that_alone(grasp):
     mixed = started(6, object=FEW, starts=HELD, grasp=grasp, cameras=["wrist"], yaws_deg=[40])
     mixed.reset(seed=3, options={"episode": 6})
-    chosen = [FEW.solids()[index] for index in mixed.task.objects.index]
+    chosen = [FEW.solids()[index] for index in mixed.simulation.objects.index]
     assert len({(solid.parts[0].kind, len(solid.parts)) for solid in chosen}) > 1
     alone = [
         started(1, 6 + i, object=solid, starts=HELD, grasp=grasp, cameras=["wrist"], yaws_deg=[40])
@@ -103,23 +103,25 @@ def test_a_world_that_changed_its_object_flies_like_one_compiled_with_that_alone
     for _ in range(12):
         for env in (mixed, *alone):
             assert not env.advance(np.tile(action, (env.num_envs, 1))).done.any()
-    assert np.vstack([env.task.world.qpos for env in alone]) == pytest.approx(mixed.task.world.qpos, abs=1e-4)
+    assert np.vstack([env.simulation.world.qpos for env in alone]) == pytest.approx(
+        mixed.simulation.world.qpos, abs=1e-4
+    )
 
 
 def test_every_kind_of_shape_stands_still_on_the_table():
     env = started(24, object=FEW, grasp="contact", yaws_deg=[0, 50])
-    before = env.task.world.object_qpos.copy()
+    before = env.simulation.world.object_qpos.copy()
     for _ in range(15):
         env.advance(np.tile(HOVER_ACTION, (24, 1)))
-    assert env.task.world.object_qpos == pytest.approx(before, abs=2e-4)
+    assert env.simulation.world.object_qpos == pytest.approx(before, abs=2e-4)
 
 
 def test_objects_share_their_starts_and_take_the_yaws_in_turn(shapes):
     box, can = (
         started(30, object=shapes[name], yaws_deg=[-60, -30, 0, 30, 60]) for name in ("sugar_box", "can")
     )
-    assert (box.task.world.qpos == can.task.world.qpos).all()
-    frames = box.task.now.state.object_frame
+    assert (box.simulation.world.qpos == can.simulation.world.qpos).all()
+    frames = box.simulation.now.state.object_frame
     assert np.degrees(np.arctan2(frames[:, 1, 0], frames[:, 0, 0])) == pytest.approx(
         [-60, -30, 0, 30, 60] * 6
     )
@@ -130,25 +132,25 @@ def test_objects_share_their_starts_and_take_the_yaws_in_turn(shapes):
     [("sugar_box", 60, 45), ("sugar_box", 130, -35), ("sugar_box", 10, 0), ("can", 60, 0)],
 )
 def test_the_direction_is_the_turn_to_a_boxs_narrow_side_less_some_slack(rig, shapes, shape, yaw, turn):
-    flight = rig(object=shapes[shape], yaws_deg=[yaw], direction=True)
+    flight = rig(object=shapes[shape], yaws_deg=[yaw], optional_observations=["direction"])
     flight.place_tool((-0.3, 0, 0.1))
-    assert np.degrees(flight.task.observe()["direction"][0, 0]) == pytest.approx(turn, abs=0.1)
+    assert np.degrees(flight.simulation.observe()["direction"][0, 0]) == pytest.approx(turn, abs=0.1)
 
 
 @pytest.mark.parametrize(("heading_deg", "lean"), [(0, [0.5, 0]), (90, [0, -0.5])])
 def test_the_lean_is_the_way_that_the_objects_top_has_gone_in_the_body_frame(rig, heading_deg, lean):
-    flight = rig(lean=True)
+    flight = rig(optional_observations=["lean"])
     flight.world.object_qpos[0, 2] += 0.2
     flight.world.object_qpos[0, 3:] = Rotation.from_euler("y", 30, degrees=True).as_quat(scalar_first=True)
     flight.world.base_qpos[0, 3:] = Rotation.from_euler("z", heading_deg, degrees=True).as_quat(
         scalar_first=True
     )
     flight.step()
-    assert flight.task.observe()["lean"][0] == pytest.approx(lean, abs=0.01)
+    assert flight.simulation.observe()["lean"][0] == pytest.approx(lean, abs=0.01)
 
 
 @pytest.mark.parametrize(
-    ("rise", "speed", "ending", "lifted"),
+    ("rise", "speed", "termination", "lifted"),
     [
         (0.137, 0, "success", 1),
         (0.163, 0, "success", 1),
@@ -157,25 +159,28 @@ def test_the_lean_is_the_way_that_the_objects_top_has_gone_in_the_body_frame(rig
         (0.08, 0, "timeout", 0),
     ],
 )
-def test_table_four_wants_two_still_seconds_at_fifteen_centimetres(rig, rise, speed, ending, lifted):
+def test_table_four_wants_two_still_seconds_at_fifteen_centimetres(rig, rise, speed, termination, lifted):
     flight = rig(seed=2, task="hold", starts=HELD)
-    assert flight.task.now.guidance.object_rise[0] < 0.07
+    assert flight.simulation.now.guidance.object_rise[0] < 0.07
     anchor, held = flight.grasp.base_anchor[0].copy(), []
-    while not held or flight.ending == RUNNING:
-        sink = flight.task.now.guidance.base_rise[0] - flight.task.now.guidance.object_rise[0]
+    while not held or flight.termination == RUNNING:
+        sink = flight.simulation.now.guidance.base_rise[0] - flight.simulation.now.guidance.object_rise[0]
         flight.steer(
             anchor + np.array([0, speed * 0.02 * len(held), rise + sink]), close=True, payload_kg=0.1
         )
-        held.append(bool(flight.task.endings.holding[0]))
-    flight.task.log.finish(np.array([0]), np.array([flight.ending]))
-    assert (ENDINGS[flight.ending], flight.task.log.drain()["lifted"][0]) == (ending, lifted)
-    assert ending == "timeout" or (all(held[-100:]) and not all(held[-101:]))
+        held.append(bool(flight.simulation.terminations.criterion_met[0]))
+    flight.simulation.log.finish(np.array([0]), np.array([flight.termination]))
+    assert (TERMINATIONS[flight.termination], flight.simulation.log.drain()["lifted"][0]) == (
+        termination,
+        lifted,
+    )
+    assert termination == "timeout" or (all(held[-100:]) and not all(held[-101:]))
 
 
 def test_an_approach_only_episode_succeeds_once_it_is_ready_to_close(rig):
-    for approach_only, ending in ((True, ENDINGS.index("success")), (False, RUNNING)):
+    for approach_only, termination in ((True, TERMINATIONS.index("success")), (False, RUNNING)):
         flight = rig(rules=Rules(approach_only=approach_only))
         flight.place_tool((-0.02, 0, 0))
-        assert flight.ending == RUNNING
+        assert flight.termination == RUNNING
         flight.place_tool()
-        assert flight.ending == ending
+        assert flight.termination == termination

@@ -5,15 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aerograsp.envs.config import EnvConfig, StartMix
-from aerograsp.envs.endings import ENDINGS, RUNNING
-from aerograsp.envs.flight import HOVER_ACTION
-from aerograsp.envs.procedural import Procedural
-from aerograsp.envs.scene import build_scene
+from aerograsp.envs.mdp.actions import HOVER_ACTION
+from aerograsp.envs.mdp.terminations import RUNNING, TERMINATIONS
+from aerograsp.envs.objects.procedural import Procedural
+from aerograsp.envs.sim.scene import build_scene
 from aerograsp.envs.vector import GraspVectorEnv
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
-from aerograsp.pipeline.settings.worlds import scored_world
-from aerograsp.pipeline.student.recipe import student_recipes
-from aerograsp.pipeline.teacher.recipe import teacher_recipe
+from aerograsp.pipeline.tune.plans import Recipes
 
 SOME = Procedural(60, seed=5)
 
@@ -73,7 +72,7 @@ def started(worlds, **config):
 
 def test_they_stand_still_at_any_yaw_that_leaves_a_side_within_sixty_degrees():
     env = started(200)
-    task = env.task
+    task = env.simulation
     before, needed = task.world.object_qpos.copy(), []
     for world, yaw in enumerate(task.objects.yaw):
         headings = np.radians(np.arange(-60, 61)) - yaw
@@ -90,26 +89,28 @@ def test_a_start_that_holds_one_keeps_it():
     env = started(60, starts=StartMix(normal=0, lifting=1))
     for _ in range(8):
         env.advance(np.tile([0, 0, 0, 0, 0, 0, 0, -1], (60, 1)))
-    assert env.task.grasp.acquired.all() and not len(env.task.log.drain()["end"])
+    assert env.simulation.grasp.acquired.all() and not len(env.simulation.log.drain()["end"])
 
 
-@pytest.mark.parametrize(("number", "ending"), [(4, RUNNING), (1, ENDINGS.index("drop"))])
-def test_a_ball_may_roll_over_and_a_cylinder_may_not(rig, number, ending):
+@pytest.mark.parametrize(("number", "termination"), [(4, RUNNING), (1, TERMINATIONS.index("drop"))])
+def test_a_ball_may_roll_over_and_a_cylinder_may_not(rig, number, termination):
     flight = rig(object=Only(SOME.items()[number]), grasp="contact")
     flight.world.object_qpos[0, 3:] = np.cos(0.5), np.sin(0.5), 0, 0
-    assert flight.step() == ending
+    assert flight.step() == termination
 
 
 def test_scores_meet_objects_that_neither_training_nor_validation_does():
     settings = load_settings(["object.shape=procedural", "object.procedural.training_count=200"])
-    recipes = teacher_recipe(settings, "full"), student_recipes(settings)["bc"]
-    (trained,) = {world.object for recipe in recipes for world in (recipe.world, recipe.validation_world)}
-    scored = scored_world(settings, "dr", with_cameras=False).object.items()
+    recipes = Recipes.of(settings).teacher["full"], Recipes.of(settings).student["bc"]
+    (trained,) = {
+        world.object for recipe in recipes for world in (recipe.env_config, recipe.validation_env_config)
+    }
+    scored = EnvConfigs.of(settings).scored("dr", with_cameras=False).object.items()
     sizes = [{tuple(item.pieces[0].size) for item in items} for items in (trained.items(), scored)]
     assert len(sizes[1]) == 200 and not sizes[0] & sizes[1]
 
 
 def test_balls_are_not_carried():
     settings = load_settings(["object.shape=procedural", "object.procedural.count=10", "task=carry"])
-    assert not any(item.ball for item in scored_world(settings, "dr", False).object.items())
+    assert not any(item.ball for item in EnvConfigs.of(settings).scored("dr", False).object.items())
     assert sum(item.ball for item in SOME.items()[:10]) == 2

@@ -2,9 +2,7 @@ import numpy as np
 import pytest
 
 from aerograsp.envs.config import StartMix
-from aerograsp.envs.criteria import CRITERIA
-from aerograsp.envs.endings import ENDINGS, RUNNING
-from aerograsp.envs.guidance import guide
+from aerograsp.envs.mdp.terminations import RUNNING, TERMINATIONS
 from aerograsp.envs.terms import TERMS, Moment
 
 
@@ -18,7 +16,7 @@ def moment(flight, offset, velocity):
     return Moment(
         state,
         flight.grasp,
-        guide(state, flight.grasp, world.robot, np.zeros(1), CRITERIA["lift"].aim),
+        flight.simulation._guide(state),
         world.robot,
         no,
         idle,
@@ -118,12 +116,12 @@ def test_only_a_held_objects_tilt_costs(rig):
 
 @pytest.mark.parametrize(("task", "up"), [("lift", 0.075), ("hold", 0.05)])
 def test_in_a_hold_the_error_leads_the_base_back_and_no_move_of_the_object_changes_it(rig, task, up):
-    flight = rig(starts=HOLDING)
+    flight = rig(starts=HOLDING, task=task)
     world, anchor = flight.world, flight.grasp.base_anchor[0]
     world.base_qpos[0] = [*(anchor + np.array([0.03, -0.01, 0.1])), 1, 0, 0, 0]
     world.object_qpos[0, :2] += 0.05
     world.batch.forward()
-    guidance = guide(world.state(), flight.grasp, world.robot, np.zeros(1), CRITERIA[task].aim)
+    guidance = flight.simulation._guide(world.state())
     assert guidance.error[0] == pytest.approx([-0.03, 0.01, up])
 
 
@@ -135,8 +133,8 @@ def test_failure_cancels_the_credit_of_progress_but_not_its_debt(rig, shift, kep
         flight.steer(goal, close=False)
         total += flight.reward
     assert total == pytest.approx(10 * shift, rel=0.35)
-    while flight.ending == RUNNING:
+    while flight.termination == RUNNING:
         flight.step(close=True)
         total += flight.reward
-    assert ENDINGS[flight.ending] == "missed"
+    assert TERMINATIONS[flight.termination] == "missed"
     assert total == (pytest.approx(10 * shift, rel=0.35) if kept else pytest.approx(0, abs=1e-9))

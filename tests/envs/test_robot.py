@@ -4,13 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aerograsp.envs.config import Condition, Cylinder, StartMix
-from aerograsp.envs.endings import RUNNING
-from aerograsp.envs.flight import HOVER_ACTION, mix_throttles
-from aerograsp.envs.robot import Robot
-from aerograsp.envs.scene import build_scene
+from aerograsp.envs.config import StartMix
+from aerograsp.envs.mdp.actions import HOVER_ACTION, mix_throttles
+from aerograsp.envs.mdp.terminations import RUNNING
+from aerograsp.envs.objects.primitives import Cylinder
+from aerograsp.envs.robot.model import Robot
+from aerograsp.envs.sim.conditions import Condition
+from aerograsp.envs.sim.scene import build_scene
 
-MODEL = build_scene().compile()
+MODEL = build_scene(Cylinder().items()).compile()
 ROBOT = Robot(MODEL)
 HIGH_START = 1
 LIFTING = StartMix(normal=0, lifting=1)
@@ -93,8 +95,8 @@ def test_the_fingers_hold_500_grams_by_friction_in_a_hover(rig, friction, held):
     goal = flight.state.base[0].copy()
     assert flight.state.object[0, 2] > 0.75 + 0.0675 + 0.04
     grip = flight.state.error_in_gripper[0]
-    endings = {flight.steer(goal, close=True, payload_kg=0.5) for _ in range(250)}
+    terminations = {flight.steer(goal, close=True, payload_kg=0.5) for _ in range(250)}
     slip = abs(flight.state.error_in_gripper[0, 2] - grip[2])
-    assert (endings == {RUNNING} and slip < 0.002 and flight.grasp.acquired[0]) == held
+    assert (terminations == {RUNNING} and slip < 0.002 and flight.grasp.acquired[0]) == held
     if held:
         assert flight.state.base[0] == pytest.approx(goal, abs=0.02)

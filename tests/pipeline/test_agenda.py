@@ -1,43 +1,45 @@
 import pytest
 
-from aerograsp.pipeline.experiment.agenda import Agenda
-from aerograsp.pipeline.experiment.plans import all_policies, table_cells
-from aerograsp.pipeline.experiment.stage import Result
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.stages.stage import Result
 from aerograsp.pipeline.storage.folder import Folder
+from aerograsp.pipeline.tune.plans import Recipes, all_policies, score_cells, table_cells
+from aerograsp.pipeline.tune.stage_scheduler import StageScheduler
 
 SETTINGS = load_settings(["profile=smoke"])
+RECIPES, CELLS = Recipes.of(SETTINGS), table_cells(EnvConfigs.of(SETTINGS), SETTINGS)
 
 
-def plan(need):
-    return {seed: table_cells(need, SETTINGS, seed, all_policies(need, SETTINGS, seed)) for seed in (0, 1)}
+def plan(request):
+    return {seed: score_cells(request, CELLS, seed, all_policies(request, RECIPES, seed)) for seed in (0, 1)}
 
 
-def work_through(agenda, failing):
+def work_through(scheduler, failing):
     started = []
-    while stage := agenda.take():
+    while stage := scheduler.take():
         started.append(stage.title)
         if stage.title == failing:
-            agenda.fail(stage, "out of memory")
+            scheduler.fail(stage, "out of memory")
         else:
-            stage.finish(agenda.storage, Result(stage.folder, [], [], weights=stage.key))
-            agenda.close(stage)
+            stage.finish(scheduler.storage, Result(stage.folder, [], [], weights=stage.key))
+            scheduler.close(stage)
     return started
 
 
 def test_a_failure_holds_back_only_what_builds_on_it_and_a_second_try_runs_only_that(tmp_path):
-    first = Agenda(plan, Folder(tmp_path))
+    first = StageScheduler(plan, Folder(tmp_path))
     assert [stage.title for stage in first.ready] == ["teacher/approach seed 0", "teacher/approach seed 1"]
     started = work_through(first, failing="student/dagger1 seed 1")
     assert len(started) == len(set(started)) == 14 + 10
     assert all(title.endswith("seed 0") for title in started[:14])
     assert (
         list(first.failures.values()) == ["student/dagger1 seed 1 failed: out of memory"]
-        and not first.under_way
+        and not first.running
     )
     assert [len(cells) for cells in first.outcome.values()] == [7, 4]
 
-    second = Agenda(plan, Folder(tmp_path))
+    second = StageScheduler(plan, Folder(tmp_path))
     assert work_through(second, failing=None) == [
         "student/dagger1 seed 1",
         "student/consolidation seed 1",
@@ -49,58 +51,64 @@ def test_a_failure_holds_back_only_what_builds_on_it_and_a_second_try_runs_only_
 @pytest.mark.parametrize("future", [False, True], ids=["damaged", "from a later release"])
 def test_a_result_that_cannot_be_read_affects_its_own_stage_alone(tmp_path, future):
     storage, said = Folder(tmp_path), []
-    work_through(Agenda(plan, storage), failing=None)
+    work_through(StageScheduler(plan, storage), failing=None)
     (deleted,), (other,) = (
         tmp_path.glob(f"*/seed-1/student-{name}-*/result.json") for name in ("bc", "dagger1")
     )
     deleted.unlink()
-    storage.write(str(other.relative_to(tmp_path)), b'{"version": 2}' if future else b"{")
-    agenda = Agenda(plan, storage, said.append)
-    started = work_through(agenda, failing=None)
+    storage.write(str(other.relative_to(tmp_path)), b'{"version": 99}' if future else b"{")
+    scheduler = StageScheduler(plan, storage, said.append)
+    started = work_through(scheduler, failing=None)
     if future:
-        (failure,) = agenda.failures.values()
+        (failure,) = scheduler.failures.values()
         assert started == ["student/bc seed 1"] and f"failed: cannot read {other}" in failure
-        assert other.exists() and [len(cells) for cells in agenda.outcome.values()] == [7, 4]
+        assert other.exists() and [len(cells) for cells in scheduler.outcome.values()] == [7, 4]
     else:
         assert started == ["student/bc seed 1", "student/dagger1 seed 1"] and f"{other} is damaged" in said[0]
-        assert [len(cells) for cells in agenda.outcome.values()] == [7, 7]
+        assert [len(cells) for cells in scheduler.outcome.values()] == [7, 7]
 
 
 def test_after_a_setback_an_earlier_stage_that_lost_a_file_comes_first(tmp_path):
-    agenda = Agenda(lambda need: all_policies(need, SETTINGS, 0), Folder(tmp_path), lambda _: None)
-    first = agenda.take()
-    agenda.storage.write(first.file("policy"), b"weights")
-    first.finish(agenda.storage, Result(first.folder, [], ["policy"], weights=first.key))
-    agenda.close(first)
-    second = agenda.take()
-    agenda.storage.discard(first.file("policy"))
-    assert agenda.try_again(second, "its parent's policy is gone")
-    assert work_through(agenda, failing=None)[:2] == [first.title, second.title] and not agenda.reused
+    scheduler = StageScheduler(
+        lambda request: all_policies(request, RECIPES, 0), Folder(tmp_path), lambda _: None
+    )
+    first = scheduler.take()
+    scheduler.storage.write(first.file("policy"), b"weights")
+    first.finish(scheduler.storage, Result(first.folder, [], ["policy"], weights=first.key))
+    scheduler.close(first)
+    second = scheduler.take()
+    scheduler.storage.discard(first.file("policy"))
+    assert scheduler.try_again(second, "its parent's policy is gone")
+    assert work_through(scheduler, failing=None)[:2] == [first.title, second.title] and not scheduler.reused
 
 
 def test_setbacks_end_a_stage_only_when_it_makes_no_progress_between_them(tmp_path):
-    agenda = Agenda(lambda need: all_policies(need, SETTINGS, 0), Folder(tmp_path), lambda _: None)
+    scheduler = StageScheduler(
+        lambda request: all_policies(request, RECIPES, 0), Folder(tmp_path), lambda _: None
+    )
 
     def goes_on_after(progress):
-        agenda.advanced(stage := agenda.take(), progress)
-        return agenda.try_again(stage, "lost")
+        scheduler.advanced(stage := scheduler.take(), progress)
+        return scheduler.try_again(stage, "lost")
 
-    assert all(goes_on_after(piece / 30) for piece in range(1, 21))
+    assert all(goes_on_after(iteration / 30) for iteration in range(1, 21))
     assert [goes_on_after(20 / 30) for _ in range(5)] == [True] * 4 + [False]
-    assert list(agenda.failures.values()) == ["teacher/approach seed 0 failed: lost, 6 times in a row"]
-    assert not agenda.ready
+    assert list(scheduler.failures.values()) == ["teacher/approach seed 0 failed: lost, 6 times in a row"]
+    assert not scheduler.ready
 
 
 def test_a_worker_that_dies_twice_at_one_point_fails_its_stage_unless_nodes_were_lost(tmp_path):
-    agenda = Agenda(lambda need: all_policies(need, SETTINGS, 0), Folder(tmp_path), (said := []).append)
-    agenda.lost_nodes = {"long ago"}
+    scheduler = StageScheduler(
+        lambda request: all_policies(request, RECIPES, 0), Folder(tmp_path), (said := []).append
+    )
+    scheduler.lost_nodes = {"long ago"}
 
     def goes_on_after(progress, *lost):
-        agenda.advanced(stage := agenda.take(), progress)
-        return agenda.worker_died(stage, "a runner died", {"long ago", *lost})
+        scheduler.advanced(stage := scheduler.take(), progress)
+        return scheduler.worker_died(stage, "a runner died", {"long ago", *lost})
 
     assert goes_on_after(0.1) and goes_on_after(0.2) and "node" not in "".join(said)
     # Ray notices each node only by the next death.
     assert goes_on_after(0.2, "a") and goes_on_after(0.2, "a", "b") and "a node was lost" in said[-1]
     assert not goes_on_after(0.2, "a", "b")
-    assert "a runner died, twice at one point and with no node lost" in str(agenda.failures)
+    assert "a runner died, twice at one point and with no node lost" in str(scheduler.failures)

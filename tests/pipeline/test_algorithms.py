@@ -1,4 +1,4 @@
-"""The RLlib algorithms, driven by hand on a real Ray."""
+"""The trainers, run in this process with no Ray."""
 
 import os
 from dataclasses import replace
@@ -7,22 +7,23 @@ import numpy as np
 import pytest
 import torch
 
-from aerograsp.envs.arrays import into
-from aerograsp.envs.config import Condition, StartMix
+from aerograsp.envs.config import StartMix
+from aerograsp.envs.sim.conditions import Condition
+from aerograsp.envs.utils.arrays import into
 from aerograsp.pipeline.cluster.local import local_ray
-from aerograsp.pipeline.errors import BadInput, Setback
-from aerograsp.pipeline.evaluation.lookup import find_policy_file
-from aerograsp.pipeline.experiment.stage import Job, Stage
+from aerograsp.pipeline.core.errors import BadInput, RetryableError
+from aerograsp.pipeline.evaluation.lookup import find_policy
+from aerograsp.pipeline.run_stage import run_stage
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.settings.schema import Resources
+from aerograsp.pipeline.stages.stage import Stage, StageJob
 from aerograsp.pipeline.storage.folder import Folder
-from aerograsp.pipeline.student.algorithm import StudentAlgorithm
-from aerograsp.pipeline.student.dataset import read_shard, write_shard
-from aerograsp.pipeline.student.recipe import student_recipes
-from aerograsp.pipeline.student.recorders import record_demonstrations
-from aerograsp.pipeline.teacher.algorithm import TeacherAlgorithm
-from aerograsp.pipeline.teacher.recipe import teacher_recipe
 from aerograsp.pipeline.training.checkpoints import Checkpoints
+from aerograsp.pipeline.training.distillation.collectors import collect_demonstrations
+from aerograsp.pipeline.training.distillation.dataset import read_shard, write_shard
 from aerograsp.pipeline.training.rollout import Rollout
+from aerograsp.pipeline.tune.plans import Recipes
 
 UNFROZEN = [
     "teacher.perception.enabled=false",
@@ -31,37 +32,31 @@ UNFROZEN = [
 ]
 
 
-@pytest.fixture(scope="module", autouse=True)
-def ray():
-    torch.set_num_threads(1)  # as in a trial
-    with local_ray():
-        yield
-
-
 def teacher_stage(name="approach", words=(), seed=0, **parents):
     return Stage(
-        "teacher", name, seed, teacher_recipe(load_settings(["profile=smoke", *words]), name), parents
+        "teacher", name, seed, Recipes.of(load_settings(["profile=smoke", *words])).teacher[name], parents
     )
 
 
 def student_stage(name, words=(), **parents):
-    return Stage("student", name, 0, student_recipes(load_settings(["profile=smoke", *words]))[name], parents)
+    return Stage(
+        "student", name, 0, Recipes.of(load_settings(["profile=smoke", *words])).student[name], parents
+    )
 
 
-def start(stage, folder, **rllib):
-    algorithm = TeacherAlgorithm if stage.package == "teacher" else StudentAlgorithm
-    return algorithm({"job": Job(stage, Folder(folder), {}), **rllib})
+def start(stage, folder, runners=0):
+    return run_stage(StageJob(stage, Folder(folder), Resources(1, 1, 0, runners)))
 
 
-def finish(algorithm):
-    while not algorithm.advance().done:
-        pass
-    return algorithm.stage.result(algorithm.storage)
+def finish(trainer):
+    assert [progress.done for progress in trainer][-1]
+    return trainer.stage.result(trainer.storage)
 
 
 def test_a_seed_gives_the_same_weights_with_a_remote_runner_and_another_seed_does_not(tmp_path):
     local = finish(start(teacher_stage(), tmp_path / "a"))
-    remote = finish(start(teacher_stage(), tmp_path / "b", num_env_runners=1))
+    with local_ray():
+        remote = finish(start(teacher_stage(), tmp_path / "b", runners=1))
     other = finish(start(teacher_stage(seed=1), tmp_path / "c"))
     assert local.weights == remote.weights != other.weights
 
@@ -79,7 +74,7 @@ def test_a_student_stopped_after_every_piece_ends_as_if_it_never_had_been(tmp_pa
     for folder, interrupted in ((tmp_path / "a", False), (tmp_path / "b", True)):
         stage = student_stage("bc", teacher=finish(start(teacher_stage(), folder)))
         if interrupted:
-            while not start(stage, folder).advance().done:
+            while not next(start(stage, folder)).done:
                 pass
         results.append(stage.result(Folder(folder)) if interrupted else finish(start(stage, folder)))
     assert results[0] == results[1]
@@ -92,7 +87,7 @@ def test_a_deleted_shard_is_collected_again_as_it_was_and_nothing_is_trained_aga
     before = shard.read_bytes()
     shard.unlink()
     assert stage.result(Folder(tmp_path)) is None
-    assert start(stage, tmp_path).advance().done
+    assert next(start(stage, tmp_path)).done
     assert stage.result(Folder(tmp_path)) == first and shard.read_bytes() == before
 
 
@@ -104,8 +99,8 @@ def test_only_the_checkpoints_that_something_may_need_are_kept(tmp_path):
     words = ["student.bc.epochs=4"]
     teacher = teacher_stage()
     stage = student_stage("bc", words, teacher=finish(start(teacher, tmp_path)))
-    algorithm, kept = start(stage, tmp_path), []
-    while not algorithm.advance().done:
+    trainer, kept = start(stage, tmp_path), []
+    while not next(trainer).done:
         kept.append(checkpoints(tmp_path, stage))
     # The first has the weights that flew the shards. The last two are for a restart.
     assert kept == [[1], [1, 2], [1, 2, 3], [1, 3, 4], [1, 4, 5], [1, 5, 6]]
@@ -117,24 +112,24 @@ def test_a_truncated_file_is_named_and_the_stage_ends_as_it_would_have(tmp_path,
     results = []
     for folder in (tmp_path / "whole", tmp_path / "truncated"):
         stage = student_stage("bc", teacher=finish(start(teacher_stage(), folder)))
-        algorithm = start(stage, folder)
+        trainer = start(stage, folder)
         for _ in range(3):
-            algorithm.advance()
+            next(trainer)
         if folder.name == "truncated":
             os.truncate(folder / stage.file(name), 1000)
-            with pytest.raises(Setback, match=f"{name} is damaged"):
-                start(stage, folder).advance()
-            algorithm = start(stage, folder)
-            assert algorithm.piece == (3 if "shard" in name else 2)
-        results.append(finish(algorithm))
+            with pytest.raises(RetryableError, match=f"{name} is damaged"):
+                next(start(stage, folder))
+            trainer = start(stage, folder)
+            assert trainer.iteration == (3 if "shard" in name else 2)
+        results.append(finish(trainer))
     assert results[0] == results[1]
 
 
 def test_a_refitted_encoder_gets_no_shard_of_the_one_before(tmp_path):
     stage = student_stage("bc", teacher=finish(start(teacher_stage(), tmp_path)))
     first, storage = finish(start(stage, tmp_path)), Folder(tmp_path)
-    flights = read_shard(storage, first.shards[0])
-    write_shard(storage, first.shards[0], flights | {"inputs": -flights["inputs"]})
+    rollouts = read_shard(storage, first.shards[0])
+    write_shard(storage, first.shards[0], rollouts | {"inputs": -rollouts["inputs"]})
     Checkpoints(storage, stage.folder).keep_only([])
     assert finish(start(stage, tmp_path)) == first
 
@@ -159,7 +154,7 @@ def test_a_student_without_memory_stays_so_through_its_stages(tmp_path):
     later = finish(start(student_stage("dagger1", words, teacher=teacher, previous=cloned), tmp_path))
     before, after = (result.policy(Folder(tmp_path)) for result in (cloned, later))
     inputs, starts = torch.randn(1, 5, 164).expand(2, -1, -1), torch.zeros(2, 5, dtype=torch.bool)
-    one, other = after.recall(inputs, torch.randn(2, 128), starts)
+    one, other = after.unroll(inputs, torch.randn(2, 128), starts)
     assert torch.equal(one, other) and not torch.equal(before.gru.weight_ih, after.gru.weight_ih)
 
 
@@ -174,19 +169,22 @@ def test_a_student_starts_from_its_teachers_weights_unless_told_not_to(tmp_path,
 
 
 def test_a_student_with_slow_units_is_taught_the_bias_of_its_velocity_estimate(tmp_path):
-    words, storage = ["student.imitation.slow_units=8", "student.bc.error_cutoff_m=2"], Folder(tmp_path)
+    words, storage = (
+        ["student.imitation.slow_units=8", "student.imitation.loss.drift=0.3", "student.bc.error_cutoff_m=2"],
+        Folder(tmp_path),
+    )
     teacher = finish(start(teacher_stage(), tmp_path))
     stage = student_stage("bc", words, teacher=teacher)
     student = finish(start(stage, tmp_path)).policy(storage)
     assert student.drift_head.weight.any()
     assert (student.gru.bias_hh[128:] > 2).nonzero().flatten().tolist() == list(range(8))
 
-    world = replace(stage.recipe.world, conditions=[(Condition(velocity_drift_m_s=0.5), 1)])
+    world = replace(stage.recipe.env_config, conditions=[(Condition(velocity_drift_m_s=0.5), 1)])
     rollout, seen = Rollout(world, 2, 0), []
     observe = student.perceive
 
     def perceive(observation):
-        state = rollout.env.task.now.state
+        state = rollout.env.simulation.now.state
         seen.append(
             observation["proprioception"][:, :3].numpy() - into(state.base_frame, state.base_velocity)
         )
@@ -194,7 +192,7 @@ def test_a_student_with_slow_units_is_taught_the_bias_of_its_velocity_estimate(t
 
     student.perceive = perceive
     labels = next(
-        record_demonstrations(
+        collect_demonstrations(
             rollout, student, torch.Generator(), teacher=teacher.policy(storage), recipe=stage.recipe
         )
     )
@@ -205,14 +203,14 @@ def test_a_student_with_slow_units_is_taught_the_bias_of_its_velocity_estimate(t
 def test_shards_take_the_grasp_models_in_turn(tmp_path):
     teacher, storage = finish(start(teacher_stage(), tmp_path)), Folder(tmp_path)
 
-    def flights(*words):
+    def rollouts(*words):
         stage = student_stage("bc", ["student.bc.frames=1024", *words], teacher=teacher)
-        algorithm = start(stage, tmp_path)
-        algorithm.piece = 1  # with the teacher's encoder, since the fit depends on the run's grasp model
-        return [read_shard(storage, key)["target_error"] for key in finish(algorithm).shards]
+        trainer = start(stage, tmp_path)
+        trainer.iteration = 1  # with the teacher's encoder, since the fit depends on the run's grasp model
+        return [read_shard(storage, key)["target_error"] for key in finish(trainer).shards]
 
-    mixed, latched = flights("student.imitation.grasps=[latch,contact]"), flights()
-    by_contact = flights("grasp=contact")
+    mixed, latched = rollouts("student.imitation.grasps=[latch,contact]"), rollouts()
+    by_contact = rollouts("grasp=contact")
     assert torch.equal(mixed[0], latched[0]) and torch.equal(mixed[1], by_contact[1])
     assert not torch.equal(mixed[1], latched[1])
 
@@ -230,13 +228,22 @@ def test_a_carrying_pair_reads_the_goal_and_is_taught_to_open_there(tmp_path):
     assert "lean" in teacher.policy(Folder(tmp_path)).reads and "lean" not in student.reads
     assert "goal" in student.reads and "train/success_by_start/carrying" in teacher.history[-2][1]
     with pytest.raises(BadInput, match="needs task=carry"):
-        find_policy_file(str(tmp_path / result.folder / "policy.safetensors"), load_settings())
+        find_policy(
+            str(tmp_path / result.folder / "policy.safetensors"),
+            load_settings(),
+            EnvConfigs.of(load_settings()),
+        )
 
     recipe = student_stage("bc", words).recipe
-    rollout = Rollout(replace(recipe.world, starts=StartMix(normal=0, lifting=1)), 2, 0)
-    world = rollout.env.task.world
-    world.tables.goal[0] = world.object_qpos[0, :3] - [0, 0, 0.0675]  # as if the first were there already
-    labels = record_demonstrations(
+    rollout = Rollout(replace(recipe.env_config, starts=StartMix(normal=0, lifting=1)), 2, 0)
+    world = rollout.env.simulation.world
+    rollout.env.simulation.task.goal[0] = world.object_qpos[0, :3] - [
+        0,
+        0,
+        0.0675,
+    ]  # as if the first were there already
+    world.tables.height[0] = rollout.env.simulation.task.goal[0, 2]
+    labels = collect_demonstrations(
         rollout, student, torch.Generator(), teacher=teacher.policy(Folder(tmp_path)), recipe=recipe
     )
     assert next(labels)["close"][:, 6].tolist() == [False, True]
@@ -244,7 +251,9 @@ def test_a_carrying_pair_reads_the_goal_and_is_taught_to_open_there(tmp_path):
 
 def test_validation_along_the_way_adds_points_and_changes_no_weight(tmp_path):
     seldom, often = (
-        finish(start(teacher_stage(words=[f"teacher.checkpoints_per_validation={every}"]), tmp_path))
+        finish(
+            start(teacher_stage(words=[f"teacher.checkpoints_per_validation={every}"]), tmp_path / str(every))
+        )
         for every in (9, 1)
     )
     steps = [[step for step, row in each.history if "validation/success" in row] for each in (seldom, often)]
@@ -252,10 +261,10 @@ def test_validation_along_the_way_adds_points_and_changes_no_weight(tmp_path):
 
 
 def test_training_goes_on_after_a_world_diverges(tmp_path):
-    algorithm = start(teacher_stage(), tmp_path)
-    algorithm.advance(), algorithm.advance()
-    algorithm.env_runner._rollout.env.task.world.base_qvel[3] = float("nan")
-    result = finish(algorithm)
+    trainer = start(teacher_stage(), tmp_path)
+    next(trainer), next(trainer)
+    trainer.env_runners.local._rollout.env.simulation.world.base_qvel[3] = float("nan")
+    result = finish(trainer)
     assert result.history[2][1]["train/end/numerical"] > 0
     assert all(value.isfinite().all() for value in result.policy(Folder(tmp_path)).parameters())
 

@@ -1,7 +1,7 @@
 """The shipped carrier delivers objects."""
 
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
-from aerograsp.pipeline.settings.worlds import scored_world
 from aerograsp.pipeline.training.scoring import score_episodes
 from aerograsp.policies.files import parse_policy, shipped_policies
 
@@ -10,4 +10,7 @@ def test_it_delivers_new_objects_from_its_cameras_and_the_goal_alone():
     policy = parse_policy(shipped_policies()["carrier"].read_bytes())[0]
     assert set(policy.reads) == {"proprioception", "quality", "points", "valid", "goal"}
     settings = load_settings(["task=carry", "object.shape=procedural", "object.procedural.seed=11"])
-    assert score_episodes(policy, scored_world(settings, "dr", True), 11, range(40))["success"].sum() >= 30
+    assert (
+        score_episodes(policy, EnvConfigs.of(settings).scored("dr", True), 11, range(40))["success"].sum()
+        >= 30
+    )

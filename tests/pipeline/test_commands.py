@@ -20,12 +20,13 @@ from filelock import FileLock
 from mlflow import MlflowClient
 
 from aerograsp.pipeline.cli import main
-from aerograsp.pipeline.errors import BadInput
-from aerograsp.pipeline.evaluation.lookup import find_policy_file
-from aerograsp.pipeline.experiment.stage import Stage
+from aerograsp.pipeline.core.errors import BadInput
+from aerograsp.pipeline.evaluation.lookup import find_policy
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
-from aerograsp.pipeline.teacher.recipe import teacher_recipe
+from aerograsp.pipeline.stages.stage import Stage
 from aerograsp.pipeline.tracking.store import store_uri
+from aerograsp.pipeline.tune.plans import Recipes
 from aerograsp.policies.files import parse_policy
 
 AEROGRASP = str(Path(sys.executable).with_name("aerograsp"))
@@ -144,10 +145,12 @@ def test_the_policies_are_registered_with_their_lineage_and_load_by_version(fini
     assert (student.tags["teacher"], student.tags["seed"]) == ("models:/aerograsp-teacher/1", "0")
     (copy,) = finished[0].glob("results/*/student-seed0.safetensors")
     settings = load_settings([f"home={finished[0]}"])
-    assert find_policy_file("models:/aerograsp-student/1", settings)[1] == copy.read_bytes()
+    assert (
+        find_policy("models:/aerograsp-student/1", settings, EnvConfigs.of(settings))[1] == copy.read_bytes()
+    )
     for uri in ("aerograsp-student/2", "aerograsp-student@champion", "other/1", "aerograsp-student"):
         with pytest.raises(BadInput, match=uri):
-            find_policy_file(f"models:/{uri}", settings)
+            find_policy(f"models:/{uri}", settings, EnvConfigs.of(settings))
 
 
 def test_a_registered_policy_loads_through_pyfunc(finished):
@@ -228,7 +231,7 @@ def test_the_ui_serves_the_store(finished):
 
 
 def test_a_failed_seed_gives_status_three_and_the_others_finish(tmp_path):
-    stage = Stage("teacher", "approach", 1, teacher_recipe(load_settings(SMOKE), "approach"), {})
+    stage = Stage("teacher", "approach", 1, Recipes.of(load_settings(SMOKE)).teacher["approach"], {})
     blocked = tmp_path / stage.file("checkpoint-0002.safetensors")
     blocked.mkdir(parents=True)
     swept = run("teacher", "stage=approach", "seeds=[1,2]", *SMOKE, f"home={tmp_path}")

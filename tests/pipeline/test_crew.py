@@ -11,17 +11,18 @@ import torch
 from aerograsp.pipeline.cluster.capacity import resources_for
 from aerograsp.pipeline.cluster.local import local_ray
 from aerograsp.pipeline.evaluation.cell import Cell
-from aerograsp.pipeline.experiment.crew import Crew, finish
-from aerograsp.pipeline.experiment.stage import POLICY_FILE, Job, Result, Stage
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.schema import Resources
+from aerograsp.pipeline.stages.stage import POLICY_FILE, Result, Stage, StageJob
 from aerograsp.pipeline.storage.folder import Folder
-from aerograsp.pipeline.student.dataset import epoch, read_shard, write_shard
-from aerograsp.pipeline.student.recipe import student_recipes
-from aerograsp.pipeline.teacher.recipe import teacher_recipe
-from aerograsp.pipeline.training import team
+from aerograsp.pipeline.training import process_group
+from aerograsp.pipeline.training.distillation.dataset import epoch, read_shard, write_shard
+from aerograsp.pipeline.tune.plans import Recipes
+from aerograsp.pipeline.tune.worker_group import WorkerGroup, gather
 from aerograsp.policies.files import parse_policy, shipped_policies
-from aerograsp.policies.student import Student
+from aerograsp.policies.networks.student import Student
+from helpers import STUDENT_TERMS
 
 # Odd sizes, which two learners cannot halve.
 ODD = [
@@ -34,9 +35,9 @@ SETTINGS = load_settings(["profile=smoke", *ODD])
 
 
 @pytest.fixture(scope="module")
-def crew():
+def worker_group():
     with local_ray():
-        yield Crew(Resources(learners=2, learner_cpus=1, learner_gpus=0, runners=0))
+        yield WorkerGroup(Resources(learners=2, learner_cpus=1, learner_gpus=0, runners=0))
 
 
 @pytest.fixture
@@ -47,81 +48,97 @@ def storage(tmp_path):
 
 
 SHIPPED = Result("shipped", [], [])
-TEACHING = Stage("teacher", "approach", 0, teacher_recipe(SETTINGS, "approach"), {})
-CLONING = Stage("student", "bc", 0, student_recipes(SETTINGS)["bc"], {"teacher": SHIPPED})
+TEACHING = Stage("teacher", "approach", 0, Recipes.of(SETTINGS).teacher["approach"], {})
+CLONING = Stage("student", "bc", 0, Recipes.of(SETTINGS).student["bc"], {"teacher": SHIPPED})
 
 
-def ask(crew, question):
-    return ray.get([member.__ray_call__.remote(question) for member in crew.members])
+def ask(worker_group, question):
+    return ray.get([worker.__ray_call__.remote(question) for worker in worker_group.workers])
 
 
-def complete(crew, stage, storage):
-    crew.begin(Job(stage, storage, {}))
-    while not finish(crew.step()).done:
+def complete(worker_group, stage, storage):
+    worker_group.start(StageJob(stage, storage))
+    while not gather(worker_group.step()).done:
         pass
     return stage.result(storage)
 
 
-def test_averaged_gradients_are_those_of_the_whole_batch(crew):
+def test_averaged_gradients_are_those_of_the_whole_batch(worker_group):
     def gradients(rows):
         torch.manual_seed(0)
         layer, inputs = torch.nn.Linear(3, 2), torch.randn(10, 3)
         layer(rows(inputs)).square().mean().backward()
         found = [parameter.grad for parameter in layer.parameters()]
-        team.average(found)
+        process_group.average(found)
         return found
 
-    for halves in ask(crew, lambda _: gradients(team.mine)):
+    for halves in ask(worker_group, lambda _: gradients(process_group.my_share)):
         torch.testing.assert_close(halves, gradients(lambda inputs: inputs))
 
 
 @pytest.mark.parametrize("stage", [TEACHING, CLONING], ids=["teacher", "student"])
-def test_learners_fly_other_episodes_and_end_with_the_same_state_on_every_run(crew, stage, storage):
-    result = complete(crew, stage, storage)
-    torch.testing.assert_close(*ask(crew, lambda member: member._work.learner.snapshot()), rtol=0, atol=0)
-    assert len(set(ask(crew, lambda member: member._work.env_runner._rollout.env.task.dice.seed))) == 2
+def test_learners_fly_other_episodes_and_end_with_the_same_state_on_every_run(worker_group, stage, storage):
+    result = complete(worker_group, stage, storage)
+    torch.testing.assert_close(
+        *ask(worker_group, lambda worker: worker.run.learner.snapshot()), rtol=0, atol=0
+    )
+    assert (
+        len(
+            set(
+                ask(
+                    worker_group,
+                    lambda worker: worker.run.env_runners.local._rollout.env.simulation.rng.seed,
+                )
+            )
+        )
+        == 2
+    )
     shutil.rmtree(storage.root / stage.folder)
-    assert complete(crew, stage, storage) == result
+    assert complete(worker_group, stage, storage) == result
 
 
-def test_the_step_count_is_that_of_all_the_learners(crew, storage):
+def test_the_step_count_is_that_of_all_the_learners(worker_group, storage):
     # The encoder's 256 frames, then three updates of 2 learners, 8 worlds and 16 steps.
-    assert complete(crew, TEACHING, storage).env_steps == 256 + 3 * 2 * 8 * 16
+    assert complete(worker_group, TEACHING, storage).env_steps == 256 + 3 * 2 * 8 * 16
 
 
-def test_in_an_epoch_each_flight_goes_to_one_learner(crew, storage):
-    keys = complete(crew, CLONING, storage).shards
+def test_in_an_epoch_each_flight_goes_to_one_learner(worker_group, storage):
+    keys = complete(worker_group, CLONING, storage).shards
     for i, key in enumerate(keys):
-        flights = {name: values[:8] for name, values in read_shard(storage, key).items()}
-        write_shard(storage, key, flights | {"number": 512 * i + torch.arange(512).reshape(8, 64)})
+        rollouts = {name: values[:8] for name, values in read_shard(storage, key).items()}
+        write_shard(storage, key, rollouts | {"number": 512 * i + torch.arange(512).reshape(8, 64)})
 
     def numbers(_):
         torch.manual_seed(0)
-        batches = epoch(storage, keys, Student(estimates=7), SETTINGS.student.imitation)
+        batches = epoch(storage, keys, Student(STUDENT_TERMS, estimates=7), SETTINGS.student.imitation)
         return torch.cat([batch["number"] for batch in batches]).flatten()
 
-    assert torch.equal(torch.cat(ask(crew, numbers)).sort().values, torch.arange(3 * 512))
+    assert torch.equal(torch.cat(ask(worker_group, numbers)).sort().values, torch.arange(3 * 512))
 
 
-def test_a_cell_scored_in_blocks_has_the_episodes_of_one_flown_whole(crew, storage):
-    cell = replace(Cell.of(SETTINGS, "dr", with_cameras=False), eval_seeds=[7], episodes=503)
+def test_a_cell_scored_in_blocks_has_the_episodes_of_one_flown_whole(worker_group, storage):
+    cell = replace(
+        Cell.of(EnvConfigs.of(SETTINGS).scored("dr", with_cameras=False), SETTINGS),
+        eval_seeds=[7],
+        episodes=503,
+    )
     stage = Stage("evaluation", "teacher-dr", 0, cell, {"policy": SHIPPED})
-    table = pd.read_csv(storage.root / complete(crew, stage, storage).folder / "episodes.csv")
+    table = pd.read_csv(storage.root / complete(worker_group, stage, storage).folder / "episodes.csv")
     assert table["episode"].tolist() == list(range(503))
     whole = cell.score_block(parse_policy(shipped_policies()["teacher"].read_bytes())[0], 7, range(497, 503))
     columns = ["end", "steps", "start_distance_m", "acquire_error_m"]
     pd.testing.assert_frame_equal(table[columns][497:].reset_index(drop=True), whole[columns], atol=1e-5)
 
 
-def test_one_learners_error_is_raised_while_the_other_still_waits_for_it(crew):
-    waits, fails = crew.members
+def test_one_learners_error_is_raised_while_the_other_still_waits_for_it(worker_group):
+    waits, fails = worker_group.workers
     replies = [
-        waits.__ray_call__.remote(lambda _: team.gather([0])),
+        waits.__ray_call__.remote(lambda _: process_group.gather([0])),
         fails.__ray_call__.remote(lambda _: 1 / 0),
     ]
     with pytest.raises(ZeroDivisionError):
-        finish(replies)
-    assert ray.get(fails.__ray_call__.remote(lambda _: team.gather([1]))) == [0, 1]
+        gather(replies)
+    assert ray.get(fails.__ray_call__.remote(lambda _: process_group.gather([1]))) == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -138,4 +155,4 @@ def test_a_trial_asks_for_no_more_than_the_machine_has(monkeypatch, cores, words
     monkeypatch.setattr("joblib.cpu_count", lambda: cores)
     monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
     settings = load_settings([f"teacher.resources.{word}" for word in words])
-    assert resources_for(settings, "teacher") == Resources(*expected)
+    assert resources_for(settings.requested_resources(), "teacher") == Resources(*expected)

@@ -15,20 +15,20 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
-from aerograsp.envs import masks
-from aerograsp.envs.config import TABLE_HEIGHT_M
-from aerograsp.envs.flight import CLOSE_BELOW
+from aerograsp.envs.mdp.actions import CLOSE_BELOW
+from aerograsp.envs.sensors import mask_noise
 from aerograsp.envs.single import GraspEnv
+from aerograsp.envs.utils.constants import TABLE_HEIGHT_M
 from aerograsp.pipeline.cli import main
-from aerograsp.pipeline.evaluation.lookup import find_policy
+from aerograsp.pipeline.commands.invocation import resolve
 from aerograsp.pipeline.evaluation.trace import record_episode
-from aerograsp.pipeline.invocation import command_settings
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
-from aerograsp.pipeline.settings.worlds import scored_world
-from aerograsp.pipeline.training.rollout import Pilot
+from aerograsp.pipeline.training.rollout import Actor
 from aerograsp.policies import runtime
-from aerograsp.policies.policy import TEACHER_CLOSES_BELOW
+from aerograsp.policies.networks.policy import TEACHER_CLOSES_BELOW
 from aerograsp.policies.runtime import Command, Frame, Runtime, State, TargetLost
+from helpers import policy_of
 
 ROOT = Path(__file__).parents[2]
 SETTINGS = load_settings()
@@ -52,16 +52,16 @@ def exported(tmp_path_factory):
 @pytest.mark.parametrize("name", TASKS)
 def test_onnx_and_pyfunc_match_pytorch_over_whole_episodes(exported, name):
     settings = load_settings([f"policy={name}", TASKS[name]])
-    policy = find_policy(settings)
+    policy = policy_of(settings)
     session = onnxruntime.InferenceSession(exported / name / "policy.onnx")
     model = mlflow.pyfunc.load_model(str(exported / name))
     listed = json.loads((exported / name / "policy.json").read_text())["inputs"]
     assert [(each["name"], ["batch", *each["shape"][1:]]) for each in listed] == [
         (i.name, i.shape) for i in session.get_inputs()
     ]
-    env = GraspEnv(scored_world(settings, "dr_camera", with_cameras=True))
+    env = GraspEnv(EnvConfigs.of(settings).scored("dr_camera", with_cameras=True))
     for episode in range(2):
-        (observation, info), pilot = env.reset(seed=7, options={"episode": episode}), Pilot(policy, 1)
+        (observation, info), pilot = env.reset(seed=7, options={"episode": episode}), Actor(policy, 1)
         memory, remembered = np.zeros((1, 128), np.float32), {}
         while "end" not in info:
             seen = {key: observation[key][None] for key in policy.reads}
@@ -89,7 +89,7 @@ def test_the_onnx_file_suits_old_runtimes_and_takes_any_batch(exported, name):
 
 
 def test_the_world_and_the_networks_agree_on_what_each_must_state_for_itself():
-    assert (CLOSE_BELOW, masks._FURTHEST_M) == (TEACHER_CLOSES_BELOW, runtime._FURTHEST_M)
+    assert (CLOSE_BELOW, mask_noise._FURTHEST_M) == (TEACHER_CLOSES_BELOW, runtime._FURTHEST_M)
     assert TABLE_HEIGHT_M == runtime._USUAL_TABLE_M
 
 
@@ -100,8 +100,8 @@ def test_the_export_names_no_path_of_this_machine(exported):
 
 @pytest.mark.opengl
 def test_the_runtime_flies_plain_mujoco_from_rendered_images_without_the_trainer(exported):
-    world = scored_world(SETTINGS, "nominal", with_cameras=True)
-    record_episode(find_policy(SETTINGS), world, 7, 0).save(exported / "student")
+    world = EnvConfigs.of(SETTINGS).scored("nominal", with_cameras=True)
+    record_episode(policy_of(SETTINGS), world, 7, 0).save(exported / "student")
     banned = ["aerograsp", "gymnasium", "mlflow", "numba", "ray", "scipy", "torch"]
     script = (
         f"import runpy, sys; sys.modules.update(dict.fromkeys({banned})); runpy.run_path(sys.argv.pop(1))"
@@ -130,15 +130,16 @@ def pilot(exported):
 
 
 def test_the_runtime_feeds_what_training_does_with_the_arm_anywhere(pilot):
-    env = GraspEnv(scored_world(SETTINGS, "nominal", with_cameras=True))
+    env = GraspEnv(EnvConfigs.of(SETTINGS).scored("nominal", with_cameras=True))
     env.reset(seed=1)
-    world = env.task.world
-    world.base_qpos[0, :3] = env.task.now.state.object[0] - [0.5, 0.02, -0.16]
+    world = env.simulation.world
+    world.base_qpos[0, :3] = env.simulation.now.state.object[0] - [0.5, 0.02, -0.16]
     for _ in range(15):
         observation, *_ = env.step(np.array([-0.23, 0.1, 0, 0.3, 0.5, -0.4, 0.9, 1]))
-    own, state = observation["proprioception"], env.task.now.state
+    own, state = observation["proprioception"], env.simulation.now.state
     frames = {
-        n: Frame(*c.image(), pilot.manifest["cameras"][n]["intrinsics"]) for n, c in env.task.cameras.items()
+        n: Frame(*c.image(), pilot.manifest["cameras"][n]["intrinsics"])
+        for n, c in env.simulation.cameras.items()
     }
     pilot.step(State(own[:3], own[3:6], own[6:9], own[9], own[10:13], own[13:15]), frames)
     fed = {name: values[0] for name, values in pilot._session.inputs.items()}
@@ -265,11 +266,19 @@ def test_a_blind_spell_ends_the_attempt_until_a_reset(exported, name, spell_s, a
     assert issubclass(TargetLost, ValueError) and pilot.step(LEVEL, BOTH).throttle > 0
 
 
+def test_a_stream_that_repeats_its_image_while_the_aircraft_moves_has_stopped(pilot):
+    for _ in range(30):
+        pilot.step(LEVEL, BOTH)
+    with pytest.raises(TargetLost, match=r"0\.40 s"):
+        for _ in range(20):
+            pilot.step(replace(LEVEL, velocity=[0.2, 0, 0]), {name: wall(0.5) for name in BOTH})
+
+
 def as_frames(env, observation, manifest):
     """Draw the points that the env's cameras deliver, faults and all, into depth images."""
-    state, frames = env.task.now.state, {}
+    state, frames = env.simulation.now.state, {}
     for number, (name, camera) in enumerate(manifest["cameras"].items()):
-        slots, pose = slice(64 * number, 64 * (number + 1)), env.task.world.batch.camera(name)
+        slots, pose = slice(64 * number, 64 * (number + 1)), env.simulation.world.batch.camera(name)
         points = (
             observation["points"][slots][observation["valid"][slots]] @ state.base_frame[0].T + state.base
         )
@@ -286,8 +295,8 @@ def as_frames(env, observation, manifest):
 
 
 def fly(folder, episodes, *words):
-    settings = command_settings("play", words)
-    env, pilot, ends = GraspEnv(scored_world(settings, settings.condition, True)), Runtime(folder), []
+    settings = resolve("play", words)[0]
+    env, pilot, ends = GraspEnv(EnvConfigs.of(settings).scored(settings.condition, True)), Runtime(folder), []
     for episode in range(episodes):
         observation, info = env.reset(seed=7, options={"episode": episode})
         pilot.reset()

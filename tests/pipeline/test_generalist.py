@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import pytest
 
-from aerograsp.envs.config import Condition
+from aerograsp.envs.sim.conditions import Condition
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
-from aerograsp.pipeline.settings.worlds import scored_world
 from aerograsp.pipeline.training.scoring import score_episodes
 from aerograsp.policies.files import parse_policy, shipped_policies
 
 
 def flown(episodes, *words, condition="dr_camera", **changes):
-    world = scored_world(load_settings(["grasp=contact", *words]), condition, True)
+    world = EnvConfigs.of(load_settings(["grasp=contact", *words])).scored(condition, True)
     policy = parse_policy(shipped_policies()["generalist"].read_bytes())[0]
     return score_episodes(policy, replace(world, **changes), 11, range(episodes))
 

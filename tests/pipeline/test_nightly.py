@@ -12,14 +12,15 @@ import numpy as np
 import pytest
 from mlflow import MlflowClient
 
-from aerograsp.envs.design import ROBOT_FILE, Design
+from aerograsp.envs.robot.design import ROBOT_FILE
 from aerograsp.pipeline.cli import main
 from aerograsp.pipeline.nightly.baseline import SHIPPED, Baseline
 from aerograsp.pipeline.nightly.paired import compare
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.tracking.store import store_uri
 from aerograsp.policies.files import dump_policy, parse_policy, shipped_policies, weights_digest
-from aerograsp.policies.teacher import Teacher
+from aerograsp.policies.networks.teacher import Teacher
+from helpers import TEACHER_TERMS
 
 AEROGRASP = str(Path(sys.executable).with_name("aerograsp"))
 USUAL = load_settings().nightly
@@ -44,9 +45,9 @@ def test_no_bound_lies_beyond_a_hundred_points(episodes):
 @pytest.mark.parametrize(("loss_pct", "lowest", "highest"), [(2, 0.99, 1), (0.5, 0, 0.01), (0, 0, 0)])
 def test_the_usual_size_and_margin_tell_two_points_from_another_training_seed(loss_pct, lowest, highest):
     """The failures are independent here, which is the worst case for a paired test."""
-    dice, rates = np.random.default_rng(0), np.array([[0.997], [0.997 - loss_pct / 100]])
+    rng, rates = np.random.default_rng(0), np.array([[0.997], [0.997 - loss_pct / 100]])
     alarms = [
-        compare(*(dice.random((2, USUAL.episodes)) < rates)).is_worse(USUAL.margin_pct) for _ in range(2000)
+        compare(*(rng.random((2, USUAL.episodes)) < rates)).is_worse(USUAL.margin_pct) for _ in range(2000)
     ]
     assert lowest <= np.mean(alarms) <= highest
 
@@ -71,7 +72,7 @@ def test_a_night_passes_the_shipped_student_and_fails_one_that_learnt_nothing(tm
     status, report, outcomes = nightly(tmp_path, "student.dagger_teacher_shares=[]")
     assert (status, outcomes) == (1, {"champion": "passed", "trained/seed0": "regression"})
     assert report["champion"] == "student" and report["verdicts"][1]["comparison"]["lost"] == 20
-    assert report["champion_is_shipped"] and report["scored"]["grasp"] == "latch"
+    assert report["scored"]["champion"]["shipped"] and report["scored"]["trained"]["grasp"] == "latch"
     (suite,) = ElementTree.parse(tmp_path / "out" / "junit.xml").getroot()
     assert (suite.get("tests"), suite.get("failures"), len(suite.findall("*/failure"))) == ("2", "1", 1)
     assert [path.name for path in tmp_path.glob("nightly/*/")] == [report["night"]]
@@ -86,7 +87,7 @@ def test_a_night_passes_the_shipped_student_and_fails_one_that_learnt_nothing(tm
 
 
 def test_the_baseline_moves_on_request_and_a_champion_that_no_longer_matches_it_is_a_regression(tmp_path):
-    (idle := tmp_path / "idle.safetensors").write_bytes(dump_policy(Teacher(), {}))
+    (idle := tmp_path / "idle.safetensors").write_bytes(dump_policy(Teacher(TEACHER_TERMS), {}))
     scoring = ["nightly.train=false", f"candidate={idle}"]
     assert nightly(tmp_path, *scoring)[::2] == (1, {"champion": "passed", "candidate": "regression"})
     assert main(["promote", "profile=smoke", f"policy={idle}", f"home={tmp_path}"]) == 0
@@ -98,7 +99,7 @@ def test_the_baseline_moves_on_request_and_a_champion_that_no_longer_matches_it_
     assert nightly(tmp_path, *scoring)[::2] == (1, {"champion": "regression", "candidate": "passed"})
 
     (held,) = tmp_path.glob("artifacts/*/artifacts/policy.safetensors")
-    held.write_bytes(dump_policy(Teacher(), {}))
+    held.write_bytes(dump_policy(Teacher(TEACHER_TERMS), {}))
     status, report, _ = nightly(tmp_path, *scoring)
     assert status == 3 and "is damaged" in report["verdicts"][0]["message"]
 
@@ -117,5 +118,17 @@ def test_a_server_that_is_away_is_no_regression_and_shows_no_password(tmp_path, 
 def test_a_baseline_finds_its_robots_file_where_todays_settings_have_it():
     today = load_settings([f"robot.mjcf={ROBOT_FILE}"])
     own, usual = (Baseline("", "", words, 10, []) for words in (["robot.mjcf=moved.xml"], []))
-    assert own.cell("teacher", today, b"").world.robot.text
-    assert usual.cell("teacher", today, b"").world.robot == Design()
+    assert (own.settings(today, b"").robot.mjcf, usual.settings(today, b"").robot.mjcf) == (
+        str(ROBOT_FILE),
+        None,
+    )
+
+
+def test_a_champion_is_scored_in_its_own_world_and_compared_in_no_other_unasked(tmp_path, capsys):
+    assert main(["promote", "policy=carrier", "nightly.episodes=1", f"home={tmp_path}"]) == 0
+    status, report, _ = nightly(tmp_path, "nightly.train=false")
+    assert status == 0 and {name: each["task"] for name, each in report["scored"].items()} == {
+        "champion": "carry"
+    }
+    assert main(["nightly", f"home={tmp_path}"]) == 2
+    assert "the champion was trained with task=carry, grasp=contact" in capsys.readouterr().err

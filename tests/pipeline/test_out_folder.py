@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from aerograsp.pipeline.cli import main
-from aerograsp.pipeline.errors import BadInput
+from aerograsp.pipeline.core.errors import BadInput
 from aerograsp.pipeline.storage.out_folder import OutFolder
 from aerograsp.policies.files import shipped_policies
 
@@ -80,3 +80,9 @@ def test_a_policy_that_appears_while_a_command_works_is_kept(tmp_path):
     with pytest.raises(BadInput, match="another trained policy"):
         OutFolder(tmp_path).write("a.safetensors", student)
     assert (tmp_path / "a.safetensors").read_bytes() == teacher
+
+
+def test_a_file_of_the_users_beside_a_recorded_result_is_not_taken_for_part_of_it(tmp_path):
+    OutFolder(tmp_path).write("trace.csv", b"t,acquired,base_x,base_y\n")
+    (tmp_path / "video.mp4").write_text("mine")
+    assert main(["play", f"out={tmp_path}"]) == 2 and (tmp_path / "video.mp4").read_text() == "mine"

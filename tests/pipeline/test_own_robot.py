@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 import trimesh
 
-from aerograsp.envs.design import ROBOT_FILE, Design
-from aerograsp.envs.flight import hover_action
-from aerograsp.envs.robot import Robot
+from aerograsp.envs.mdp.actions import hover_action
+from aerograsp.envs.robot.design import ROBOT_FILE, Design
+from aerograsp.envs.robot.model import Robot
 from aerograsp.envs.single import GraspEnv
 from aerograsp.pipeline.cli import main
-from aerograsp.pipeline.cluster.luggage import with_files_in
-from aerograsp.pipeline.errors import BadInput
-from aerograsp.pipeline.evaluation.lookup import find_policy
+from aerograsp.pipeline.core.errors import BadInput
+from aerograsp.pipeline.jobs.job_files import with_files_in
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.robots import chosen_robot
-from aerograsp.pipeline.settings.worlds import scored_world
 from aerograsp.pipeline.training.scoring import score_episodes
+from helpers import policy_of
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HEXAROTOR, SMALL = EXAMPLES / "hexarotor.yaml", EXAMPLES / "small_quadrotor.yaml"
@@ -26,8 +26,8 @@ OCTOROTOR = ["robot.rotors.count=8", "robot.rotors.radius=0.08", "robot.rotors.t
 
 def successes(*words, count=4):
     settings = load_settings(words)
-    world = scored_world(settings, "nominal", with_cameras=True)
-    return score_episodes(find_policy(settings), world, 7, range(count))["success"].sum()
+    world = EnvConfigs.of(settings).scored("nominal", with_cameras=True)
+    return score_episodes(policy_of(settings), world, 7, range(count))["success"].sum()
 
 
 def test_the_default_numbers_describe_the_default_model():
@@ -47,14 +47,14 @@ def test_the_default_numbers_describe_the_default_model():
     ],
 )
 def test_a_robot_is_what_its_numbers_say_and_hovers(file, words, mass, rotors, thrust_n, ahead, opening):
-    env = GraspEnv(scored_world(load_settings(words, file), "nominal", with_cameras=False))
-    model = env.task.world.model
+    env = GraspEnv(EnvConfigs.of(load_settings(words, file)).scored("nominal", with_cameras=False))
+    model = env.simulation.world.model
     env.reset(seed=0)
-    env.task.world.base_qvel[0] = 0
-    start = env.task.now.state.base[0]
+    env.simulation.world.base_qvel[0] = 0
+    start = env.simulation.now.state.base[0]
     for _ in range(40):
         env.step(hover_action(rotors * thrust_n / (9.81 * mass)))
-    data = env.task.world.batch.get_data(0)
+    data = env.simulation.world.batch.get_data(0)
     assert model.body("base").subtreemass[0] == pytest.approx(mass)
     assert data.body("base").xpos == pytest.approx(start, abs=0.01)
     assert np.linalg.norm((data.site("tool").xpos - data.body("base").xpos)[:2]) == pytest.approx(
@@ -64,18 +64,20 @@ def test_a_robot_is_what_its_numbers_say_and_hovers(file, words, mass, rotors, t
     assert mujoco.mj_geomDistance(model, data, *fingers, 1, None) == pytest.approx(opening, abs=1e-4)
     for _ in range(20):
         env.step(np.array([1.0, 0, 0, 0, 0, 0, 0, 1]))
-    assert env.task.world.ctrl[0, env.task.world.robot.rotor_controls].max() == pytest.approx(thrust_n)
+    assert env.simulation.world.ctrl[0, env.simulation.world.robot.rotor_controls].max() == pytest.approx(
+        thrust_n
+    )
 
 
 def test_a_policy_refuses_another_interface_and_says_how():
     with pytest.raises(BadInput) as refusal:
-        find_policy(load_settings([], [HEXAROTOR]))
+        policy_of(load_settings([], [HEXAROTOR]))
     for part in ("thrust_to_weight is 2.34, not 2.6", "finger_opening_m is 0.12, not 0.104", "tool_point_m"):
         assert part in str(refusal.value)
     tilted = "robot.cameras.body.pitch_deg=35"
-    find_policy(load_settings([tilted, "policy=teacher"]))
+    policy_of(load_settings([tilted, "policy=teacher"]))
     with pytest.raises(BadInput, match=r"body_camera_yaw_and_pitch_deg is \[0, 35\], not \[0, 25\]"):
-        find_policy(load_settings([tilted]))
+        policy_of(load_settings([tilted]))
 
 
 def test_the_mixer_hides_the_rotor_layout_from_a_policy():
@@ -226,7 +228,7 @@ def test_a_mesh_of_the_robot_becomes_the_box_around_it(tmp_path):
 )
 def test_a_reversed_joint_or_an_upside_down_camera_is_another_interface(tmp_path, changes, named):
     with pytest.raises(BadInput, match=named):
-        find_policy(load_settings([own_mjcf(tmp_path, *changes)]))
+        policy_of(load_settings([own_mjcf(tmp_path, *changes)]))
 
 
 @pytest.mark.parametrize("command", ["check", "teacher", "pipeline", "nightly", "evaluate condition=dr"])

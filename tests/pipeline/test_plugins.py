@@ -4,12 +4,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from aerograsp.envs.flight import HOVER_ACTION
+from aerograsp.envs.mdp.actions import HOVER_ACTION
 from aerograsp.envs.vector import GraspVectorEnv
-from aerograsp.pipeline.errors import BadInput
-from aerograsp.pipeline.experiment.stage import Stage
+from aerograsp.pipeline.core.errors import BadInput
 from aerograsp.pipeline.settings.load import load_settings
-from aerograsp.pipeline.teacher.recipe import teacher_recipe
+from aerograsp.pipeline.stages.stage import Stage
+from aerograsp.pipeline.tune.plans import Recipes
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "own_task.yaml"
 IMPORTS = "import numpy as np\nfrom aerograsp.envs.plugins import Pose, potential, start, term\n"
@@ -22,14 +22,14 @@ def with_plugin(folder, source, *words):
 
 
 def test_the_examples_term_and_start_do_what_they_say_and_are_logged_by_name():
-    world = pickle.loads(pickle.dumps(teacher_recipe(load_settings([], [EXAMPLE]), "gentle").world))
+    world = pickle.loads(pickle.dumps(Recipes.of(load_settings([], [EXAMPLE])).teacher["gentle"].env_config))
     env = GraspVectorEnv(40, world)
     env.reset(seed=0)
-    offsets = env.task.now.state.tool - env.task.now.state.object
-    env.task.world.base_qvel[:, :3] = [0, 0.5, 0]
+    offsets = env.simulation.now.state.tool - env.simulation.now.state.object
+    env.simulation.world.base_qvel[:, :3] = [0, 0.5, 0]
     env.advance(np.tile(HOVER_ACTION, (40, 1)))
-    env.task.log.finish(np.arange(40), np.zeros(40, int))
-    log = env.task.log.drain()
+    env.simulation.log.finish(np.arange(40), np.zeros(40, int))
+    log = env.simulation.log.drain()
     above = offsets[log["start"] == "from_above"]
     assert 12 < len(above) < 28 and set(log["start"]) == {"normal", "from_above"}
     assert (above >= [-0.3, -0.1, 0.3]).all() and (above <= [-0.1, 0.1, 0.5]).all()
@@ -39,15 +39,15 @@ def test_the_examples_term_and_start_do_what_they_say_and_are_logged_by_name():
 def test_an_own_potential_pays_its_increase(tmp_path):
     source = "@potential\ndef height(now): return now.state.base[:, 2]"
     env = GraspVectorEnv(
-        1, teacher_recipe(with_plugin(tmp_path, source, "teacher.reward.height=3"), "full").world
+        1, Recipes.of(with_plugin(tmp_path, source, "teacher.reward.height=3")).teacher["full"].env_config
     )
     env.reset(seed=0)
-    before = env.task.now.state.base[0, 2]
+    before = env.simulation.now.state.base[0, 2]
     for _ in range(10):
         env.advance(np.array([[0.5, 0, 0, 0, 0, 0, 0, 1]]))
-    env.task.log.finish(np.arange(1), np.zeros(1, int))
-    assert env.task.log.drain()["reward/height"][0] == pytest.approx(
-        3 * (env.task.now.state.base[0, 2] - before)
+    env.simulation.log.finish(np.arange(1), np.zeros(1, int))
+    assert env.simulation.log.drain()["reward/height"][0] == pytest.approx(
+        3 * (env.simulation.now.state.base[0, 2] - before)
     )
 
 
@@ -57,7 +57,9 @@ def test_an_edit_trains_again_only_the_stages_that_use_the_plugin(tmp_path):
         settings = with_plugin(
             tmp_path, f"@term\ndef mine(now): return {value}", "teacher.stages.full.reward.mine=1"
         )
-        keys.append([Stage("teacher", n, 0, teacher_recipe(settings, n), {}).key for n in ("bridge", "full")])
+        keys.append(
+            [Stage("teacher", n, 0, Recipes.of(settings).teacher[n], {}).key for n in ("bridge", "full")]
+        )
     assert keys[0][0] == keys[1][0] and keys[0][1] != keys[1][1]
 
 

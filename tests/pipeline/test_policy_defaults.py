@@ -6,17 +6,18 @@ from dataclasses import asdict
 import pytest
 import trimesh
 
-from aerograsp.envs.design import ROBOT_FILE
-from aerograsp.envs.interface import interface_of
-from aerograsp.envs.robot import Robot
+from aerograsp.envs.robot.design import ROBOT_FILE
+from aerograsp.envs.robot.interface import interface_of
+from aerograsp.envs.robot.model import Robot
 from aerograsp.pipeline.cli import main
-from aerograsp.pipeline.errors import BadInput
-from aerograsp.pipeline.invocation import command_settings
+from aerograsp.pipeline.commands.invocation import resolve
+from aerograsp.pipeline.core.digests import as_record
+from aerograsp.pipeline.core.errors import BadInput
 from aerograsp.pipeline.nightly.baseline import Baseline
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.trained import embedded_files
-from aerograsp.pipeline.settings.worlds import scored_world
-from aerograsp.pipeline.teacher.recipe import teacher_recipe
+from aerograsp.pipeline.tune.plans import Recipes
 from aerograsp.policies.files import dump_policy, parse_policy, shipped_policies
 
 HEAVY = ["object.shape=can", "object.mass=0.3", "grasp=contact", "task=hold", "robot.masses.battery=0.9"]
@@ -24,16 +25,19 @@ HEAVY = ["object.shape=can", "object.mass=0.3", "grasp=contact", "task=hold", "r
 
 def trained_with(folder, *words, files=True):
     """The shipped teacher's weights, in a file that records training with these settings."""
-    recipe = teacher_recipe(load_settings(words), "full")
-    provenance = {"recipe": asdict(recipe), "interface": interface_of(Robot.of(recipe.world.robot), False)}
-    provenance |= {"files": embedded_files(recipe.world)} if files else {}
+    recipe = Recipes.of(load_settings(words)).teacher["full"]
+    provenance = {
+        "recipe": as_record(recipe),
+        "interface": interface_of(Robot.of(recipe.env_config.robot), False),
+    }
+    provenance |= {"files": embedded_files(recipe.env_config)} if files else {}
     teacher = parse_policy(shipped_policies()["teacher"].read_bytes())[0]
     (folder / "mine.safetensors").write_bytes(dump_policy(teacher, provenance))
     return f"policy={folder / 'mine.safetensors'}"
 
 
 def world_of(settings):
-    return asdict(scored_world(settings, "nominal", with_cameras=False))
+    return asdict(EnvConfigs.of(settings).scored("nominal", with_cameras=False))
 
 
 @pytest.mark.parametrize(
@@ -50,14 +54,12 @@ def world_of(settings):
 )
 @pytest.mark.parametrize("command", ["evaluate", "play", "promote"])
 def test_the_policy_supplies_the_world_that_it_was_trained_in(tmp_path, command, words):
-    assert world_of(command_settings(command, [trained_with(tmp_path, *words)])) == world_of(
-        load_settings(words)
-    )
+    assert world_of(resolve(command, [trained_with(tmp_path, *words)])[0]) == world_of(load_settings(words))
 
 
 @pytest.mark.parametrize(("name", "task"), [("generalist", "lift"), ("carrier", "carry")])
 def test_a_policy_that_was_trained_on_many_objects_supplies_none(name, task):
-    assert world_of(command_settings("evaluate", [f"policy={name}"])) == world_of(
+    assert world_of(resolve("evaluate", [f"policy={name}"])[0]) == world_of(
         load_settings(["grasp=contact", f"task={task}"])
     )
 
@@ -72,7 +74,7 @@ def test_a_policy_that_was_trained_on_many_objects_supplies_none(name, task):
     ],
 )
 def test_what_the_user_gives_wins(tmp_path, given, expected):
-    settings = command_settings("evaluate", [trained_with(tmp_path, *HEAVY), *given])
+    settings = resolve("evaluate", [trained_with(tmp_path, *HEAVY), *given])[0]
     assert world_of(settings) == world_of(load_settings(expected))
 
 
@@ -87,14 +89,15 @@ def test_a_policy_holds_its_mjcf_and_its_mesh_and_so_does_its_baseline(tmp_path)
     words = own_files(tmp_path)
     policy, expected = trained_with(tmp_path, *words), world_of(load_settings(words))
     (tmp_path / "part.stl").unlink(), (tmp_path / "robot.xml").unlink()
-    assert world_of(command_settings("evaluate", [policy])) == expected
+    assert world_of(resolve("evaluate", [policy])[0]) == expected
 
     out = [f"home={tmp_path}", f"out={tmp_path}"]
     assert main(["promote", policy, "nightly.episodes=1", "nightly.condition=nominal", *out]) == 0
     baseline = Baseline.parse((tmp_path / "teacher.json").read_bytes())
     assert "aerograsp-" not in str(baseline.words)  # the temporary folder of this process
-    cell = baseline.cell("teacher", load_settings(), (tmp_path / "mine.safetensors").read_bytes())
-    assert asdict(cell.world) == expected
+    assert (
+        world_of(baseline.settings(load_settings(), (tmp_path / "mine.safetensors").read_bytes())) == expected
+    )
 
 
 def test_a_policy_file_with_only_their_digests_asks_for_them(tmp_path):
@@ -102,10 +105,8 @@ def test_a_policy_file_with_only_their_digests_asks_for_them(tmp_path):
     policy = trained_with(tmp_path, *words, files=False)
     for given, missing in (([], "robot.mjcf="), ([robot], "object.mesh=")):
         with pytest.raises(BadInput, match=missing):
-            command_settings("evaluate", [policy, *given])
-    assert command_settings("export", [policy, robot]) and command_settings(
-        "evaluate", [policy, robot, *mesh]
-    )
+            resolve("evaluate", [policy, *given])[0]
+    assert resolve("export", [policy, robot])[0] and resolve("evaluate", [policy, robot, *mesh])[0]
 
 
 def test_an_export_has_the_thrust_of_the_robot_that_was_trained(tmp_path):

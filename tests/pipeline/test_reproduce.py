@@ -15,13 +15,13 @@ from mlflow import MlflowClient
 from nbclient import NotebookClient
 
 from aerograsp.pipeline.cli import main
-from aerograsp.pipeline.experiment.stage import Stage
 from aerograsp.pipeline.settings.changes import with_variant
 from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.stages.stage import Stage
 from aerograsp.pipeline.studies.analysis import Analysis
 from aerograsp.pipeline.studies.catalogue import SCANS_G, STUDIES
-from aerograsp.pipeline.teacher.recipe import teacher_recipe
 from aerograsp.pipeline.tracking.store import store_uri
+from aerograsp.pipeline.tune.plans import Recipes
 
 ROOT = Path(__file__).parents[2]
 AEROGRASP = str(Path(sys.executable).with_name("aerograsp"))
@@ -118,7 +118,7 @@ def test_an_export_of_other_settings_is_left_alone(home, tmp_path, capsys):
 )
 def test_a_failed_episode_replays_from_its_seed_and_index(home, tmp_path, monkeypatch, variant, test):
     monkeypatch.chdir(home)
-    monkeypatch.setattr("aerograsp.pipeline.commands.inspect.save_video", lambda folder: False)
+    monkeypatch.setattr("aerograsp.pipeline.commands.evaluate.save_video", lambda folder: False)
     analysis = Analysis(str(home))
     run_id = analysis.cells().query(f"variant == '{variant}' and test == '{test}'")["run_id"].item()
     failed = analysis.episodes(run_id).query("success == 0").iloc[-1]
@@ -149,7 +149,7 @@ def test_the_notebooks_run(home, monkeypatch, name, shown):
 
 
 def test_a_seed_that_fails_is_reported_as_failed_and_the_rest_as_missing(tmp_path):
-    direct = teacher_recipe(with_variant(load_settings(SMOKE), "variants/direct"), "approach")
+    direct = Recipes.of(with_variant(load_settings(SMOKE), "variants/direct")).teacher["approach"]
     damaged = tmp_path / Stage("teacher", "approach", 0, direct, {}).file("result.json")
     damaged.parent.mkdir(parents=True)
     damaged.write_text('{"version": 99}')

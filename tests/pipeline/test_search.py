@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
-from aerograsp.pipeline.errors import BadInput
-from aerograsp.pipeline.experiment.stage import Result
+from aerograsp.pipeline.core.errors import BadInput
 from aerograsp.pipeline.search.space import draw_trials
 from aerograsp.pipeline.search.trials import Trial, scheduler_for
 from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.stages.stage import Result
 from aerograsp.pipeline.tracking.store import store_uri
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -38,7 +38,7 @@ def test_draws_keep_to_their_ranges_and_repeat_with_the_seed():
     [
         ([], "one or more"),
         ([{"key": "object.mesh", "grid": ["a.stl"]}], "names files"),
-        ([{"key": "teacher.ppo.clip", "uniform": [0.1, 1e300]}], "lowest, highest"),
+        ([{"key": "teacher.ppo.clip", "uniform": [0.1, 1e300]}], r"below 2\^32"),
         ([{"key": "teacher.ppo.clp", "choice": [1]}], "did you mean 'clip'"),
         ([{"key": "teacher.ppo.clip"}], "just one of"),
         ([{"key": "teacher.ppo.clip", "loguniform": [0, 1]}], "lowest, highest"),
@@ -61,18 +61,18 @@ def test_asha_ends_the_trials_that_are_behind_at_the_second_stage(policy, key, t
     words = [space({"key": key, "grid": [5, 2, 8, 4]}), f"search.policy={policy}", "seeds=[0,1]"]
     settings, asked = load_settings(words), set()
 
-    def need(stage):
+    def request(stage):
         asked.add(stage.key)
-        epochs = stage.recipe.ppo.epochs if stage.package == "teacher" else stage.recipe.schedule.epochs
+        epochs = stage.recipe.ppo.epochs if stage.kind == "teacher" else stage.recipe.schedule.epochs
         quality = stage.parents["previous"].env_steps if "previous" in stage.parents else epochs
         return Result(
             "", [(0, {"validation/success": quality / 10 + stage.seed / 10})], [], stage.key, quality
         )
 
     trials = [Trial(str(i), *each) for i, each in enumerate(draw_trials(settings))]
-    scheduler = scheduler_for(trials, settings.search)
+    asha = scheduler_for(trials, settings.search)
     for trial in trials:
-        trial.advance(need, scheduler)
+        trial.advance(request, asha)
     assert [(len(each.scores), each.stopped) for each in trials] == [
         (4, False),
         (2, True),

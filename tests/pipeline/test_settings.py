@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from aerograsp.pipeline.cli import main
-from aerograsp.pipeline.errors import BadInput
-from aerograsp.pipeline.invocation import command_settings
+from aerograsp.pipeline.commands.invocation import resolve
+from aerograsp.pipeline.core.errors import BadInput
 from aerograsp.pipeline.settings.load import load_settings, read_user_file
-from aerograsp.pipeline.student.recipe import student_recipes
+from aerograsp.pipeline.tune.plans import Recipes
 
 ROOT = Path(__file__).parents[2]
 
@@ -84,7 +84,7 @@ ROOT = Path(__file__).parents[2]
         ("teacher teacher.curriculum=[mine] teacher.stages.mine.env_steps=9", ["mine.conditions"]),
         ("teacher plugins=[absent.py]", ["absent.py", "No such file"]),
         ("search", ["search.space"]),
-        ("evaluate task=juggle", ["juggle", "lift, hold"]),
+        ("evaluate task=juggle", ["juggle", "hold", "lift"]),
         ("teacher teacher.stages.full.task=juggle", ["teacher.stages.full.task", "juggle"]),
         ("reproduce reproduce.studies=[table9]", ["table9", "table2", "table2/direct"]),
         ("reproduce reproduce.studies=[payload/student/1]", ["seed of payload/student", "from: 0"]),
@@ -119,6 +119,13 @@ ROOT = Path(__file__).parents[2]
         ("ui out=x", ["ui does not read out"]),
         ("evaluate conditions.dr.gust_n=1", ["conditions.dr has no effect without condition=dr"]),
         ("evaluate shapes.can.mass=0.2", ["no effect without object.shape=can"]),
+        ("evaluate object.procedural.count=5", ["no effect without object.shape=procedural"]),
+        (
+            "nightly nightly.train=false object.mass=0.3",
+            ["object.mass has no effect with nightly.train=false"],
+        ),
+        ("nightly nightly.train=false candidate=student seeds=[4]", ["seeds has no effect"]),
+        ("nightly nightly.train=false candidate=generalist", ["champion was trained with grasp=latch"]),
         ("evaluate paper_protocol.worlds=2", ["no effect with protocol=episodes"]),
         ("evaluate protocol=paper episodes=2", ["episodes has no effect"]),
         ("evaluate policy=teacher cameras=[body]", ["cameras has no effect"]),
@@ -228,7 +235,7 @@ def test_ambiguous_or_oversized_files_are_refused(tmp_path, text, reason):
 
 def test_the_paper_profile_keeps_the_papers_schedule():
     settings = load_settings(["profile=paper"])
-    stages = student_recipes(settings).values()
+    stages = Recipes.of(settings).student.values()
     assert [stage.schedule.epochs for stage in stages] == [30, 12, 12, 12, 12, 12, 40]
     assert [set(stage.schedule.learning_rate) for stage in stages] == [{1e-4}] + 6 * [{5e-5}]
     assert [stage.teacher_share for stage in stages] == [1, 0.25, 0.15, 0.10, 0.05, 0.05, 0.05]
@@ -254,11 +261,11 @@ def test_a_name_of_the_users_stays_whole_in_files_and_words(tmp_path, name):
 
 def test_a_config_file_may_hold_keys_for_other_commands(tmp_path):
     (file := tmp_path / "mine.yaml").write_text("stage: bridge\nseeds: [3]\ncondition: dr\ndetach: true\n")
-    assert command_settings("teacher", [], [file]).stage == "bridge"
-    assert command_settings("pipeline", [], [file]).stage is None
-    assert not command_settings("evaluate", [], [file]).detach
+    assert resolve("teacher", [], [file])[0].stage == "bridge"
+    assert resolve("pipeline", [], [file])[0].stage is None
+    assert not resolve("evaluate", [], [file])[0].detach
     # Its training mixes have forced slips, which scoring with the latch never meets.
-    assert command_settings("evaluate", ["grasp=latch"], [ROOT / "conf/generalist.yaml"]).grasp == "latch"
+    assert resolve("evaluate", ["grasp=latch"], [ROOT / "conf/generalist.yaml"])[0].grasp == "latch"
 
 
 def mixes(tree, path=()):

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aerograsp.pipeline.errors import RunFailed, Setback, without_secrets
-from aerograsp.pipeline.outages import outlast
+from aerograsp.pipeline.core.errors import RetryableError, RunFailed, without_secrets
+from aerograsp.pipeline.core.retry import retry
 from aerograsp.pipeline.settings.addresses import bucket_address
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.storage.folder import Folder
@@ -20,7 +20,7 @@ def test_any_change_to_a_stored_file_is_found_and_the_file_is_kept_aside(tmp_pat
     at = draws.draw(st.integers(0, len(data) - 1))
     changed = draws.draw(st.sampled_from([data[:at], data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]]))
     (storage.root / "a/[b].csv").write_bytes(changed)
-    with pytest.raises(Setback, match="checksum"):
+    with pytest.raises(RetryableError, match="checksum"):
         storage.read("a/[b].csv")
     assert storage.names("") == ["a/[b].csv.damaged"] and storage.read("a/[b].csv.damaged") == changed
 
@@ -28,7 +28,7 @@ def test_any_change_to_a_stored_file_is_found_and_the_file_is_kept_aside(tmp_pat
 def test_a_file_from_before_checksums_opens_unless_it_cannot_be_parsed(tmp_path):
     (tmp_path / "whole").write_text("[1]"), (tmp_path / "half").write_text("[1")
     assert Folder(tmp_path).load("whole", json.loads) == [1]
-    with pytest.raises(Setback, match="half is damaged"):
+    with pytest.raises(RetryableError, match="half is damaged"):
         Folder(tmp_path).load("half", json.loads)
 
 
@@ -91,8 +91,8 @@ def test_an_outage_is_waited_out_and_any_other_error_is_not():
     def is_outage(error):
         return isinstance(error, ConnectionError)
 
-    assert outlast("it", 60, is_outage, failing(ConnectionError(), ConnectionError())) == "answer"
+    assert retry("it", 60, is_outage, failing(ConnectionError(), ConnectionError())) == "answer"
     with pytest.raises(KeyError):
-        outlast("it", 60, is_outage, failing(KeyError()))
+        retry("it", 60, is_outage, failing(KeyError()))
     with pytest.raises(RunFailed, match="cannot reach it: still down"):
-        outlast("it", 0, is_outage, failing(ConnectionError(), ConnectionError("still down")))
+        retry("it", 0, is_outage, failing(ConnectionError(), ConnectionError("still down")))

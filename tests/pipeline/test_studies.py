@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aerograsp.envs.config import Cylinder, EnvConfig, StartMix
+from aerograsp.envs.config import EnvConfig, StartMix
+from aerograsp.envs.objects.primitives import Cylinder
 from aerograsp.pipeline.cli import main
-from aerograsp.pipeline.cluster.luggage import with_files_in
 from aerograsp.pipeline.commands.report import read_export
-from aerograsp.pipeline.errors import BadInput
+from aerograsp.pipeline.core.errors import BadInput
 from aerograsp.pipeline.evaluation.probes import finger_depths, typical_failure
+from aerograsp.pipeline.jobs.job_files import with_files_in
 from aerograsp.pipeline.report.claims import claims
 from aerograsp.pipeline.report.comparisons import largest_payload
 from aerograsp.pipeline.report.lookup import Lookup
@@ -21,7 +22,6 @@ from aerograsp.pipeline.report.pages import markdown_page, report_files
 from aerograsp.pipeline.settings.changes import changes_from, with_variant
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.schema import TEACHER_STAGES
-from aerograsp.pipeline.student.recipe import student_recipes
 from aerograsp.pipeline.studies.catalogue import (
     PAYLOADS_G,
     SCANS_G,
@@ -32,10 +32,10 @@ from aerograsp.pipeline.studies.catalogue import (
     wanted_studies,
 )
 from aerograsp.pipeline.studies.findings import Finding, Findings, Measurement, Setup
-from aerograsp.pipeline.studies.ledger import Ledger
-from aerograsp.pipeline.teacher.recipe import teacher_recipe
-from aerograsp.pipeline.tracking.store import Store
+from aerograsp.pipeline.studies.tracker import StudyTracker
+from aerograsp.pipeline.tracking.store import MlflowStore
 from aerograsp.pipeline.training.rollout import Rollout
+from aerograsp.pipeline.tune.plans import Recipes
 from aerograsp.policies.files import parse_policy, shipped_policies, weights_digest
 
 ROOT = Path(__file__).parents[2]
@@ -57,22 +57,24 @@ def schedule(variant, seed, success_pct):
 def test_the_schedules_have_equal_budgets_and_ppo_settings_and_no_harder_reward(name):
     variant = with_variant(SETTINGS, f"variants/{name}")
     for stage in TEACHER_STAGES:
-        full, other = teacher_recipe(SETTINGS, stage), teacher_recipe(variant, stage)
-        assert replace(other, world=full.world) == full
-        eased = {term for term, weight in full.world.reward.items() if other.world.reward[term] != weight}
+        full, other = Recipes.of(SETTINGS).teacher[stage], Recipes.of(variant).teacher[stage]
+        assert replace(other, env_config=full.env_config) == full
+        eased = {
+            term for term, weight in full.env_config.reward.items() if other.env_config.reward[term] != weight
+        }
         assert eased <= ({"premature_closure"} if name == "two_stage" else set())
-        assert other.world.reward["premature_closure"] >= full.world.reward["premature_closure"]
+        assert other.env_config.reward["premature_closure"] >= full.env_config.reward["premature_closure"]
         if name.startswith("no_"):
-            assert other.world.starts == replace(full.world.starts, **{name.removeprefix("no_"): 0})
+            assert other.env_config.starts == replace(full.env_config.starts, **{name.removeprefix("no_"): 0})
         else:
-            assert replace(other.world.starts, bridge_reach=1) == StartMix()
-            assert other.world.rules.time_limit_steps >= full.world.rules.time_limit_steps
+            assert replace(other.env_config.starts, bridge_reach=1) == StartMix()
+            assert other.env_config.rules.time_limit_steps >= full.env_config.rules.time_limit_steps
 
 
 def test_the_paper_variant_is_the_paper_profiles_student_with_the_usual_teacher():
     variant = with_variant(SETTINGS, "paper_student")
     assert (variant.student, variant.teacher) == (load_settings(["profile=paper"]).student, SETTINGS.teacher)
-    assert sum(stage.schedule.frames for stage in student_recipes(variant).values()) == 322_560
+    assert sum(stage.schedule.frames for stage in Recipes.of(variant).student.values()) == 322_560
 
 
 def test_the_fast_variant_is_the_fast_student_under_the_paper_profile_too():
@@ -140,7 +142,7 @@ def test_the_film_is_of_the_commonest_failure_or_else_the_slowest_success(ends, 
 
 
 def test_finger_depth_is_how_far_a_finger_has_closed_past_the_cylinder():
-    world = Rollout(replace(teacher_recipe(SETTINGS, "full").world), 1, 0).env.task.world
+    world = Rollout(replace(Recipes.of(SETTINGS).teacher["full"].env_config), 1, 0).env.simulation.world
     world.base_qpos[0] = [*(world.object_qpos[0, :3] - world.robot.tool), 1, 0, 0, 0]
     world.qpos[0, world.robot.finger_qpos] = 0.052 - np.array([0.018, 0.025])
     assert finger_depths(world, [0])[0] == pytest.approx([0.002, -0.005], abs=1e-4)
@@ -151,7 +153,7 @@ def test_finger_depth_is_measured_against_the_object_that_each_world_drew():
         def items(self):
             return [*Cylinder(radius=0.02).items(), *Cylinder(radius=0.03).items()]
 
-    task = Rollout(EnvConfig(object=Two()), 8, 0).env.task
+    task = Rollout(EnvConfig(object=Two()), 8, 0).env.simulation
     world, drawn = task.world, task.objects.index
     world.base_qpos[:, :3], world.base_qpos[:, 3:] = world.object_qpos[:, :3] - world.robot.tool, [1, 0, 0, 0]
     world.qpos[:, world.robot.finger_qpos] = 0.052 - 0.028
@@ -188,15 +190,15 @@ def test_a_payload_passes_with_ninety_percent_in_all_and_eighty_five_on_each_see
 
 
 def test_the_ledger_keeps_setups_apart_and_shows_the_latest_of_each_seed(tmp_path):
-    ledger, other = (
-        Ledger(Store(replace(SETTINGS, home=str(tmp_path)))),
+    study_tracker, other = (
+        StudyTracker(MlflowStore(replace(SETTINGS, home=str(tmp_path)))),
         replace(SETUP, changes=["episodes=5"]),
     )
     for setup, success_pct in ((SETUP, 10), (SETUP, 20), (other, 30), (replace(SETUP, profile="smoke"), 40)):
-        ledger.record(setup, schedule("full", 0, success_pct))
-    ledger.record(SETUP, replace(schedule("full", 0, 50), tests={"dr": cell(50)}))  # stopped halfway
-    ledger.record(other, schedule("full", 1, 60))
-    found = [ledger.findings(SETUP), ledger.latest("fast"), ledger.latest("smoke")]
+        study_tracker.record(setup, schedule("full", 0, success_pct))
+    study_tracker.record(SETUP, replace(schedule("full", 0, 50), tests={"dr": cell(50)}))  # stopped halfway
+    study_tracker.record(other, schedule("full", 1, 60))
+    found = [study_tracker.findings(SETUP), study_tracker.latest("fast"), study_tracker.latest("smoke")]
     assert [[value.number for value in Lookup(each).each_seed("table2/full", "dr")] for each in found] == [
         [20, None],
         [30, 60],
@@ -205,13 +207,13 @@ def test_the_ledger_keeps_setups_apart_and_shows_the_latest_of_each_seed(tmp_pat
 
 
 def test_a_seed_that_fails_later_shows_as_failed_but_an_export_keeps_its_figures(tmp_path):
-    ledger = Ledger(Store(replace(SETTINGS, home=str(tmp_path))))
-    ledger.record(SETUP, schedule("full", 0, 10))
-    older = ledger.findings(SETUP)
-    ledger.record(SETUP, schedule("full", 0, 20))
-    newer = ledger.findings(SETUP)
-    ledger.record(SETUP, Finding(Entry("table2", "full", 0), "abc", {}, failure="out of memory"))
-    broken = ledger.findings(SETUP)
+    study_tracker = StudyTracker(MlflowStore(replace(SETTINGS, home=str(tmp_path))))
+    study_tracker.record(SETUP, schedule("full", 0, 10))
+    older = study_tracker.findings(SETUP)
+    study_tracker.record(SETUP, schedule("full", 0, 20))
+    newer = study_tracker.findings(SETUP)
+    study_tracker.record(SETUP, Finding(Entry("table2", "full", 0), "abc", {}, failure="out of memory"))
+    broken = study_tracker.findings(SETUP)
     merges = [broken, older.merged(newer), newer.merged(older), newer.merged(broken)]
     assert [Lookup(each).success("table2/full", "dr").text for each in merges] == ["failed", *["20.00"] * 3]
 
@@ -229,7 +231,7 @@ def test_users_text_stays_text_in_the_report(tmp_path):
     broken = Finding(Entry("table2", "full", 0), "abc", {}, failure=text)
     files = report_files(
         Findings.of(replace(SETUP, changes=[text]), [broken]),
-        Ledger(Store(replace(SETTINGS, home=str(tmp_path)))),
+        StudyTracker(MlflowStore(replace(SETTINGS, home=str(tmp_path)))),
         "",
     )
     page = files["report.html"].decode()

@@ -8,15 +8,15 @@ import pytest
 from mlflow import MlflowClient
 from sqlalchemy import Engine, event
 
-from aerograsp.pipeline.experiment.stage import Stage
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.schema import flatten
-from aerograsp.pipeline.teacher.recipe import teacher_recipe
-from aerograsp.pipeline.tracking.runs import Tracker
-from aerograsp.pipeline.tracking.store import Store, store_uri
+from aerograsp.pipeline.stages.stage import Stage
+from aerograsp.pipeline.tracking.runs import RunTracker
+from aerograsp.pipeline.tracking.store import MlflowStore, store_uri
+from aerograsp.pipeline.tune.plans import Recipes
 
 SETTINGS = load_settings(["profile=smoke"])
-RECIPE = teacher_recipe(SETTINGS, "approach")
+RECIPE = Recipes.of(SETTINGS).teacher["approach"]
 
 
 @pytest.fixture(scope="module")
@@ -25,11 +25,11 @@ def home(tmp_path_factory):
 
 
 def store(home):
-    return Store(replace(SETTINGS, home=str(home)))
+    return MlflowStore(replace(SETTINGS, home=str(home)))
 
 
 def report(home, stage, *histories):
-    tracker = Tracker(store(home), SETTINGS, "experiment")
+    tracker = RunTracker(store(home), SETTINGS, "experiment")
     tracker.start(stage)
     for losses in histories:
         tracker.log(stage, [(step, {"loss": loss}) for step, loss in enumerate(losses)])
@@ -72,7 +72,7 @@ def die_after_writes(writes, work):
 
 
 def test_a_kill_before_any_write_leaves_no_gap_and_no_repeat(home):
-    Tracker(store(home), SETTINGS, "experiment")
+    RunTracker(store(home), SETTINGS, "experiment")
     for writes in count():
         stage = Stage("teacher", "approach", 100 + writes, RECIPE, {})
         killed = die_after_writes(writes, lambda stage=stage: report(home, stage, [1.0], [1.0, 2.0]))
@@ -86,7 +86,10 @@ def test_a_kill_before_any_write_leaves_no_gap_and_no_repeat(home):
 
 
 def test_ctrl_c_within_a_write_takes_effect_after_it(home):
-    stage, tracker = Stage("teacher", "approach", 7, RECIPE, {}), Tracker(store(home), SETTINGS, "experiment")
+    stage, tracker = (
+        Stage("teacher", "approach", 7, RECIPE, {}),
+        RunTracker(store(home), SETTINGS, "experiment"),
+    )
     tracker.start(stage)
 
     def press(*_):
@@ -107,6 +110,6 @@ def test_ctrl_c_within_a_write_takes_effect_after_it(home):
 
 def test_a_table_published_again_adds_no_point(home):
     for _ in range(2):
-        tracker = Tracker(store(home), SETTINGS, "experiment")
+        tracker = RunTracker(store(home), SETTINGS, "experiment")
         tracker.publish({}, {"table3": 99.0})
     assert curve(home, tracker.run_id, "table3") == [99]

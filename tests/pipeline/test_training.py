@@ -8,15 +8,21 @@ import torch
 from aerograsp.envs.config import EnvConfig, Rules
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.storage.folder import Folder
-from aerograsp.pipeline.student.dataset import cut_into_sequences, epoch, sample_weights, write_shard
-from aerograsp.pipeline.student.recipe import student_recipes
-from aerograsp.pipeline.student.recorders import record_demonstrations
-from aerograsp.pipeline.teacher.recorders import record_experience
+from aerograsp.pipeline.training.distillation.collectors import collect_demonstrations
+from aerograsp.pipeline.training.distillation.dataset import (
+    cut_into_sequences,
+    epoch,
+    sample_weights,
+    write_shard,
+)
 from aerograsp.pipeline.training.perception import fit_perception
-from aerograsp.pipeline.training.rollout import Pilot, Rollout
+from aerograsp.pipeline.training.ppo.collectors import collect_experience
+from aerograsp.pipeline.training.rollout import Actor, Rollout
+from aerograsp.pipeline.tune.plans import Recipes
 from aerograsp.policies.files import parse_policy, shipped_policies
-from aerograsp.policies.student import Student
-from aerograsp.policies.teacher import Teacher
+from aerograsp.policies.networks.student import Student
+from aerograsp.policies.networks.teacher import Teacher
+from helpers import STUDENT_TERMS, TEACHER_TERMS
 
 SETTINGS = load_settings(["profile=smoke"])
 
@@ -26,9 +32,9 @@ def shipped(name):
 
 
 @torch.no_grad()
-def batches(recorder, policy, world, worlds=3, count=1):
+def batches(collector, policy, world, worlds=3, count=1):
     rollout = Rollout(world, worlds, seed=4)
-    stream = recorder(rollout, policy, torch.Generator().manual_seed(0))
+    stream = collector(rollout, policy, torch.Generator().manual_seed(0))
     return [next(stream) for _ in range(count)], rollout.episodes()
 
 
@@ -36,11 +42,11 @@ def batches(recorder, policy, world, worlds=3, count=1):
 def test_the_ppo_ratio_is_one_before_the_first_update_across_resets_and_batches(cached):
     teacher, world = shipped("teacher"), EnvConfig(rules=Rules(time_limit_steps=11))
     recorded, _ = batches(
-        partial(record_experience, ppo=SETTINGS.teacher.ppo, cached=cached), teacher, world, count=2
+        partial(collect_experience, ppo=SETTINGS.teacher.ppo, cached=cached), teacher, world, count=2
     )
     for batch in recorded:
         assert batch["starts"][:, 1:].any()
-        log_prob = teacher.distribution(teacher.replay(batch)).log_prob(batch["action"]).sum(dim=-1)
+        log_prob = teacher.distribution(teacher.unroll_batch(batch)).log_prob(batch["action"]).sum(dim=-1)
         torch.testing.assert_close(log_prob, batch["log_prob"], atol=2e-3, rtol=0)
 
 
@@ -48,11 +54,13 @@ def test_the_ppo_ratio_is_one_before_the_first_update_across_resets_and_batches(
 def test_timeout_bootstraps_from_the_final_observation_and_a_crash_does_not():
     teacher = shipped("teacher")
     ppo = replace(SETTINGS.teacher.ppo, rollout_steps=40, reward_scale=1, gamma=0.5)
-    record = partial(record_experience, ppo=ppo, cached=True)
+    record = partial(collect_experience, ppo=ppo, cached=True)
     (cut,), _ = batches(record, teacher, EnvConfig(rules=Rules(time_limit_steps=5), reward={"alive": 1}))
     (whole,), _ = batches(record, teacher, EnvConfig(reward={"alive": 1}))
     # Without the limit the same flight goes on, so its sixth step holds the final observation.
-    torch.testing.assert_close(cut["return"][:, 4], 1 + 0.5 * teacher.value(teacher.replay(whole))[:, 5])
+    torch.testing.assert_close(
+        cut["return"][:, 4], 1 + 0.5 * teacher.value(teacher.unroll_batch(whole))[:, 5]
+    )
 
     teacher.action_head.bias[1] = 50
     (crashed,), episodes = batches(record, teacher, EnvConfig(reward={"failure": -3}), worlds=1)
@@ -65,45 +73,46 @@ def test_the_student_is_blind_to_privileged_values():
     seen = rollout.env.observation
     blinded = seen | {name: np.full_like(seen[name], np.nan) for name in ("privileged", "surface")}
     actions = [
-        Pilot(shipped("student"), 2).act(observation, rollout.starts) for observation in (seen, blinded)
+        Actor(shipped("student"), 2).act(observation, rollout.episode_starts)
+        for observation in (seen, blinded)
     ]
     assert torch.equal(*actions)
 
 
 @pytest.fixture(scope="module")
-def flights():
-    recipe = student_recipes(SETTINGS)["bc"]
+def rollouts():
+    recipe = Recipes.of(SETTINGS).student["bc"]
     recipe = replace(recipe, imitation=replace(recipe.imitation, rollout_steps=256, action_noise=0))
-    record = partial(record_demonstrations, teacher=shipped("teacher"), recipe=recipe)
-    return batches(record, shipped("student"), recipe.world, worlds=4)[0][0]
+    record = partial(collect_demonstrations, teacher=shipped("teacher"), recipe=recipe)
+    return batches(record, shipped("student"), recipe.env_config, worlds=4)[0][0]
 
 
-def test_closure_labels_turn_on_shortly_before_acquisition(flights):
-    acquisition, first_label = flights["acquired"].int().argmax(dim=1), flights["close"].int().argmax(dim=1)
+def test_closure_labels_turn_on_shortly_before_acquisition(rollouts):
+    acquisition, first_label = rollouts["acquired"].int().argmax(dim=1), rollouts["close"].int().argmax(dim=1)
     assert (acquisition > 30).all()
     # The latch allows a moment of haste and a label does not, so now and then none comes ahead.
     lead = acquisition - first_label
     assert ((lead >= 0) & (lead < 40)).all() and lead.median() >= 3
-    assert flights["close"][flights["acquired"]].all()
+    assert rollouts["close"][rollouts["acquired"]].all()
 
 
 def test_the_teachers_share_decides_who_flies():
-    idle, teacher = Student(estimates=0), shipped("teacher")
+    idle, teacher = Student(STUDENT_TERMS, estimates=0), shipped("teacher")
     for share, succeeds in ((1, True), (0, False)):
-        recipe = student_recipes(SETTINGS)["bc"]
+        recipe = Recipes.of(SETTINGS).student["bc"]
         recipe = replace(recipe, teacher_share=share, imitation=replace(recipe.imitation, rollout_steps=350))
         _, episodes = batches(
-            partial(record_demonstrations, teacher=teacher, recipe=recipe), idle, recipe.world
+            partial(collect_demonstrations, teacher=teacher, recipe=recipe), idle, recipe.env_config
         )
         assert episodes["success"].any() == succeeds
 
 
 @torch.no_grad()
-def test_short_sequences_replay_as_the_whole_flight_does(flights):
+def test_short_sequences_replay_as_the_whole_flight_does(rollouts):
     student = shipped("student")
-    whole = student.replay(flights | {"memory": torch.zeros(4, 128)})
+    whole = student.unroll_batch(rollouts | {"memory": torch.zeros(4, 128)})
     torch.testing.assert_close(
-        student.replay(cut_into_sequences(flights, student, 32)).reshape(whole.shape),
+        student.unroll_batch(cut_into_sequences(rollouts, student, 32)).reshape(whole.shape),
         whole,
         atol=1e-4,
         rtol=0,
@@ -120,10 +129,10 @@ def test_sample_weights_stress_the_grasp_and_drop_unlabelled_steps():
     assert sample_weights(steps, imitation).tolist() == [1, 3, 2, 0]
 
 
-def test_an_epoch_meets_every_sequence_once_without_holding_every_shard(flights, tmp_path):
+def test_an_epoch_meets_every_sequence_once_without_holding_every_shard(rollouts, tmp_path):
     storage, keys = Folder(tmp_path), [f"shard-{i}" for i in range(20)]
     for i, key in enumerate(keys):
-        write_shard(storage, key, flights | {"number": 1024 * i + torch.arange(1024).reshape(4, 256)})
+        write_shard(storage, key, rollouts | {"number": 1024 * i + torch.arange(1024).reshape(4, 256)})
     parts = [
         batch["number"] for batch in epoch(storage, keys, shipped("student"), SETTINGS.student.imitation)
     ]
@@ -133,7 +142,10 @@ def test_an_epoch_meets_every_sequence_once_without_holding_every_shard(flights,
 
 def fitted(activity_weight):
     torch.manual_seed(0)
-    student, centres = Student.from_teacher(Teacher(), feeds_estimate=True), torch.randn(500, 3)
+    student, centres = (
+        Student.from_teacher(Teacher(TEACHER_TERMS), STUDENT_TERMS, feeds_estimate=True),
+        torch.randn(500, 3),
+    )
     frames = {
         "points": centres[:, None] + 0.05 * torch.randn(500, 4, 3),
         "valid": torch.ones(500, 4, dtype=torch.bool),

@@ -1,5 +1,3 @@
-from itertools import product
-
 import pytest
 import safetensors.torch
 import torch
@@ -12,38 +10,42 @@ from aerograsp.policies.files import (
     parse_policy,
     weights_digest,
 )
-from aerograsp.policies.student import Student
-from aerograsp.policies.teacher import Teacher
+from aerograsp.policies.networks.policy import InputTerm
+from aerograsp.policies.networks.student import Student
+from aerograsp.policies.networks.teacher import Teacher
+from helpers import STUDENT_TERMS, TEACHER_TERMS
+
+LEAN, GOAL = InputTerm("lean", "lean", 2, False), InputTerm("goal", "goal", 3, True)
 
 
 @pytest.mark.parametrize(
     "policy",
     [
-        *(Teacher(*flags) for flags in product([False, True], repeat=3)),
-        *map(Student, [0, 7, 10]),
-        Student(8, drift=True),
+        *(Teacher(TEACHER_TERMS + further) for further in ([], [LEAN], [LEAN, GOAL])),
+        *(Student([*STUDENT_TERMS, GOAL], estimates) for estimates in (0, 7, 10)),
+        Student(STUDENT_TERMS, 8, drift=True),
     ],
 )
 def test_a_policy_comes_back_with_its_normaliser_and_provenance(policy):
     policy.scale_points.centre[:] = 0.25
     loaded, provenance = parse_policy(dump_policy(policy, {"seed": 3}))
-    assert type(loaded) is type(policy) and provenance == {"seed": 3}
+    assert type(loaded) is type(policy) and loaded.terms == policy.terms and provenance == {"seed": 3}
     torch.testing.assert_close(loaded.state_dict(), policy.state_dict(), rtol=0, atol=0)
-    assert weights_digest(loaded) == weights_digest(policy) != weights_digest(Teacher())
+    assert weights_digest(loaded) == weights_digest(policy) != weights_digest(Teacher(TEACHER_TERMS))
 
 
-WEIGHTS = Teacher().state_dict()
-FACTS = {"provenance": {}}
+WEIGHTS = Teacher(TEACHER_TERMS).state_dict()
+FACTS = {"provenance": {}, "network": {"kind": "teacher", "terms": list(map(vars, TEACHER_TERMS))}}
 
 
 @pytest.mark.parametrize(
     ("data", "reason"),
     [
         (b"", "damaged"),
-        (dump_policy(Teacher(), {})[:-10], "damaged"),
+        (dump_policy(Teacher(TEACHER_TERMS), {})[:-10], "damaged"),
         (safetensors.torch.save(WEIGHTS), "damaged or not"),
         (pack(WEIGHTS, ("aerograsp.checkpoint", 1), FACTS), "aerograsp.checkpoint file"),
-        (pack(WEIGHTS, ("aerograsp.policy", 2), FACTS), "version 2"),
+        (pack(WEIGHTS, ("aerograsp.policy", 3), FACTS), "version 3"),
         (pack({**WEIGHTS, "log_std": torch.zeros(9)}, POLICY_FORMAT, FACTS), "neither"),
         (pack({**WEIGHTS, "log_std": torch.full([8], torch.nan)}, POLICY_FORMAT, FACTS), "not finite"),
     ],

@@ -3,9 +3,10 @@ import math
 import pytest
 import torch
 
-from aerograsp.policies.imitation import ImitationWeights, closure_labels, imitation_losses
-from aerograsp.policies.ppo import advantages, clipped_surrogate
-from aerograsp.policies.student import Student
+from aerograsp.policies.losses.imitation import ImitationWeights, closure_labels, imitation_losses
+from aerograsp.policies.losses.ppo import advantages, clipped_surrogate
+from aerograsp.policies.networks.student import Student
+from helpers import STUDENT_TERMS
 
 
 def flags(text):
@@ -53,7 +54,7 @@ def test_with_no_look_ahead_the_label_is_the_readiness_of_the_present_state():
 
 
 def test_the_losses_match_values_worked_by_hand():
-    student = Student(estimates=0, drift=True)
+    student = Student(STUDENT_TERMS, estimates=0, drift=True)
     for parameter in student.parameters():
         parameter.data.zero_()
     reference = torch.zeros(1, 4, 7)

@@ -3,11 +3,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aerograsp.policies.normaliser import Normaliser
-from aerograsp.policies.points import PointEncoder
-from aerograsp.policies.recurrence import run_gru
-from aerograsp.policies.student import Student
-from aerograsp.policies.teacher import Teacher
+from aerograsp.policies.networks.normaliser import Normaliser
+from aerograsp.policies.networks.points import PointEncoder
+from aerograsp.policies.networks.recurrence import run_gru
+from aerograsp.policies.networks.student import Student
+from aerograsp.policies.networks.teacher import Teacher
+from helpers import STUDENT_TERMS, TEACHER_TERMS
 
 
 def dense(encoder, points, valid):
@@ -53,7 +54,7 @@ def test_disconnecting_silent_units_leaves_the_features_of_those_points_as_they_
 
 @torch.no_grad()
 def test_the_teacher_closes_only_once_most_of_its_draws_would():
-    teacher = Teacher()
+    teacher = Teacher(TEACHER_TERMS)
     teacher.log_std[:] = torch.tensor(0.3).log()
     for mean, closes in ((-0.45, False), (-0.55, True)):  # 80% and 88% of the draws are below -0.2
         teacher.action_head.bias[:] = mean
@@ -71,14 +72,14 @@ def test_the_normaliser_scales_and_compresses():
 
 def test_memory_is_that_of_pytorchs_gru_begun_afresh_with_each_episode():
     torch.manual_seed(0)
-    teacher, gru = Teacher(), torch.nn.GRU(128, 128, batch_first=True)
+    teacher, gru = Teacher(TEACHER_TERMS), torch.nn.GRU(128, 128, batch_first=True)
     gru.load_state_dict({f"{name}_l0": value for name, value in teacher.gru.state_dict().items()})
     inputs, memory, starts = torch.randn(2, 9, 161), torch.randn(2, 128), torch.zeros(2, 9, dtype=torch.bool)
     starts[1, 4] = True
     fused = teacher.fusion(inputs)
     expected = gru(fused, memory[None])[0]
     expected[1, 4:] = gru(fused[1:, 4:])[0][0]
-    torch.testing.assert_close(teacher.recall(inputs, memory, starts), expected)
+    torch.testing.assert_close(teacher.unroll(inputs, memory, starts), expected)
 
 
 @given(st.integers(0, 1000), st.integers(1, 12))
@@ -97,23 +98,25 @@ def test_the_hand_written_gru_gradient_is_autograds(seed, steps):
 
 
 def test_the_networks_have_the_papers_sizes():
-    shapes = {name: tuple(value.shape) for name, value in Student(estimates=0).named_parameters()}
+    shapes = {
+        name: tuple(value.shape) for name, value in Student(STUDENT_TERMS, estimates=0).named_parameters()
+    }
     assert [shapes[f"encoder.{layer}.weight"] for layer in ("hidden.0", "hidden.2", "output")] == [
         (64, 3),
         (128, 64),
         (128, 128),
     ]
     assert (shapes["fusion.0.weight"], shapes["fusion.2.weight"]) == ((256, 128 + 36), (128, 256))
-    assert Teacher().fusion[0].in_features == 128 + 33
+    assert Teacher(TEACHER_TERMS).fusion[0].in_features == 128 + 33
 
 
 @pytest.mark.parametrize("feeds_estimate", [False, True])
 def test_a_new_student_acts_as_its_teacher_would_without_privileged_values(feeds_estimate):
     torch.manual_seed(1)
-    teacher = Teacher()
+    teacher = Teacher(TEACHER_TERMS)
     teacher.action_head.weight.data *= 4
     teacher.scale_proprioception.centre[:] = 0.3
-    student = Student.from_teacher(teacher, feeds_estimate)
+    student = Student.from_teacher(teacher, STUDENT_TERMS, feeds_estimate)
     body, points = torch.randn(50, 26), torch.randn(50, 64, 3)
     seen = student.perceive(
         {
@@ -126,8 +129,8 @@ def test_a_new_student_acts_as_its_teacher_would_without_privileged_values(feeds
     errors = student.estimator(seen) if feeds_estimate else torch.zeros(50, 7)
     known = teacher.perceive({"proprioception": body, "privileged": errors, "surface": points})
     first = torch.zeros(50, 128), torch.ones(50, 1, dtype=torch.bool)
-    expected = teacher.action_head(teacher.recall(known[:, None], *first))[:, 0]
-    action = student.act(student.recall(seen[:, None], *first))[:, 0]
+    expected = teacher.action_head(teacher.unroll(known[:, None], *first))[:, 0]
+    action = student.act(student.unroll(seen[:, None], *first))[:, 0]
     torch.testing.assert_close(action[:, :7], expected[:, :7].tanh())
     assert 0 < (expected[:, 7] < -0.2).sum() < 50
     assert torch.equal(action[:, 7], torch.where(expected[:, 7] < -0.2, -1.0, 1.0))
@@ -135,11 +138,11 @@ def test_a_new_student_acts_as_its_teacher_would_without_privileged_values(feeds
 
 def test_slow_units_fade_over_12_to_75_steps_and_change_nothing_until_they_are_trained():
     torch.manual_seed(2)
-    student = Student(estimates=0)
-    student.slow_down(5)
+    student = Student(STUDENT_TERMS, estimates=0)
+    student.add_slow_units(5)
     memory = torch.zeros(2, 128)
     memory[1, :5] = 1
-    empty, full = student.recall(torch.randn(1, 20, 164).expand(2, -1, -1), memory, torch.zeros(2, 20) > 0)
+    empty, full = student.unroll(torch.randn(1, 20, 164).expand(2, -1, -1), memory, torch.zeros(2, 20) > 0)
     kept = (full - empty)[-1]
     assert kept[[0, 4]].tolist() == pytest.approx([(12 / 13) ** 20, (75 / 76) ** 20], abs=1e-4)
     assert empty[-1, :5].abs().min() > 0 and not kept[5:].any()
@@ -148,6 +151,6 @@ def test_slow_units_fade_over_12_to_75_steps_and_change_nothing_until_they_are_t
 
 def test_the_estimate_ignores_velocities_and_previous_flight_actions():
     torch.manual_seed(0)
-    estimator, inputs = Student(estimates=7).estimator, torch.randn(164, requires_grad=True)
+    estimator, inputs = Student(STUDENT_TERMS, estimates=7).estimator, torch.randn(164, requires_grad=True)
     estimator(inputs).sum().backward()
     assert (inputs.grad == 0).nonzero()[:, 0].tolist() == [*range(6), *range(18, 25)]

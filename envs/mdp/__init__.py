@@ -1,0 +1,1 @@
+"""Actions, observations, rewards, terminations, resets and grasp models, for any task."""

@@ -1,0 +1,99 @@
+"""One row of facts for each finished episode."""
+
+import numpy as np
+
+from aerograsp.envs.sim.initial_state import InitialState
+from aerograsp.envs.terms import Moment
+from aerograsp.envs.utils.arrays import Array
+from aerograsp.envs.utils.constants import CONTROL_PERIOD_S
+from aerograsp.envs.utils.rng import EpisodeRng
+from aerograsp.envs.world import State
+
+from .gate import GATE_CONDITIONS
+from .terminations import SUCCESS, TERMINATIONS
+
+_EVENTS = ("close_time_s", "aperture_time_s", "acquire_time_s", "acquire_error_m", "acquire_speed_m_s")
+_COUNTS = ("episode", "start", "end", "acquired", "steps", "closures")
+_FINGERS_MOVED_M = 0.001
+
+
+class EpisodeLog:
+    def __init__(
+        self, rng: EpisodeRng, reward_names: list[str], start_kinds: list[str], task_columns: dict[str, Array]
+    ) -> None:
+        self._task_columns = task_columns
+        self._rng, self._start_kinds = rng, np.array(start_kinds)
+        blocked = [f"blocked/{name}" for name in GATE_CONDITIONS]
+        rewards = [f"reward/{name}" for name in reward_names]
+        self._names = [
+            *_COUNTS,
+            *task_columns,
+            "start_distance_m",
+            "yaw_deg",
+            "slip_m",
+            *_EVENTS,
+            *blocked,
+            *rewards,
+        ]
+        self._facts = np.zeros((len(self._names), len(rng.step)))
+        self._rows = dict(zip(self._names, self._facts, strict=True))
+        sums = len(self._names) - len(blocked) - len(rewards)
+        self._events = self._facts[sums - len(_EVENTS) : sums]
+        self._blocked, self._rewards = np.split(self._facts[sums:], [len(blocked)])
+        self._was_closing = np.zeros(len(rng.step), bool)
+        self._finished: list[Array] = []
+
+    def reset(self, worlds: Array, initial: InitialState, state: State) -> None:
+        self._facts[:, worlds] = self._was_closing[worlds] = 0
+        self._events[:, worlds] = np.nan
+        self._rows["episode"][worlds] = self._rng.episode[worlds]
+        self._rows["start"][worlds] = initial.kind
+        self._rows["start_distance_m"][worlds] = state.distance[worlds]
+        self._rows["yaw_deg"][worlds] = np.degrees(initial.object_yaw).round(6)
+
+    def record(self, now: Moment, rewards: Array) -> None:
+        rows, state, grasp = self._rows, now.state, now.grasp
+        time = self._rng.step * CONTROL_PERIOD_S
+        for name, happened, at in (
+            ("close_time_s", now.close_commanded, time - CONTROL_PERIOD_S),
+            ("aperture_time_s", state.fingers[:, 0] > _FINGERS_MOVED_M, time),
+        ):
+            np.copyto(rows[name], at, where=happened & np.isnan(rows[name]))
+        for name, value in (
+            ("acquire_time_s", time),
+            ("acquire_error_m", state.distance),
+            ("acquire_speed_m_s", state.relative_speed),
+        ):
+            np.copyto(rows[name], value, where=grasp.just_acquired)
+        np.copyto(rows["acquired"], 1, where=grasp.acquired)
+        rows["closures"] += grasp.closing & ~self._was_closing
+        self._was_closing = grasp.closing.copy()
+        np.maximum(rows["slip_m"], grasp.slip, out=rows["slip_m"])
+        self._blocked += ~grasp.gate.passed & (grasp.closing & ~grasp.acquired)
+        self._rewards += rewards
+
+    def finish(self, worlds: Array, termination: Array) -> None:
+        self._rows["end"][worlds] = termination[worlds]
+        for name, values in self._task_columns.items():
+            self._rows[name][worlds] = values[worlds]
+        self._rows["steps"][worlds] = self._rng.step[worlds]
+        self._finished.append(self._facts[:, worlds])
+
+    def drain(self) -> dict[str, Array]:
+        """The episodes finished since the last call, by column. An event that never came is NaN."""
+        facts = np.hstack([self._facts[:, :0], *self._finished])
+        self._finished = []
+        table = dict(zip(self._names, facts, strict=True))
+        counts = {name: table.pop(name).astype(int) for name in (*_COUNTS, *self._task_columns)}
+        return {
+            "seed": np.full(facts.shape[1], self._rng.seed),
+            "episode": counts["episode"],
+            "start": self._start_kinds[counts["start"]],
+            "end": np.array(TERMINATIONS)[counts["end"]],
+            "success": (counts["end"] == SUCCESS).astype(int),
+            "acquired": counts["acquired"],
+            "steps": counts["steps"],
+            **table,
+            **{name: counts[name] for name in self._task_columns},
+            "closures": counts["closures"],
+        }

@@ -1,0 +1,67 @@
+"""What a task must define. Each task is a subclass in envs/tasks, and the rest of the env serves them all."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import mujoco
+
+from aerograsp.envs.objects.episode_objects import Objects
+from aerograsp.envs.utils.arrays import Array
+from aerograsp.envs.utils.rng import EpisodeRng
+from aerograsp.envs.world import State, World
+
+from .grasp import Grasp
+from .guidance import Guidance, LiftTarget, Waypoint
+from .observation_term import ObservationTerm
+
+TASKS: dict[str, type["Task"]] = {}
+
+
+class Task(ABC):
+    """One instance serves a batch of worlds. A subclass that sets `name` can be chosen as `task=NAME`."""
+
+    name: ClassVar[str]
+    time_limit_steps: ClassVar[int]
+    success_steps: ClassVar[int]
+    """How many steps in a row must meet the criterion."""
+    lift_target: ClassVar[LiftTarget]
+    observations: ClassVar[tuple[ObservationTerm, ...]] = ()
+    reward_terms: ClassVar[tuple[Callable[[Any], Array], ...]] = ()
+    """Functions of a `Moment`, like those in envs/terms.py. A recipe weights them by their names."""
+    potentials: ClassVar[tuple[Callable[[Any], Array], ...]] = ()
+    has_carrying_starts: ClassVar[bool] = False
+    sets_object_down: ClassVar[bool] = False
+    """If so, it needs a grasp model that can reopen, and objects that do not roll."""
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            TASKS[cls.name] = cls
+
+    def __init__(self, world: World, objects: Objects, rng: EpisodeRng) -> None:
+        self.world, self.objects, self.rng = world, objects, rng
+        self.episode_columns: dict[str, Array] = {}
+        """Integer arrays with a value for each world, which the episode table takes as an episode ends."""
+
+    @staticmethod  # noqa: B027
+    def extend_scene(spec: mujoco.MjSpec) -> None:
+        """Add the task's own bodies to the scene before it is compiled."""
+
+    def reset(self, worlds: Array, table_height: Array) -> None:  # noqa: B027
+        """Begin an episode in these worlds. This is called before their initial state is drawn."""
+
+    def carrying_position(self, worlds: Array, picked_up_at: Array, progress: Array) -> Array:
+        """Return the object's x and y in a `carrying` start. `progress` is uniform from 0 to 1."""
+        return picked_up_at
+
+    @abstractmethod
+    def waypoint(self, state: State, grasp: Grasp) -> Waypoint:
+        """Return where the teacher should go next, and whether the gripper should let go."""
+
+    @abstractmethod
+    def meets_criterion(self, state: State, grasp: Grasp, guidance: Guidance) -> Array:
+        """Return whether each world meets the criterion of success. This is called once a step."""
+
+    def failures(self, state: State, grasp: Grasp) -> dict[str, Array]:
+        """Return the worlds that fail in ways of the task's own, by the termination to record for them."""
+        return {}

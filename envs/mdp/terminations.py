@@ -1,0 +1,63 @@
+"""How and when an episode ends."""
+
+import numpy as np
+
+from aerograsp.envs.config import Rules
+from aerograsp.envs.objects.episode_objects import Objects
+from aerograsp.envs.utils.arrays import Array
+from aerograsp.envs.utils.rng import EpisodeRng, Stream
+from aerograsp.envs.world import State
+
+from .grasp import Grasp
+from .guidance import Guidance
+from .task import Task
+
+# In order of precedence, should several come true at one step.
+TERMINATIONS = ("numerical", "crash", "table", "drop", "missed", "success", "timeout")
+SUCCESS, TIMEOUT = TERMINATIONS.index("success"), TERMINATIONS.index("timeout")
+RUNNING = len(TERMINATIONS)
+
+_TIPPED_RAD, _RANGE_M, _FALL_M = np.radians(45), 3.0, 0.02
+
+
+class Terminations:
+    def __init__(self, rng: EpisodeRng, objects: Objects, rules: Rules, task: Task) -> None:
+        self._rng, self._objects, self._rules, self._task = rng, objects, rules, task
+        self._time_limit = rules.time_limit_steps or task.time_limit_steps
+        count = len(rng.step)
+        self.criterion_met = np.zeros(count, bool)
+        self._steps_met, self._since_success, self._steps_past_success = np.zeros((3, count), int)
+        self._supported_at = np.zeros(count)
+
+    def reset(self, worlds: Array, state: State) -> None:
+        self._steps_met[worlds] = self._since_success[worlds] = self.criterion_met[worlds] = 0
+        self._supported_at[worlds] = state.object[worlds, 2]
+        holds_on = self._rng.uniform(worlds, Stream.HOLD, 1)[:, 0] < self._rules.hold_share
+        self._steps_past_success[worlds] = holds_on * self._rules.hold_steps
+
+    def compute(self, state: State, grasp: Grasp, guidance: Guidance) -> Array:
+        """Return each world's index into TERMINATIONS, or RUNNING."""
+        self.criterion_met = self._task.meets_criterion(state, grasp, guidance)
+        self._steps_met = (self._steps_met + 1) * self.criterion_met
+        reached = (
+            grasp.gate.ready if self._rules.approach_only else self._steps_met >= self._task.success_steps
+        )
+        self._since_success += (self._since_success > 0) | reached
+        height = state.object[:, 2]
+        self._supported_at = np.where(grasp.acquired, height, self._supported_at)
+        tipped = (state.object_frame[:, 2, 2] < np.cos(_TIPPED_RAD)) & ~self._objects.ball
+        ended = np.array(
+            [
+                state.diverged,
+                (state.tilt > _TIPPED_RAD) | state.touched_floor | (state.from_table > _RANGE_M),
+                state.touched_table,
+                tipped | (height < self._supported_at - _FALL_M),
+                grasp.missed,
+                self._since_success > self._steps_past_success,
+                (self._rng.step >= self._time_limit) & (self._since_success == 0),
+                np.ones(len(height), bool),
+            ]
+        )
+        for name, failed in self._task.failures(state, grasp).items():
+            ended[TERMINATIONS.index(name)] |= failed
+        return ended.argmax(axis=0)

@@ -1,0 +1,1 @@
+"""The objects to grasp: primitives, procedural objects and meshes."""

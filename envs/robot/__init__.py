@@ -1,0 +1,1 @@
+"""The robot: its description, its MuJoCo model and its interface to a policy."""

@@ -1,0 +1,128 @@
+"""What the controller and the task need to know of the robot, all of it derived from the model."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import mujoco
+import numpy as np
+
+from aerograsp.envs.utils.arrays import Array
+from aerograsp.envs.utils.constants import CAMERA_NAMES, NOMINAL_THRUST_TO_WEIGHT
+from aerograsp.envs.utils.geometry import reach
+
+from .design import ARM, FINGERS
+
+_USUAL_PIXELS = (424, 240)
+
+
+class RobotSource(Protocol):
+    """A dataclass whose fields decide its model."""
+
+    def spec(self) -> mujoco.MjSpec: ...
+
+
+@dataclass(frozen=True)
+class Optics:
+    """A pinhole that looks along its own -z, with x to the right and y up."""
+
+    position: Array
+    frame: Array
+    resolution: Array
+    focal: Array
+    """In pixels."""
+    blind_m: float
+
+
+def _optics(model: mujoco.MjModel, data: mujoco.MjData, camera: int) -> Optics:
+    stated, sensor = model.cam_resolution[camera], model.cam_sensorsize[camera]
+    resolution = stated.copy() if stated.min() > 1 else np.array(_USUAL_PIXELS)
+    if sensor.all():
+        focal = model.cam_intrinsic[camera, :2] / sensor * resolution
+    else:
+        focal = np.full(2, resolution[1] / 2 / np.tan(np.radians(model.cam_fovy[camera]) / 2))
+    pose = data.cam_xpos[camera].copy(), data.cam_xmat[camera].reshape(3, 3).copy()
+    return Optics(*pose, resolution, focal, float(model.cam_user[camera, :1].sum()))
+
+
+def _lowest(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> float:
+    # Uncompiled, since reading the settings should not wait for numba.
+    below = reach.py_func(model.geom_type[geom], model.geom_size[geom], data.geom_xmat[geom, 6:])
+    return data.geom_xpos[geom, 2] - below
+
+
+class Robot:
+    """Vectors are in the body frame, with the arm in its nominal pose."""
+
+    @classmethod
+    def of(cls, source: RobotSource) -> "Robot":
+        return cls(source.spec().compile())
+
+    def __init__(self, model: mujoco.MjModel) -> None:
+        base = model.body("base").id
+        self.base_body = base
+        self.geoms = np.flatnonzero(model.body_rootid[model.geom_bodyid] == base)
+        self.rotor_controls = np.array(
+            [i for i in range(model.nu) if model.actuator(i).name.startswith("rotor")]
+        )
+        self.arm_controls = np.array([model.actuator(name).id for name in ARM])
+        self.finger_controls = np.array([model.actuator(name).id for name in FINGERS])
+        self.arm_qpos = np.array([model.joint(name).qposadr[0] for name in ARM])
+        self.finger_qpos = np.array([model.joint(name).qposadr[0] for name in FINGERS])
+
+        self.nominal_arm = model.numeric("nominal_arm").data.copy()
+        self.arm_limits = model.actuator_ctrlrange[self.arm_controls].T.copy()
+        self.open_width_m = float(model.numeric("open_width").data[0])
+        self.finger_stroke_m = float(model.actuator(FINGERS[0]).ctrlrange[1])
+        self.mass_kg = float(model.body_subtreemass[base])
+        self.gravity = float(-model.opt.gravity[2])
+
+        data = mujoco.MjData(model)
+        data.joint("base").qpos = [0, 0, 0, 1, 0, 0, 0]
+        data.qpos[self.arm_qpos] = self.nominal_arm
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_comPos(model, data)
+        mujoco.mj_camlight(model, data)
+        self.optics = {name: _optics(model, data, model.camera(name).id) for name in CAMERA_NAMES}
+        self.arm_axes = np.array([data.joint(name).xaxis for name in ARM])
+        self.arm_anchors = np.array([data.joint(name).xanchor for name in ARM])
+        self.tool_frame = data.site("tool").xmat.reshape(3, 3).copy()
+        self.tool = data.site("tool").xpos.copy()
+        self.depth_below_tool_m = float(self.tool[2] - min(_lowest(model, data, int(g)) for g in self.geoms))
+        self.centre_of_mass = data.subtree_com[base].copy()
+        # cinert is taken about the centre of mass of the whole tree; its first entries are the diagonal.
+        self.inertia = data.cinert[model.body_rootid == base, :3].sum(axis=0)
+
+        sites = model.actuator_trnid[self.rotor_controls, 0]
+        frames = data.site_xmat[sites].reshape(-1, 3, 3)
+        gear = model.actuator_gear[self.rotor_controls]
+        force, drag = (np.einsum("nij,nj->ni", frames, part) for part in (gear[:, :3], gear[:, 3:]))
+        torque = np.cross(data.site_xpos[sites] - self.centre_of_mass, force) + drag
+        self.mixer = np.linalg.pinv(np.column_stack([force[:, 2], torque]).T)
+        """Rotor controls from (collective thrust, torque about the centre of mass)."""
+        self.mean_lift = float(force[:, 2].mean())
+        """Newtons for each unit of a rotor's control."""
+        rated_n = model.actuator_ctrlrange[self.rotor_controls, 1] @ force[:, 2]
+        self.thrust_to_weight = float(rated_n / (self.mass_kg * self.gravity)) or NOMINAL_THRUST_TO_WEIGHT
+
+    @property
+    def rotor_limit(self) -> float:
+        """Each rotor's greatest control, at its rating."""
+        return self.thrust_to_weight * self.rotor_share
+
+    @property
+    def rotor_share(self) -> float:
+        """The control at which each rotor would carry an equal share of the weight."""
+        return self.mass_kg * self.gravity / len(self.mixer) / self.mean_lift
+
+    def hover_margin(self, payload_kg: float, strength: float = 1) -> float:
+        """The share of its thrust that the busiest rotor has left, or 0 if it cannot hover."""
+        throttles = self.hover_throttles(payload_kg) / strength
+        return max(1 - throttles.max(), 0) * (throttles.min() > 0)
+
+    def hover_throttles(self, payload_kg: float) -> Array:
+        """From 0 to 1 if it can hover with this at the tool point."""
+        forward, left, _ = self.tool - self.centre_of_mass
+        wrench = self.gravity * np.array(
+            [self.mass_kg + payload_kg, payload_kg * left, -payload_kg * forward, 0]
+        )
+        return self.mixer @ wrench / self.rotor_limit

@@ -1,0 +1,1 @@
+"""The depth cameras and their faults."""

@@ -1,0 +1,109 @@
+"""Each episode's own physical and sensor parameters."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+
+import numpy as np
+
+from aerograsp.conf import setting
+from aerograsp.envs.utils.arrays import Array
+from aerograsp.envs.utils.constants import CONTROL_PERIOD_S, NOMINAL_THRUST_TO_WEIGHT, TABLE_HEIGHT_M
+from aerograsp.envs.utils.rng import EpisodeRng, Stream, choose
+
+from .scene import HIGHEST_TABLE_M
+
+BLACKOUT_PERIOD_STEPS = 100
+
+
+@dataclass
+class Condition:
+    """The physics and sensor faults of an episode. A range is drawn uniformly once an episode."""
+
+    thrust_to_weight: tuple[float, float] = setting((NOMINAL_THRUST_TO_WEIGHT,) * 2, above=0, is_range=True)
+    """The default robot's ratio. Another robot's is in proportion to its rotors' rating."""
+    thrust_alpha: tuple[float, float] = setting((0.36, 0.36), above=0, at_most=1, is_range=True)
+    """The share of its way to the command that thrust goes in a step."""
+    rate_alpha: tuple[float, float] = setting((0.48, 0.48), above=0, at_most=1, is_range=True)
+    """The share of its way to the command that the rate set-point goes in a step."""
+    delay_steps: tuple[int, int] = setting((1, 1), at_most=50, is_range=True)
+    """The delay of every action."""
+    friction: tuple[float, float] = setting((0.8, 0.8), is_range=True)
+    """The object's coefficient of friction."""
+    thrust_noise: float = 0.0
+    """The standard deviation of the thrust at each step, as a share of it."""
+    velocity_noise_m_s: float = 0.0
+    """The standard deviation of the measured velocity. Each episode also has a bias of half that spread."""
+    rate_noise_rad_s: float = 0.0
+    """The standard deviation of the measured body rate, with a bias likewise."""
+    gravity_noise: float = 0.0
+    """The standard deviation of the measured gravity vector, with a bias likewise."""
+    mount_error_m: float = 0.0
+    """The greatest error in a camera's position along each axis."""
+    mount_error_deg: float = 0.0
+    """The greatest error in a camera's direction about each axis."""
+    focal_error: float = setting(0.0, at_most=1)
+    """The greatest error in a camera's focal length, as a share of it."""
+    depth_noise_m: float = 0.0
+    """The constant part of the standard deviation of depth."""
+    depth_noise_per_m2: float = 0.0
+    """The part of that standard deviation that grows with the square of the depth."""
+    points_lost: float = setting(0.0, at_most=1)
+    """The share of points that are lost."""
+    frames_lost: float = setting(0.0, at_most=1)
+    """The share of frames that are lost."""
+    latency_steps: tuple[int, int] = setting((0, 0), at_most=50, is_range=True)
+    """The delay of each frame."""
+    stray_points: float = setting(0.0, at_most=1)
+    """The share of points that lie on the table or on another object."""
+    mask_shift_px: float = 0.0
+    """How far each frame's mask lies to a random side."""
+    camera_hz: float = setting(1 / CONTROL_PERIOD_S, above=0, at_most=1 / CONTROL_PERIOD_S)
+    """The cameras' frame rate."""
+    blackout_s: float = setting(0.0, at_most=BLACKOUT_PERIOD_STEPS * CONTROL_PERIOD_S)
+    """How long both cameras give empty frames, once in every 2 s."""
+    gust_n: float = 0.0
+    """The force that pushes the base for half of every second."""
+    velocity_drift_m_s: float = 0.0
+    """The standard deviation, after one second, of the random walk of the velocity's bias."""
+    altitude_noise_m: float = 0.0
+    """The standard deviation of the measured altitude."""
+    table_height_m: tuple[float, float] = setting(
+        (TABLE_HEIGHT_M,) * 2, above=0, at_most=HIGHEST_TABLE_M, is_range=True
+    )
+    """The height of the table."""
+    forced_misses: float = setting(0.0, at_most=1)
+    """The share of episodes in which the gripper is made to shut short of the object."""
+    forced_slips: float = setting(0.0, at_most=1)
+    """The share of episodes in which the object has no friction from its acquisition until it is lost."""
+
+
+_NAMES = [field.name for field in fields(Condition)]
+_COUNTS = np.array([name.endswith("_steps") for name in _NAMES])
+
+
+class EpisodeParameters:
+    """`parameters["thrust_alpha"]` is every world's current value of that field of Condition."""
+
+    def __init__(self, conditions: list[tuple[Condition, float]], rng: EpisodeRng) -> None:
+        self._rng = rng
+        self._odds = [odds for _, odds in conditions]
+        ranges = np.array(
+            [[np.broadcast_to(value, 2) for value in asdict(each).values()] for each, _ in conditions], float
+        )
+        self._low = ranges[..., 0]
+        self._span = ranges[..., 1] - self._low + _COUNTS
+        self._values = np.zeros((len(_NAMES), len(rng.step)))
+        self._rows = dict(zip(_NAMES, self._values, strict=True))
+
+    def __getitem__(self, name: str) -> Array:
+        return self._rows[name]
+
+    def always_zero(self, names: Sequence[str]) -> bool:
+        columns = [_NAMES.index(name) for name in names]
+        return not (self._low[:, columns].any() or self._span[:, columns].any())
+
+    def reset(self, worlds: Array) -> None:
+        draws = self._rng.uniform(worlds, Stream.CONDITION, 1 + len(_NAMES))
+        chosen = choose(self._odds, draws[:, 0])
+        values = self._low[chosen] + self._span[chosen] * draws[:, 1:]
+        self._values[:, worlds] = np.where(_COUNTS, np.floor(values), values).T

@@ -1,0 +1,36 @@
+"""The height of each world's table, and the footprints of any further tables that a task adds."""
+
+import numpy as np
+from mujoco.batch import Batch
+
+from aerograsp.envs.utils.arrays import Array, norm
+from aerograsp.envs.utils.constants import TABLE_HEIGHT_M
+
+from .scene import TABLE_HALF_SIZE_M
+
+
+class Tables:
+    """A further table is a child body of the first, so it has the same height and contact sensor."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch, model = batch, batch.model
+        self._body = model.body("table").id
+        self.geoms = np.flatnonzero(model.body_rootid[model.geom_bodyid] == self._body)
+        self.height = np.full(batch.nsim, TABLE_HEIGHT_M)
+        self.footprints = [(np.zeros((batch.nsim, 2)), TABLE_HALF_SIZE_M)]
+        """Each table's centre in every world, and its half size."""
+
+    def set_height(self, worlds: Array, height: Array) -> None:
+        """Call this before the worlds are reset, which is when MuJoCo works out where fixed bodies are."""
+        # A field that has a row for each world slows every step.
+        if (height != TABLE_HEIGHT_M).any() or self._batch.expanded("body_pos") is not None:
+            self._batch.expand("body_pos")[worlds, self._body, 2] = height - TABLE_HEIGHT_M
+        self.height[worlds] = height
+
+    def distance(self, points: Array) -> Array:
+        """Return the distance to the nearest table, taken as a block that stands on the floor."""
+        above = np.maximum(points[:, 2] - self.height, 0)
+        beside = [
+            norm(np.maximum(np.abs(points[:, :2] - centre) - half, 0)) for centre, half in self.footprints
+        ]
+        return np.hypot(np.minimum.reduce(beside), above)

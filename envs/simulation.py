@@ -1,0 +1,154 @@
+"""A task over a batch of worlds. `Simulation.step` is one step of the method, from top to bottom."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .config import EnvConfig
+from .mdp.actions import ACTIONS, CLOSE_BELOW, GRIPPER, FlightController, hover_action
+from .mdp.episode_log import EpisodeLog
+from .mdp.forced_failures import ForcedFailures
+from .mdp.grasp import GRASP_MODELS
+from .mdp.guidance import Guidance, Waypoint, guide, integrate_error
+from .mdp.gusts import Gusts
+from .mdp.observation_term import Readings
+from .mdp.observations import Observation, compute_observation, observation_terms
+from .mdp.resets import START_KINDS, draw_initial_state
+from .mdp.rewards import Reward
+from .mdp.terminations import SUCCESS, Terminations
+from .objects.episode_objects import Objects
+from .sensors.cameras import Camera
+from .sensors.state_estimator import StateEstimator
+from .sim.conditions import EpisodeParameters
+from .sim.scene import build_scene
+from .sim.variants import compile_variants
+from .tasks import TASKS
+from .terms import Moment
+from .utils.arrays import EVERY_WORLD, Array, Worlds
+from .utils.constants import CAMERA_NAMES
+from .utils.rng import EpisodeRng
+from .world import State, World
+
+
+class Simulation:
+    def __init__(self, config: EnvConfig, worlds: int, threads: int = 1) -> None:
+        self.config = config
+        task_type, grasp_model, items = TASKS[config.task], GRASP_MODELS[config.grasp], config.object.items()
+        scene = build_scene(items, config.timestep_s or grasp_model.timestep_s, config.robot)
+        task_type.extend_scene(scene)
+        grasp_model.prepare(scene)
+        self.world = world = World(compile_variants(scene, items), worlds, threads)
+        self.rng = rng = EpisodeRng(worlds)
+        self.objects = objects = Objects(items, config.yaws_deg, rng)
+        self.parameters = parameters = EpisodeParameters(config.conditions, rng)
+        self.task = task = task_type(world, objects, rng)
+        delay = max(condition.delay_steps[1] for condition, _ in config.conditions)
+        latency = max(condition.latency_steps[1] for condition, _ in config.conditions)
+        self.controller = FlightController(world, parameters, rng, delay)
+        self.gusts = Gusts(world, parameters, rng)
+        self.grasp = grasp_model(world, objects, config.rules)
+        self.forced_failures = ForcedFailures(world, parameters, rng)
+        self.estimator = StateEstimator(parameters, rng)
+        self.cameras = {name: Camera(name, world, objects, parameters, rng, latency) for name in CAMERA_NAMES}
+        if config.cameras:  # the batch fills only what has been bound before it steps
+            world.batch.bind("geom_xpos"), world.batch.bind("geom_xmat")
+        self.terminations = Terminations(rng, objects, config.rules, task)
+        self.reward = Reward(config.reward, worlds, task, config.plugins)
+        self.log = EpisodeLog(
+            rng, self.reward.names, [*START_KINDS, *config.starts.own], task.episode_columns
+        )
+        self.previous_action, self._integrated_error = np.zeros((worlds, ACTIONS)), np.zeros((worlds, 3))
+        self._observation_terms = observation_terms(config)
+        self.now: Moment
+
+    def reset(self, worlds: Array, episodes: Array) -> None:
+        config, robot = self.config, self.world.robot
+        self.rng.episode[worlds], self.rng.step[worlds] = episodes, 0
+        self.parameters.reset(worlds)
+        self.objects.reset(worlds)
+        self.world.set_objects(worlds, self.objects.index[worlds])
+        table_height = self.parameters["table_height_m"][worlds]
+        self.task.reset(worlds, table_height)
+        initial = draw_initial_state(worlds, self.rng, config, robot, self.objects, self.task, table_height)
+        self.forced_failures.reset(worlds, initial)
+        self.world.place(worlds, initial)
+        state = self.world.state()
+        self.controller.reset(worlds, initial)
+        self.grasp.reset(worlds, initial, state)
+        self.estimator.reset(worlds)
+        for camera in self.cameras.values():
+            camera.reset(worlds, state)
+        self.terminations.reset(worlds, state)
+        self.log.reset(worlds, initial, state)
+        self._integrated_error[worlds] = 0
+        # This is the nominal hover, since the true one would give the thrust-to-weight ratio away.
+        self.previous_action[worlds] = hover_action(robot.thrust_to_weight)
+        self.previous_action[worlds[initial.holding], GRIPPER] = -1
+        idle, no = np.zeros_like(self.previous_action), np.zeros_like(state.diverged)
+        self.now = Moment(
+            state, self.grasp, self._guide(state), robot, no, idle, self.terminations.criterion_met, no
+        )
+        self.reward.reset(worlds, self.now)
+
+    def step(self, action: Array) -> tuple[Array, Array]:
+        """Return the reward and the termination in each world."""
+        action = action.clip(-1, 1)
+        if np.isnan(action).any():
+            self.world.mark_diverged(np.isnan(action.sum(axis=1)))
+            action = np.nan_to_num(action)
+        self.forced_failures.apply(action, self.now.state, self.grasp)
+        self.grasp.command(self.controller.command(action))
+        self.gusts.blow()
+        self.controller.fly()
+        self.rng.step += 1
+
+        state, robot = self.world.state(), self.world.robot
+        self.grasp.update(state, self._in_view(state))
+        guidance = self._guide(state)
+        termination = self.terminations.compute(state, self.grasp, guidance)
+        close, change = action[:, GRIPPER] < CLOSE_BELOW, action - self.previous_action
+        met, failed = self.terminations.criterion_met, termination < SUCCESS
+        self.now = Moment(state, self.grasp, guidance, robot, close, change, met, failed)
+        rewards = self.reward.compute(self.now)
+
+        self.previous_action[:] = action
+        self.previous_action[:, GRIPPER] = np.where(close, -1, 1)  # so teacher and student report it alike
+        integrate_error(guidance)
+        self.estimator.drift()
+        self.log.record(self.now, rewards)
+        return rewards.sum(axis=0), termination
+
+    def observe(self, worlds: Worlds = EVERY_WORLD) -> Observation:
+        return compute_observation(self._observation_terms, Readings(self, worlds, self.now.guidance))
+
+    def observe_as_if_round(self) -> Observation:
+        """Return the teacher's own terms as they would be if the object had no side to turn to."""
+        guidance = self.now.guidance
+        straight = self._guide_along(self.now.state, guidance.waypoint, np.zeros_like(guidance.turn))
+        # The sideways part of the integral would give the turn away.
+        straight = replace(straight, integrated_error=straight.integrated_error * [1, 0, 1])
+        own = {key: terms for key, terms in self._observation_terms.items() if terms[0].reader == "teacher"}
+        return compute_observation(own, Readings(self, EVERY_WORLD, straight))
+
+    def labels(self) -> dict[str, Array]:
+        """Return the privileged values that supervise a student in the present state. It never reads them."""
+        return {
+            "age": self.rng.step,
+            "acquired": self.grasp.acquired,
+            "committed": self.grasp.committed,
+            "held_before_contact": self.grasp.ahead_of_fingers(self.now.state),
+            "release_due": self.now.guidance.waypoint.release_due,
+            "target_error": self.now.guidance.error.astype(np.float32),
+            "velocity_bias": self.estimator.velocity_bias.astype(np.float32),
+        }
+
+    def _guide(self, state: State) -> Guidance:
+        turn = self.objects.turn_to_go(state.object_frame, state.tool_frame)
+        return self._guide_along(state, self.task.waypoint(state, self.grasp), turn)
+
+    def _guide_along(self, state: State, waypoint: Waypoint, turn: Array) -> Guidance:
+        robot, target = self.world.robot, self.task.lift_target
+        return guide(state, self.grasp, robot, turn, target, waypoint, self._integrated_error)
+
+    def _in_view(self, state: State) -> Array:
+        return np.logical_or.reduce([camera.sees(state.object) for camera in self.cameras.values()])

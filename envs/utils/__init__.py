@@ -1,0 +1,1 @@
+"""Batched arithmetic, geometry and random numbers, which know nothing of the task."""

@@ -1,0 +1,86 @@
+"""Random draws that depend on an episode's seed and index alone.
+
+Each draw is a hash of (seed, episode, stream, step), so it is the same whichever world runs the
+episode, whatever the other worlds do, and whichever other streams are read.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+from .arrays import Array, Worlds
+from .compiled import kernel
+
+
+class Stream(IntEnum):
+    START = 1
+    CONDITION = 2
+    BIAS = 3
+    HOLD = 4
+    THRUST = 5
+    IMU = 6
+    MOUNT = 7
+    PIXELS = 8
+    DEPTH = 9
+    LOSS = 10
+    OBJECT = 11
+    MASK = 12
+    NEIGHBOUR = 13
+    BLACKOUT = 14
+    GUST_TIME = 15
+    GUST_SIDE = 16
+    DRIFT = 17
+    ALTITUDE = 18
+    GOAL = 19
+    OWN_START = 20
+    FORCED_FAILURE = 21
+
+
+@kernel()
+def _absorb(key: np.uint64, value: int) -> np.uint64:
+    """Output number `value` of the SplitMix64 generator seeded with `key`."""
+    x = key + (np.uint64(value) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return x ^ (x >> np.uint64(31))
+
+
+@kernel()
+def _uniform(seed: int, episodes: Array, stream: int, steps: Array, count: int) -> Array:
+    draws = np.empty((len(episodes), count))
+    root = _absorb(np.uint64(0), seed)
+    for world in range(len(episodes)):
+        key = _absorb(_absorb(_absorb(root, episodes[world]), stream), steps[world])
+        for i in range(count):
+            draws[world, i] = (_absorb(key, i) >> np.uint64(11)) * 2.0**-53
+    return draws
+
+
+class EpisodeRng:
+    """Which episode each world is in, how far into it, and that moment's random numbers."""
+
+    def __init__(self, worlds: int) -> None:
+        self.seed = 0
+        self.episode = np.zeros(worlds, np.int64)
+        self.step = np.zeros(worlds, np.int64)
+
+    def uniform(self, worlds: Worlds, stream: Stream, count: int, every: int = 1) -> Array:
+        """The draws change after `every` steps."""
+        return _uniform(self.seed, self.episode[worlds], int(stream), self.step[worlds] // every, count)
+
+    def spell(self, worlds: Worlds, stream: Stream, steps: Array | int, every: int) -> Array:
+        """Whether this step is one of `steps` in a row, which come once in each period of `every`."""
+        first = np.floor((every - steps + 1) * self.uniform(worlds, stream, 1, every)[:, 0])
+        since = self.step[worlds] % every - first
+        return (since >= 0) & (since < steps)
+
+    def normal(self, worlds: Worlds, stream: Stream, count: int) -> Array:
+        """By the Box-Muller transform, in single precision, where NumPy's cosine is vectorised."""
+        draws = (1 - self.uniform(worlds, stream, 2 * count)).astype(np.float32)
+        return np.sqrt(-2 * np.log(draws[:, :count])) * np.cos(2 * np.pi * draws[:, count:])
+
+
+def choose(odds: list[float], draws: Array) -> Array:
+    """The index that each uniform draw picks."""
+    edges = np.cumsum(odds)
+    return edges.searchsorted(draws * edges[-1], side="right")

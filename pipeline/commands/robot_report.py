@@ -1,0 +1,84 @@
+"""A robot's measurements as the lines and the picture that `check` shows."""
+
+from dataclasses import replace
+from itertools import product
+
+import mujoco
+import numpy as np
+from matplotlib.figure import Figure
+
+from aerograsp.envs.config import EnvConfig
+from aerograsp.envs.simulation import Simulation
+from aerograsp.envs.single import GraspEnv
+from aerograsp.envs.utils.arrays import Array
+from aerograsp.envs.utils.constants import CONTROL_PERIOD_S, NOMINAL_THRUST_TO_WEIGHT
+from aerograsp.pipeline.settings.margins import heaviest_kg, table_clearance_m
+from aerograsp.pipeline.settings.measurements import (
+    RISEN,
+    STEP_RAD_S,
+    camera_views,
+    placed_at_grasp,
+    rate_responses,
+)
+
+
+def inspect_robot(env_config: EnvConfig, weakest_ratio: float) -> tuple[dict[str, str], Figure]:
+    """`weakest_ratio` is the least thrust-to-weight of a condition. A set of objects counts at its worst."""
+    env = GraspEnv(replace(env_config, cameras=["body", "wrist"], yaws_deg=[0]))
+    responses = rate_responses(env)
+    simulation, robot = placed_at_grasp(env), env.simulation.world.robot
+    views, payload = camera_views(simulation), heaviest_kg(env_config.object)
+    facts = {
+        "Mass": f"{robot.mass_kg:.2f} kg",
+        "Thrust-to-weight": f"{robot.thrust_to_weight:.2f}, from {len(robot.mixer)} rotors",
+    }
+    for name, load in (("Hover margin", 0), (f"Hover margin with {1000 * payload:.0f} g", payload)):
+        weakest = robot.hover_margin(load, weakest_ratio / NOMINAL_THRUST_TO_WEIGHT)
+        facts[name] = f"{robot.hover_margin(load):.0%}; with the weakest rotors of dr, {weakest:.0%}"
+    facts |= {f"Step in {axis} rate": _described(response) for axis, response in responses.items()}
+    facts["Reach"] = _reach(simulation, table_clearance_m(robot, env_config.object))
+    width = 1000 * simulation.objects.widest_grasp_m()
+    facts["Finger opening"] = f"{1000 * robot.open_width_m:.0f} mm, for an object of {width:.0f} mm"
+    for name, (_, mask) in views.items():
+        sees = "in" if simulation.cameras[name].sees(simulation.now.state.object)[0] else "out of"
+        facts[f"The {name} camera at the grasp"] = (
+            f"{mask.sum()} pixels of the object; grasp point {sees} view"
+        )
+    return facts, _picture(views, responses)
+
+
+def _described(response: Array) -> str:
+    rise_ms = 1000 * CONTROL_PERIOD_S * (response >= RISEN).argmax()
+    return f"{RISEN:.0%} in {rise_ms:.0f} ms; overshoot {max(response.max() - 1, 0):.0%}"
+
+
+def _reach(simulation: Simulation, clearance_m: float) -> str:
+    model, robot = simulation.world.model, simulation.world.robot
+    data, places = mujoco.MjData(model), []
+    data.joint("base").qpos = [0, 0, 0, 1, 0, 0, 0]
+    for angles in product(*(np.linspace(low, high, 13) for low, high in robot.arm_limits.T)):
+        data.qpos[robot.arm_qpos] = angles
+        mujoco.mj_kinematics(model, data)
+        places.append(data.site("tool").xpos[0])
+    ahead, _, up = robot.tool
+    return (
+        f"{ahead:.3f} m ahead ({min(places):.2f} to {max(places):.2f}) and {-up:.3f} m down;"
+        f" {1000 * clearance_m:.0f} mm above the table at the grasp"
+    )
+
+
+def _picture(views: dict[str, tuple[Array, Array]], responses: dict[str, Array]) -> Figure:
+    figure = Figure(figsize=(13, 3.2), layout="constrained")
+    *images, curves = figure.subplots(1, len(views) + 1)
+    for axis, (name, (depth, mask)) in zip(images, views.items(), strict=True):
+        axis.imshow(np.minimum(depth, 1), cmap="gray", vmin=-0.1, vmax=1)
+        axis.imshow(np.ma.masked_where(~mask, mask), cmap="winter", alpha=0.7)
+        axis.set(title=f"The {name} camera at the grasp (object in blue)", xticks=[], yticks=[])
+    for name, response in responses.items():
+        curves.plot(CONTROL_PERIOD_S * np.arange(len(response)), response, label=name)
+    curves.set(
+        title=f"Response to a step of {STEP_RAD_S} rad/s", xlabel="Time, s", ylabel="Share of the command"
+    )
+    curves.grid(alpha=0.3)
+    curves.legend()
+    return figure

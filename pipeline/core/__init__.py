@@ -1,0 +1,1 @@
+"""Errors, paths, retries and build information, which every layer uses."""

@@ -1,0 +1,22 @@
+"""The hashes that name stages and guard files."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from typing import Any
+
+# Stored files know these fields by other names.
+_STORED_NAMES = {"env_config": "world", "validation_env_config": "validation_world"}
+
+
+def checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def digest_of(value: Any) -> str:
+    return checksum(json.dumps(value, sort_keys=True).encode())[:16]
+
+
+def as_record(recipe: Any) -> dict[str, Any]:
+    """Return a recipe or a cell as plain data, as policy files and summaries store it."""
+    return {_STORED_NAMES.get(name, name): value for name, value in asdict(recipe).items()}

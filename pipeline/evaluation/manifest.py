@@ -1,0 +1,107 @@
+"""What a program must know to feed an exported policy and to obey it."""
+
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from aerograsp.envs.config import EnvConfig
+from aerograsp.envs.mdp.actions import CLOSE_BELOW, FULL_JOINT_SPEED_RAD_S, FULL_RATE_RAD_S, hover_action
+from aerograsp.envs.mdp.grasp import GRASP_MODELS
+from aerograsp.envs.mdp.observation_term import ObservationTerm
+from aerograsp.envs.mdp.observations import observation_terms
+from aerograsp.envs.robot.design import ARM
+from aerograsp.envs.robot.interface import interface_of
+from aerograsp.envs.robot.model import Robot
+from aerograsp.envs.sensors.cameras import SLOTS
+from aerograsp.envs.utils.constants import CONTROL_PERIOD_S
+from aerograsp.policies.files import weights_digest
+from aerograsp.policies.networks.policy import HIDDEN_SIZE, Policy
+from aerograsp.policies.onnx_export import OUTPUTS
+from aerograsp.policies.runtime import MANIFEST_FORMAT, training_envelope
+
+_TO_OPTICAL = np.diag([1, -1, -1])
+
+
+def manifest(policy: Policy, env_config: EnvConfig, trained_in: dict[str, Any]) -> dict[str, Any]:
+    """`trained_in` is the env config of the policy's last stage, as its file records it."""
+    model, terms = env_config.robot.spec().compile(), observation_terms(env_config)
+    robot = Robot(model)
+    hidden_state = {"name": "memory", "shape": [1, HIDDEN_SIZE], "type": "float32"}
+    hidden_state["unit"] = "0 at first, then the last next_memory"
+    facts = {
+        "format": MANIFEST_FORMAT[0],
+        "version": MANIFEST_FORMAT[1],
+        "policy": policy.kind,
+        "weights": weights_digest(policy),
+        "rate_hz": 1 / CONTROL_PERIOD_S,
+        "frames": {
+            "body": "x forward, y left, z up; every input is in it",
+            "camera": "x right, y down, z forward",
+        },
+        "inputs": [*(_input(key, terms[key]) for key in policy.reads), hidden_state],
+        "outputs": list(OUTPUTS),
+        "action": {
+            "order": ["thrust", "roll_rate", "pitch_rate", "yaw_rate", *ARM, "gripper"],
+            "meaning": "Each is from -1 to 1. Thrust is (1 + action) / 2 of the full thrust. The rates,"
+            " and the speeds of the joint targets, are the action times their scale. The gripper is -1"
+            " to close and 1 to open",
+            "full_thrust_n": robot.thrust_to_weight * robot.mass_kg * robot.gravity,
+            "body_rate_rad_s": FULL_RATE_RAD_S.tolist(),
+            "joint_speed_rad_s": FULL_JOINT_SPEED_RAD_S,
+            "joint_limits_rad": robot.arm_limits.T.tolist(),
+            "gripper_closes_below": CLOSE_BELOW,
+            "first_close_is_final": not GRASP_MODELS[env_config.grasp].can_reopen,
+            "hover": hover_action(robot.thrust_to_weight).tolist(),
+        },
+        "interface": interface_of(robot, policy.uses_cameras),
+        **_kinematics(model, robot),
+    }
+    return facts | {"envelope": training_envelope(facts, trained_in)}
+
+
+def _input(key: str, terms: list[ObservationTerm]) -> dict[str, Any]:
+    shape = [1, sum(term.shape[0] for term in terms), *terms[0].shape[1:]]
+    described = {"name": key, "shape": shape, "type": np.dtype(terms[0].dtype).name}
+    if not terms[0].group:
+        return described | {"unit": terms[0].unit}
+    return described | {
+        "parts": [{"name": term.name, "size": term.shape[0], "unit": term.unit} for term in terms]
+    }
+
+
+def _kinematics(model: mujoco.MjModel, robot: Robot) -> dict[str, Any]:
+    """In the body frame, with every joint at 0."""
+    data = mujoco.MjData(model)
+    data.joint("base").qpos, data.qpos[robot.arm_qpos] = [0, 0, 0, 1, 0, 0, 0], 0
+    mujoco.mj_fwdKinematics(model, data)
+    joints = [model.joint(name).id for name in ARM]
+
+    def placed(body: int, part: Any, axes: np.ndarray) -> dict[str, Any]:
+        carriers = []
+        while body:
+            carriers += [
+                i for i in reversed(range(model.njnt)) if model.jnt_bodyid[i] == body and i in joints
+            ]
+            body = model.body_parentid[body]
+        rotation = part.xmat.reshape(3, 3) @ axes
+        return {
+            "position_m": part.xpos.tolist(),
+            "rotation": rotation.tolist(),
+            "moved_by": list(map(joints.index, carriers)),
+        }
+
+    return {
+        "joints": [{"axis": data.xaxis[i].tolist(), "anchor_m": data.xanchor[i].tolist()} for i in joints],
+        "tool": placed(model.site("tool").bodyid[0], data.site("tool"), np.eye(3)),
+        "cameras": {
+            name: placed(model.camera(name).bodyid[0], data.camera(name), _TO_OPTICAL)
+            | {
+                "slots": SLOTS,
+                "blind_m": optics.blind_m,
+                "pixels": optics.resolution.tolist(),
+                "intrinsics": [*optics.focal.tolist(), *((optics.resolution - 1) / 2).tolist()],
+            }
+            for name, optics in robot.optics.items()
+        },
+    }

@@ -1,0 +1,58 @@
+"""A cell or a probe as a stage, flown by the same RLlib env runners as training."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+from aerograsp.pipeline.stages.stage import EPISODES_FILE, Progress, Result, StageJob, StageRun
+from aerograsp.pipeline.training import process_group
+from aerograsp.pipeline.training.runner import Runner, rllib_config
+
+from .cell import Cell
+from .summary import summarise
+
+
+class Evaluator(StageRun):
+    """A trial's workers share a cell's blocks of episodes. Rank 0 runs a probe alone."""
+
+    def __init__(self, job: StageJob) -> None:
+        super().__init__(job)
+        torch.set_num_threads(1)
+        self._scored = self.stage.parents["policy"]
+        config = rllib_config(self._scored.policy(self.storage), self.recipe.env_config, runners=0)
+        self._runner = Runner(config=config)
+        self._tables: list[pd.DataFrame] = []
+
+    def run_iteration(self) -> Progress:
+        return self._score_blocks(self.recipe) if isinstance(self.recipe, Cell) else self._probe()
+
+    def _score_blocks(self, cell: Cell) -> Progress:
+        """Score one block for each worker."""
+        blocks = cell.blocks()
+        own = process_group.my_share(blocks[len(self._tables) :][: process_group.size()])
+        scores = [partial(cell.score_block, seed=seed, episodes=episodes) for seed, episodes in own]
+        self._tables += process_group.gather([self._runner.evaluate(score) for score in scores])
+        if len(self._tables) < len(blocks):
+            return Progress(len(self._tables) / len(blocks), [])
+        episodes = pd.concat(self._tables, ignore_index=True)
+        return self._finish(summarise(episodes), {EPISODES_FILE: episodes.to_csv(index=False).encode()})
+
+    def _probe(self) -> Progress:
+        if not process_group.is_rank_zero():
+            return Progress(1, [])
+        with tempfile.TemporaryDirectory() as folder:
+            figures = self._runner.evaluate(partial(self.recipe.run, folder=Path(folder)))
+            return self._finish(
+                figures, {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
+            )
+
+    def _finish(self, figures: dict[str, float], files: dict[str, bytes]) -> Progress:
+        history = [(self._scored.env_steps, {f"test/{name}": value for name, value in figures.items()})]
+        if process_group.is_rank_zero():
+            for name, data in files.items():
+                self.storage.write(self.stage.file(name), data)
+            self.stage.finish(self.storage, Result(self.stage.folder, history, list(files)))
+        return Progress(1, history)

@@ -1,1 +1,0 @@
-"""Running stages as Tune jobs and tracking them in MLflow."""

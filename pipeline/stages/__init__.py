@@ -1,0 +1,1 @@
+"""A stage, its identity and its result."""

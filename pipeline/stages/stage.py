@@ -1,0 +1,196 @@
+"""A unit of work, its identity, and what it leaves behind."""
+
+import json
+import re
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from aerograsp.pipeline.core.build_info import commit, release
+from aerograsp.pipeline.core.digests import as_record, digest_of
+from aerograsp.pipeline.core.errors import RunFailed
+from aerograsp.pipeline.settings.schema import Resources
+from aerograsp.pipeline.storage.base import Storage
+from aerograsp.policies.files import parse_policy
+from aerograsp.policies.networks.policy import Policy
+
+from .identity import code_of, describe_differences, differences, stage_libraries
+
+RESULT_FORMAT_VERSION = 2
+# These parts of a recipe change no weight.
+_VALIDATION = ("validation", "validation_world")
+_NOT_IDENTITY = (*_VALIDATION, "checkpoints_per_validation")
+POLICY_FILE, RESULT_FILE, EPISODES_FILE = "policy.safetensors", "result.json", "episodes.csv"
+CHECKPOINT = "checkpoint"
+"""How the name of each begins."""
+
+Recipe = TypeVar("Recipe")
+History = list[tuple[int, dict[str, float]]]
+"""Metrics in the order in which they were made, each with its step."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """Written last, so that a stage which has one is whole."""
+
+    folder: str
+    history: History
+    files: list[str]
+    weights: str = ""
+    """The digest of its policy's weights."""
+    env_steps: int = 0
+    """Counted from the teacher's first stage, or the student's."""
+    shards: list[str] = field(default_factory=list)
+    """The keys of all the student's data so far."""
+
+    def policy(self, storage: Storage) -> Policy:
+        return storage.load(f"{self.folder}/{POLICY_FILE}", parse_policy)[0]
+
+    @property
+    def checkpoint(self) -> str:
+        """The key of its last."""
+        return next(f"{self.folder}/{name}" for name in self.files if name.startswith(CHECKPOINT))
+
+
+@dataclass(frozen=True)
+class Stage(Generic[Recipe]):
+    kind: str
+    """`teacher`, `student` or `evaluation`."""
+    name: str
+    seed: int
+    recipe: Recipe
+    """A dataclass with all the settings that the stage reads."""
+    parents: dict[str, Result]
+    label: str = ""
+    """It tells the stage from others of its name, and is no part of its identity."""
+    night: str = ""
+    """The nightly run that it belongs to. A night shares no stage with any other work."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.label} {self.kind}/{self.name} seed {self.seed}".lstrip()
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """Everything that went into the stage, as plain data. Its result and its policy store this."""
+        record = {
+            "stage": f"{self.kind}/{self.name}",
+            "seed": self.seed,
+            "recipe": as_record(self.recipe),
+            "parents": {role: parent.weights for role, parent in self.parents.items()},
+            "libraries": stage_libraries(),
+            "code": code_of(self.kind),
+        }
+        return json.loads(json.dumps(record | ({"night": self.night} if self.night else {})))
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """All that its weights, or its episodes, depend on. Stages with one identity are the same stage."""
+        recipe = {name: value for name, value in self.record["recipe"].items() if name not in _NOT_IDENTITY}
+        return self.record | {"recipe": recipe, "code": digest_of(self.record["code"])}
+
+    @cached_property
+    def key(self) -> str:
+        return digest_of(self.identity)
+
+    @property
+    def folder(self) -> str:
+        return f"stages/seed-{self.seed}/{self.kind}-{self.name}-{self.key}"
+
+    def file(self, name: str) -> str:
+        return f"{self.folder}/{name}"
+
+    def provenance(self) -> dict[str, Any]:
+        return {**self.identity, "recipe": self.record["recipe"], "commit": commit(), "aerograsp": release()}
+
+    def finish(self, storage: Storage, result: Result) -> None:
+        stored = {"version": RESULT_FORMAT_VERSION, **asdict(result), "record": self.record}
+        storage.write(self.file(RESULT_FILE), json.dumps(stored).encode())
+
+    def result(self, storage: Storage, any_validation: bool = False) -> Result | None:
+        """Return None until it has finished, if it has lost a file, or if it must be validated again."""
+        present = set(storage.names(self.folder))
+        if RESULT_FILE not in present:
+            return None
+        result, record = read_result(storage, self.file(RESULT_FILE))
+        validated = all(
+            record.get("recipe", {}).get(name) == self.record["recipe"].get(name) for name in _VALIDATION
+        )
+        return result if present.issuperset(result.files) and (validated or any_validation) else None
+
+    def reason_to_run_again(self, storage: Storage) -> str:
+        """Say how it differs from the most similar finished stage of its name and seed, if there is one."""
+        seed_folder, _, name = self.folder.removesuffix(self.key).rpartition("/")
+        found = []
+        for key in storage.names(seed_folder):
+            if re.fullmatch(rf"{re.escape(name)}[0-9a-f]+/{RESULT_FILE}", key):
+                with suppress(RunFailed):
+                    record = read_result(storage, f"{seed_folder}/{key}")[1]
+                    if key.startswith(f"{name}{self.key}/"):
+                        changed = differences(record, self.record)
+                        return (
+                            f"validating again, since {describe_differences(changed)} changed"
+                            if changed
+                            else ""
+                        )
+                    found.append(differences(record, self.record) if record else ["the release"])
+        return f"running again, since {describe_differences(min(found, key=len))} changed" if found else ""
+
+
+def read_result(storage: Storage, key: str) -> tuple[Result, dict[str, Any]]:
+    """Return a result and its stage's record. Format version 1 stored no record."""
+    stored = storage.load(key, json.loads)
+    try:
+        if (found := stored.pop("version")) not in range(1, RESULT_FORMAT_VERSION + 1):
+            raise ValueError(f"format version {found}")
+        record = stored.pop("record", {})
+        return Result(**stored), record
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise RunFailed(
+            f"cannot read {storage.location(key)} ({error}); delete it to redo the stage"
+        ) from error
+
+
+@dataclass(frozen=True)
+class StageJob(Generic[Recipe]):
+    """All that a process needs to run a stage."""
+
+    stage: Stage[Recipe]
+    storage: Storage
+    resources: Resources = field(
+        default_factory=lambda: Resources(learners=1, learner_cpus=1, learner_gpus=0, runners=0)
+    )
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What a stage reports after each iteration."""
+
+    share_done: float
+    history: History
+
+    @property
+    def done(self) -> bool:
+        return self.share_done == 1
+
+
+class StageRun(Iterator[Progress]):
+    """A stage under way in this process. Each `next` runs one iteration, and the last stores the result."""
+
+    def __init__(self, job: StageJob) -> None:
+        self.stage, self.recipe = job.stage, job.stage.recipe
+        self.storage, self.resources = job.storage, job.resources
+        self._done = False
+
+    @abstractmethod
+    def run_iteration(self) -> Progress: ...
+
+    def __next__(self) -> Progress:
+        if self._done:
+            raise StopIteration
+        progress = self.run_iteration()
+        self._done = progress.done
+        return progress

@@ -1,0 +1,67 @@
+"""The student's data: shards of labelled flights, read a few at a time as shuffled sequences."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from aerograsp.pipeline.settings.schema import Imitation
+from aerograsp.pipeline.storage.base import Storage
+from aerograsp.pipeline.training import process_group
+from aerograsp.policies.files import pack, unpack
+from aerograsp.policies.networks.policy import HIDDEN_SIZE, Policy, Tensors
+
+SHARD_FORMAT = ("aerograsp.shard", 1)
+_SHARDS_IN_MEMORY = 8
+
+
+def write_shard(storage: Storage, key: str, rollouts: Tensors) -> None:
+    storage.write(key, pack(rollouts, SHARD_FORMAT, {}))
+
+
+def read_shard(storage: Storage, key: str) -> dict[str, Tensor]:
+    return storage.load(key, lambda data: unpack(data, SHARD_FORMAT)[0])
+
+
+def sample_weights(rollouts: Tensors, imitation: Imitation) -> Tensor:
+    near = rollouts["target_error"].norm(dim=-1) < imitation.near_m
+    weight = torch.where(
+        rollouts["acquired"], imitation.acquired_weight, torch.where(near, imitation.near_weight, 1.0)
+    )
+    return weight * rollouts["labelled"]
+
+
+@torch.no_grad()
+def cut_into_sequences(rollouts: Tensors, policy: Policy, steps: int) -> dict[str, Tensor]:
+    """Short rows, each with the memory that the policy, as it is now, would begin it with."""
+    device = policy.gru.weight_hh.device
+    worlds, length = rollouts["starts"].shape
+    hidden_states = [torch.zeros(worlds, HIDDEN_SIZE, device=device)]
+    for first in range(0, length - steps, steps):
+        part = {name: values[:, first : first + steps].to(device) for name, values in rollouts.items()}
+        hidden_states.append(policy.unroll_batch(part | {"memory": hidden_states[-1]})[:, -1])
+    rows = {name: values.reshape(-1, steps, *values.shape[2:]) for name, values in rollouts.items()}
+    return rows | {"memory": torch.stack(hidden_states, dim=1).flatten(0, 1).cpu()}
+
+
+def _own_rollouts(rollouts: Tensors) -> dict[str, Tensor]:
+    """All the learners draw the same order, so no two take the same flight."""
+    count = len(rollouts["starts"])
+    rows = torch.randperm(count)[process_group.rank() :: process_group.size()][: process_group.part(count)]
+    return {name: values[rows] for name, values in rollouts.items()}
+
+
+def epoch(
+    storage: Storage, shards: list[str], policy: Policy, imitation: Imitation
+) -> Iterator[dict[str, Tensor]]:
+    """Every sequence once over all the learners, in shuffled batches of a bounded size."""
+    for group in torch.randperm(len(shards)).tensor_split(-(-len(shards) // _SHARDS_IN_MEMORY)):
+        parts = [
+            cut_into_sequences(
+                _own_rollouts(read_shard(storage, shards[i])), policy, imitation.sequence_steps
+            )
+            for i in group
+        ]
+        order = torch.randperm(sum(len(part["starts"]) for part in parts))
+        rows = {name: torch.cat([part.pop(name) for part in parts])[order] for name in list(parts[0])}
+        yield rows | {"weight": sample_weights(rows, imitation)}

@@ -1,0 +1,60 @@
+"""Everything that decides the outcome of one student stage."""
+
+from dataclasses import dataclass
+
+from aerograsp.envs.config import EnvConfig, StartMix
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
+from aerograsp.pipeline.settings.schema import (
+    Imitation,
+    PerceptionFit,
+    StudentSettings,
+    StudentStage,
+    Validation,
+)
+from aerograsp.pipeline.training.inputs import input_terms
+from aerograsp.policies.networks.student import Student
+
+
+@dataclass(frozen=True)
+class StudentRecipe:
+    env_config: EnvConfig
+    schedule: StudentStage
+    teacher_share: float
+    """The chance, at each step of collection, that the teacher's action is the one flown."""
+    imitation: Imitation
+    estimates: int
+    perception: PerceptionFit
+    validation: Validation
+    validation_env_config: EnvConfig
+
+    def network(self) -> Student:
+        return Student(input_terms(self.env_config, "student"), self.estimates, self.imitation.loss.drift > 0)
+
+
+def student_recipes(
+    student: StudentSettings, validation: Validation, env_configs: EnvConfigs, teacher_errors: int
+) -> dict[str, StudentRecipe]:
+    """Return each stage's recipe, in order. `teacher_errors` is the width of the teacher's own terms."""
+    rounds = {
+        f"dagger{i}": (student.dagger, share) for i, share in enumerate(student.dagger_teacher_shares, 1)
+    }
+    stages = {
+        "bc": (student.bc, 1.0),
+        **rounds,
+        "consolidation": (student.consolidation, student.consolidation_teacher_share),
+    }
+    return {
+        name: StudentRecipe(
+            env_config=env_configs.training(
+                schedule.conditions, StartMix(), student.rules, with_cameras=True
+            ),
+            schedule=schedule,
+            teacher_share=share,
+            imitation=student.imitation,
+            estimates=teacher_errors if student.imitation.feed_estimate else 0,
+            perception=student.perception,
+            validation=validation,
+            validation_env_config=env_configs.validation("dr_camera", with_cameras=True),
+        )
+        for name, (schedule, share) in stages.items()
+    }

@@ -1,0 +1,48 @@
+"""A policy's input terms and normalisers, from the env's table of observation terms."""
+
+from collections.abc import Collection
+
+import numpy as np
+import torch
+
+from aerograsp.envs.config import EnvConfig
+from aerograsp.envs.mdp.observation_term import ObservationTerm
+from aerograsp.envs.mdp.observations import observation_terms
+from aerograsp.envs.robot.model import Robot
+from aerograsp.policies.networks.policy import InputTerm, Policy
+
+
+def input_terms(env_config: EnvConfig, reader: str, optional: Collection[str] = ()) -> list[InputTerm]:
+    """Return the terms that a teacher or a student reads. This keeps privileged ones from a student."""
+    return [
+        InputTerm(term.name, term.key, term.shape[0], term.reader == "both", term.pose_columns)
+        for term in _terms(env_config).values()
+        if term.reader in (reader, "both")
+        and not term.is_point_cloud
+        and (term.name in optional or not term.optional)
+    ]
+
+
+def set_normalisers(policy: Policy, env_config: EnvConfig, only_own: bool = False) -> None:
+    """With `only_own`, the normalisers that a student has copied from its teacher stay as they are."""
+    terms, robot = _terms(env_config), Robot.of(env_config.robot)
+    groups = {name: [terms[each.name] for each in group] for name, group in policy.normalised.items()}
+    groups["scale_points"] = [terms[policy.cloud_keys[0]]]
+    for name in [policy.own_normaliser] if only_own else groups:
+        columns = zip(*(_scale_columns(term, robot) for term in groups[name]), strict=True)
+        values = (torch.from_numpy(np.concatenate(each)) for each in columns)
+        policy.get_submodule(name).load_state_dict(
+            dict(zip(("scale", "centre", "gain", "compress"), values, strict=True))
+        )
+
+
+def _terms(env_config: EnvConfig) -> dict[str, ObservationTerm]:
+    return {term.name: term for group in observation_terms(env_config).values() for term in group}
+
+
+def _scale_columns(term: ObservationTerm, robot: Robot) -> list[np.ndarray]:
+    scale = term.scale
+    centre = scale.centre(robot) if callable(scale.centre) else scale.centre
+    return [
+        np.broadcast_to(each, term.shape[-1]) for each in (scale.spread, centre, scale.gain, scale.compress)
+    ]

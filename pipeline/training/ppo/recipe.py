@@ -1,0 +1,50 @@
+"""Everything that decides the outcome of one teacher stage."""
+
+from dataclasses import dataclass
+
+from aerograsp.envs.config import EnvConfig
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
+from aerograsp.pipeline.settings.schema import PerceptionFit, Ppo, TeacherSettings, Validation
+from aerograsp.pipeline.training.inputs import input_terms
+from aerograsp.policies.networks.policy import InputTerm
+from aerograsp.policies.networks.teacher import Teacher
+
+
+@dataclass(frozen=True)
+class TeacherRecipe:
+    env_config: EnvConfig
+    env_steps: int
+    kl_target: tuple[float, float]
+    ppo: Ppo
+    perception: PerceptionFit
+    optional_observations: list[str]
+    checkpoints_per_validation: int
+    validation: Validation
+    validation_env_config: EnvConfig
+
+    def input_terms(self) -> list[InputTerm]:
+        return input_terms(self.env_config, "teacher", self.optional_observations)
+
+    def network(self) -> Teacher:
+        return Teacher(self.input_terms())
+
+
+def teacher_recipes(
+    teacher: TeacherSettings, validation: Validation, env_configs: EnvConfigs
+) -> dict[str, TeacherRecipe]:
+    """Return the recipe of each stage of the curriculum, in order."""
+    optional = [name for name in ("direction", "lean") if getattr(teacher, name)]
+    return {
+        name: TeacherRecipe(
+            env_config=env_configs.teacher_stage(teacher.stages[name], teacher.reward),
+            env_steps=teacher.stages[name].env_steps,
+            kl_target=teacher.stages[name].kl_target,
+            ppo=teacher.ppo,
+            perception=teacher.perception,
+            optional_observations=optional,
+            checkpoints_per_validation=teacher.checkpoints_per_validation,
+            validation=validation,
+            validation_env_config=env_configs.validation("dr", with_cameras=False),
+        )
+        for name in teacher.curriculum
+    }

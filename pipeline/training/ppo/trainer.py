@@ -1,0 +1,92 @@
+"""One curriculum stage of recurrent PPO."""
+
+import math
+from functools import partial
+
+import numpy as np
+import torch
+
+from aerograsp.envs.mdp.actions import hover_action
+from aerograsp.envs.robot.model import Robot
+from aerograsp.pipeline.settings.schema import Ppo
+from aerograsp.pipeline.training import process_group
+from aerograsp.pipeline.training.inputs import set_normalisers
+from aerograsp.pipeline.training.perception import fit_perception
+from aerograsp.pipeline.training.runner import joined
+from aerograsp.pipeline.training.trainer import Iteration, Trainer
+from aerograsp.policies.networks.teacher import Teacher
+
+from .collectors import collect_experience, collect_frames
+from .learner import PpoLearner, TeacherModule
+from .recipe import TeacherRecipe
+
+
+@torch.no_grad()
+def start_near_hover(teacher: Teacher, ppo: Ppo, robot: Robot) -> None:
+    """With the gripper undecided."""
+    teacher.action_head.weight *= 0.02
+    teacher.action_head.bias[:] = torch.tensor([*hover_action(robot.thrust_to_weight)[:-1], 0])
+    teacher.log_std[:] = torch.tensor(ppo.initial_std).log()
+
+
+class PpoTrainer(Trainer):
+    module_class, learner_class = TeacherModule, PpoLearner
+    recipe: TeacherRecipe
+
+    def initialise_policy(self) -> None:
+        teacher, robot = self.recipe.network(), Robot.of(self.recipe.env_config.robot)
+        set_normalisers(teacher, self.recipe.env_config)
+        start_near_hover(teacher, self.recipe.ppo, robot)
+        self.learner.policy.load_state_dict(teacher.state_dict())
+        self.learner.learning_rate = self.recipe.ppo.learning_rate
+
+    def plan(self) -> list[Iteration]:
+        ppo = self.recipe.ppo
+        self._updates = max(self.recipe.env_steps // (ppo.worlds * ppo.rollout_steps), 1)
+        self._resumed_at: int | None = None
+        firsts = range(0, self._updates, ppo.updates_per_checkpoint)
+        return [partial(self._train, first) for first in firsts]
+
+    def fit_perception(self) -> None:
+        fit, worlds, teacher = (
+            self.recipe.perception,
+            process_group.part(self.recipe.ppo.worlds),
+            self.learner.policy,
+        )
+        steps = math.ceil(process_group.part(fit.frames) / worlds)
+        (sample,) = self.sample(
+            partial(collect_frames, steps=steps), {f"frames {process_group.rank()}": worlds}
+        )
+        target = teacher.own_values(
+            {name: sample.batch[name].to(self.learner.device) for name in teacher.reads}
+        )
+        self.env_steps += steps * worlds * process_group.size()
+        self.history.append(
+            (self.env_steps, {"loss/perception": fit_perception(teacher, sample.batch, target, fit)})
+        )
+
+    def _train(self, first: int) -> None:
+        ppo, episodes = self.recipe.ppo, []
+        # A resumed stage seeds its worlds afresh, so that it does not meet its first episodes again.
+        if self._resumed_at is None:
+            self._resumed_at = first
+        collector = partial(collect_experience, ppo=ppo, cached=self.recipe.perception.enabled)
+        worlds = process_group.part(ppo.worlds)
+        shares = np.array_split(range(worlds), max(self.resources.runners, 1))
+        rollouts = {
+            f"worlds {self._resumed_at} {process_group.rank()} {i}": len(each)
+            for i, each in enumerate(shares)
+        }
+        for update in range(first, min(first + ppo.updates_per_checkpoint, self._updates)):
+            samples = self.sample(collector, rollouts)
+            batch = joined(samples)
+            advantage = batch["advantage"]
+            batch["advantage"] = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
+            self.learn(batch, math.ceil(worlds / ppo.minibatches), ppo.epochs)
+            self.learner.follow_kl(float(np.interp(update, [0, self._updates], self.recipe.kl_target)))
+            self.env_steps += worlds * process_group.size() * ppo.rollout_steps
+            episodes += [sample.episodes for sample in samples]
+        self.log_episodes(episodes, "train", self.learner.mean_metrics())
+        checkpoints, every = first // ppo.updates_per_checkpoint + 1, self.recipe.checkpoints_per_validation
+        if checkpoints % every == 0 and update + 1 < self._updates:  # the stage's end has its own
+            self.validate()

@@ -1,0 +1,1 @@
+"""Scheduling stages and running them as Tune trials."""

@@ -1,0 +1,86 @@
+"""Which stages lead to a teacher, a student and Table III, for one training seed."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from aerograsp.pipeline.evaluation.cell import Cell
+from aerograsp.pipeline.evaluation.table import PAPER
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
+from aerograsp.pipeline.settings.schema import EpisodeCounts, Settings
+from aerograsp.pipeline.stages.stage import Result, Stage
+from aerograsp.pipeline.training.distillation.recipe import StudentRecipe, student_recipes
+from aerograsp.pipeline.training.ppo.recipe import TeacherRecipe, teacher_recipes
+from aerograsp.policies.networks.policy import width_of
+
+from .stage_scheduler import RequestStage
+
+Results = dict[str, Result]
+"""By name. What has not finished is missing."""
+
+
+@dataclass(frozen=True)
+class Recipes:
+    """The recipe of every training stage, in order."""
+
+    teacher: dict[str, TeacherRecipe]
+    student: dict[str, StudentRecipe]
+
+    @classmethod
+    def of(cls, settings: Settings, env_configs: EnvConfigs | None = None) -> Self:
+        env_configs = env_configs or EnvConfigs.of(settings)
+        teacher = teacher_recipes(settings.teacher, settings.validation, env_configs)
+        errors = width_of(term for term in list(teacher.values())[-1].input_terms() if not term.shared)
+        return cls(teacher, student_recipes(settings.student, settings.validation, env_configs, errors))
+
+    def teacher_name(self, last_stage: str | None) -> str:
+        return "teacher" if last_stage in (None, list(self.teacher)[-1]) else f"teacher-{last_stage}"
+
+
+def teacher_policy(
+    request: RequestStage, recipes: Recipes, seed: int, last_stage: str | None = None
+) -> Results:
+    names = list(recipes.teacher)
+    names = names[: names.index(last_stage or names[-1]) + 1]
+    stages = _chain(request, "teacher", {name: recipes.teacher[name] for name in names}, seed, {})
+    return _renamed(stages, {names[-1]: recipes.teacher_name(last_stage)})
+
+
+def all_policies(request: RequestStage, recipes: Recipes, seed: int) -> Results:
+    if not (teacher := teacher_policy(request, recipes, seed)):
+        return {}
+    stages = _chain(request, "student", recipes.student, seed, teacher)
+    return teacher | _renamed(stages, {"bc": "bc", "consolidation": "student"})
+
+
+def table_cells(env_configs: EnvConfigs, counts: EpisodeCounts) -> dict[tuple[str, str], Cell]:
+    """Return the cells of the paper's Table III, by policy and condition."""
+    return {
+        (policy, name): Cell.of(env_configs.scored(name, policy != "teacher"), counts)
+        for policy, name in PAPER
+    }
+
+
+def score_cells(
+    request: RequestStage, cells: dict[tuple[str, str], Cell], seed: int, policies: Results
+) -> dict[tuple[str, str], Result]:
+    results = {}
+    for (policy, condition), cell in cells.items():
+        if policy in policies:
+            stage = Stage("evaluation", f"{policy}-{condition}", seed, cell, {"policy": policies[policy]})
+            if result := request(stage):
+                results[policy, condition] = result
+    return results
+
+
+def _chain(request: RequestStage, kind: str, recipes: dict[str, Any], seed: int, inputs: Results) -> Results:
+    """Each stage continues the one before."""
+    results = {}
+    for name, recipe in recipes.items():
+        if not (result := request(Stage(kind, name, seed, recipe, inputs))):
+            break
+        results[name], inputs = result, {**inputs, "previous": result}
+    return results
+
+
+def _renamed(results: Results, names: dict[str, str]) -> Results:
+    return {new: results[old] for old, new in names.items() if old in results}

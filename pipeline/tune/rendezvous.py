@@ -1,0 +1,51 @@
+"""Joining a trial's learners into one torch.distributed process group.
+
+Ray Train and `ray.util.collective` do this through PyTorch's TCPStore, which listens on every interface.
+"""
+
+import os
+import time
+from datetime import timedelta
+from typing import Any
+
+import psutil
+import ray
+from torch import distributed
+
+from aerograsp.pipeline.training import process_group
+
+
+class _ActorStore(distributed.Store):
+    def __init__(self, actor: Any) -> None:
+        super().__init__()
+        self._actor = actor
+
+    def set(self, key: str, value: str) -> None:
+        ray.get(self._actor.put.remote(key, value))
+
+    def get(self, key: str) -> bytes:
+        """It waits without limit, since a trial ends all its workers when one dies."""
+        while (value := ray.get(self._actor.get.remote(key))) is None:
+            time.sleep(0.02)
+        return value
+
+    def wait(self, keys: list[str], timeout: timedelta | None = None) -> None:
+        for key in keys:
+            self.get(key)
+
+
+def join_process_group(key_value_actor: Any, rank: int, size: int) -> None:
+    """Join over the interface that Ray uses: loopback, or the cluster's private network."""
+    own = ray.util.get_node_ip_address()
+    os.environ["GLOO_SOCKET_IFNAME"] = next(
+        name
+        for name, addresses in psutil.net_if_addrs().items()
+        if own in (each.address for each in addresses)
+    )
+    store = _ActorStore(key_value_actor)
+    # The default of half an hour could end a wait for a learner that is waiting for the storage.
+    with process_group.exchange():
+        distributed.init_process_group(
+            "gloo", store=store, rank=rank, world_size=size, timeout=timedelta(days=1)
+        )
+        distributed.barrier()

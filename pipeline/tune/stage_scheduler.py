@@ -1,0 +1,118 @@
+"""Which of a plan's stages are done, which are under way, and which can start."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from aerograsp.pipeline.core.errors import RetryableError, RunFailed
+from aerograsp.pipeline.stages.stage import Result, Stage
+from aerograsp.pipeline.storage.base import Storage
+
+Outcome = TypeVar("Outcome")
+RequestStage = Callable[[Stage], Result | None]
+"""A stage's result, or None while it has none. The stages that would build on it are then left out."""
+Plan = Callable[[RequestStage], Outcome]
+"""Asks for its stages and returns what it makes of them. It is called again whenever one finishes."""
+
+
+_MOST_RETRIES = 5  # of one stage that gets no further than it has been
+
+
+class StageScheduler(Generic[Outcome]):
+    def __init__(self, plan: Plan[Outcome], storage: Storage, say: Callable[[str], None] = print) -> None:
+        self._plan, self.storage, self._say = plan, storage, say
+        self._retries: Counter[str] = Counter()
+        self._crashes: Counter[str] = Counter()
+        self.lost_nodes: set[str] = set()
+        """The cluster's nodes that were already lost when the work began."""
+        self._blamed_nodes: dict[str, set[str]] = defaultdict(set)
+        self._furthest: dict[str, float] = {}
+        self._met: set[str] = set()
+        self._results: dict[str, Result | None] = {}
+        self.reused: list[tuple[Stage, Result]] = []
+        self._ready: dict[str, Stage] = {}
+        self.running: dict[str, Stage] = {}
+        self.failures: dict[str, str] = {}
+        """By the stage's key."""
+        self.outcome = plan(self._request)
+
+    @property
+    def ready(self) -> list[Stage]:
+        """In the plan's order, so that what it asks for first is finished first."""
+        return list(self._ready.values())
+
+    def take(self) -> Stage | None:
+        if not self.ready:
+            return None
+        stage = self._ready.pop(self.ready[0].key)
+        self.running[stage.key] = stage
+        # The stages of a study or a search are meant to differ from each other.
+        first_try = stage.key not in self._furthest and not (stage.label or stage.night)
+        if first_try and (reason := stage.reason_to_run_again(self.storage)):
+            self._say(f"{stage.title}: {reason}")
+        self._furthest.setdefault(stage.key, 0)
+        return stage
+
+    def close(self, stage: Stage) -> Result | None:
+        if not (result := stage.result(self.storage)):
+            self.try_again(stage, "one of its files is gone")
+            return None
+        del self.running[stage.key]
+        self._results[stage.key] = result
+        self._plan_again()
+        return result
+
+    def advanced(self, stage: Stage, progress: float) -> None:
+        if progress > self._furthest.get(stage.key, 0):
+            self._furthest[stage.key] = progress
+            del self._retries[stage.key], self._crashes[stage.key]
+
+    def worker_died(self, stage: Stage, cause: str, lost_nodes: set[str]) -> bool:
+        """Try again, unless a worker has now died twice at one point with no lost node to explain it.
+
+        Ray can take half a minute to notice a lost node, so one may also explain an earlier death.
+        """
+        newly_lost = lost_nodes - self.lost_nodes - self._blamed_nodes[stage.key]
+        self._blamed_nodes[stage.key] |= newly_lost
+        self._crashes[stage.key] = max(self._crashes[stage.key] + 1 - len(newly_lost), 0)
+        if self._crashes[stage.key] > 1:
+            self.fail(stage, f"{cause}, twice at one point and with no node lost: it crashed or was killed")
+            return False
+        return self.try_again(stage, "a node was lost" if newly_lost else cause)
+
+    def try_again(self, stage: Stage, cause: str) -> bool:
+        """Unless it keeps happening. A damaged file may be an earlier stage's, so all are looked at again."""
+        self._retries[stage.key] += 1
+        if self._retries[stage.key] > _MOST_RETRIES:
+            self.fail(stage, f"{cause}, {self._retries[stage.key]} times in a row")
+            return False
+        self._say(f"{stage.title}: {cause}; going on from the last good checkpoint")
+        del self.running[stage.key]
+        self._results = dict.fromkeys(self.running)
+        self._plan_again()
+        return True
+
+    def fail(self, stage: Stage, cause: str) -> None:
+        self.running.pop(stage.key, None)
+        self.failures[stage.key] = f"{stage.title} failed: {cause}"
+
+    def _plan_again(self) -> None:
+        self._ready = {}
+        self.outcome = self._plan(self._request)
+
+    def _request(self, stage: Stage) -> Result | None:
+        if stage.key not in self._results:
+            self._results[stage.key] = None
+            try:
+                if result := stage.result(self.storage):
+                    self._results[stage.key] = result
+                    if stage.key not in self._met:
+                        self.reused.append((stage, result))
+            except RetryableError as damage:
+                self._say(f"{stage.title}: {damage}")
+            except RunFailed as error:
+                self.fail(stage, str(error))
+            self._met.add(stage.key)
+        if not (self._results[stage.key] or stage.key in self.running or stage.key in self.failures):
+            self._ready.setdefault(stage.key, stage)
+        return self._results[stage.key]

@@ -1,0 +1,149 @@
+"""One Tune run for all the stages of a command. Each becomes a trial once its parents have finished."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray import tune
+from ray.tune.search import Searcher
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from aerograsp.pipeline.cluster.capacity import resources_for
+from aerograsp.pipeline.core.errors import Failure, RetryableError, WorkerDied
+from aerograsp.pipeline.settings.schema import Resources
+from aerograsp.pipeline.stages.stage import Stage, StageJob
+from aerograsp.pipeline.tracking.runs import RunTracker
+
+from .stage_scheduler import StageScheduler
+from .trial import StageTrial
+
+
+def _lost_nodes() -> set[str]:
+    return {node["NodeID"] for node in ray.nodes() if not node["Alive"]}
+
+
+class _NotSaved:
+    def __getstate__(self) -> dict[str, Any]:
+        """Tune pickles its searcher and its callbacks, for a restore that is never used here."""
+        return {}
+
+
+class _NextStage(_NotSaved, Searcher):
+    def __init__(self, scheduler: StageScheduler, resources: dict[str, Resources]) -> None:
+        super().__init__()
+        self._scheduler, self._resources = scheduler, resources
+
+    def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
+        if stage := self._scheduler.take():
+            return {
+                "job": StageJob(stage, self._scheduler.storage, resources_for(self._resources, stage.kind))
+            }
+        return None if self._scheduler.running else Searcher.FINISHED
+
+    def on_trial_complete(self, *_: Any, **__: Any) -> None:
+        """The reporter tells the agenda, since it alone is given a trial's error."""
+
+
+class _Reporter(_NotSaved, tune.Callback):
+    """Passes what trials report to the agenda, MLflow and the progress bars."""
+
+    def __init__(self, scheduler: StageScheduler, tracker: RunTracker, bars: Progress) -> None:
+        self._scheduler, self._tracker, self._bars = scheduler, tracker, bars
+        self._bar: dict[str, TaskID] = {}
+        self.failure: Failure | None = None
+        """The driver's own, which Tune would wrap in a traceback."""
+
+    def on_trial_start(self, *, trial: Any, **_: Any) -> None:
+        with self._about(trial) as stage:
+            self._tracker.start(stage)
+            if stage.key not in self._bar:
+                self._bar[stage.key] = self._bars.add_task(stage.title, total=1)
+            self._log(f"{stage.title}: started")
+
+    def on_trial_result(self, *, trial: Any, result: dict[str, Any], **_: Any) -> None:
+        with self._about(trial) as stage:
+            if "error" not in result:
+                self._scheduler.advanced(stage, result["share_done"])
+                self._tracker.log(stage, json.loads(result["history"]))
+                self._bars.update(self._bar[stage.key], completed=result["share_done"])
+
+    def on_trial_complete(self, *, trial: Any, **_: Any) -> None:
+        with self._about(trial) as stage:
+            if "error" in (last := trial.last_result):
+                self._retry_or_fail(stage, last["error"], last["cause"], last["traceback"])
+            elif result := self._scheduler.close(stage):
+                self._tracker.finish(stage, result, self._scheduler.storage)
+                self._log(f"{stage.title}: done")
+
+    def on_trial_error(self, *, trial: Any, **_: Any) -> None:
+        """A trial reports its workers' errors as results, so this is the end of its own process."""
+        with self._about(trial) as stage:
+            details = Path(trial.error_file).read_text()
+            self._retry_or_fail(stage, WorkerDied.__name__, "the trial's process was lost", details)
+
+    def _retry_or_fail(self, stage: Stage, error: str, cause: str, details: str) -> None:
+        if error == WorkerDied.__name__:
+            self._scheduler.worker_died(stage, cause, _lost_nodes())
+        elif error == RetryableError.__name__:
+            self._scheduler.try_again(stage, cause)
+        else:
+            self._scheduler.fail(stage, cause)
+        if stage.key in self._scheduler.failures:
+            self._tracker.start(stage)
+            self._tracker.fail(stage, details)
+
+    @contextmanager
+    def _about(self, trial: Any) -> Iterator[Stage]:
+        if self.failure:
+            raise self.failure
+        try:
+            yield trial.config["job"].stage
+        except Failure as failure:
+            self.failure = failure
+            raise
+
+    def _log(self, line: str) -> None:
+        if self._bars.disable:
+            self._bars.console.print(line)
+
+
+def run_sweep(
+    scheduler: StageScheduler,
+    resources: dict[str, Resources],
+    tracker: RunTracker,
+    console: Console,
+    scratch: Path,
+) -> None:
+    """Failed trials are left in the agenda, since Tune itself raises no error for them."""
+    for name in ("ray", "ray.tune"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    columns = TextColumn("{task.description:42}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    bars = Progress(*columns, console=console, disable=not console.is_terminal)
+    scheduler.lost_nodes = _lost_nodes()
+    reporter = _Reporter(scheduler, tracker, bars)
+    tuner = tune.Tuner(
+        StageTrial,
+        tune_config=tune.TuneConfig(
+            search_alg=_NextStage(scheduler, resources),
+            num_samples=-1,
+            reuse_actors=True,
+            trial_dirname_creator=lambda trial: trial.trial_id,
+        ),
+        run_config=tune.RunConfig(
+            storage_path=str(scratch / "tune"),
+            callbacks=[reporter],
+            verbose=0,
+            checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+        ),
+    )
+    try:
+        with bars:
+            tuner.fit()
+    finally:
+        if reporter.failure:
+            raise reporter.failure

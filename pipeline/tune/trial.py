@@ -1,0 +1,77 @@
+"""A stage as a Tune trial."""
+
+import json
+import traceback
+from typing import Any
+
+import ray
+from ray import tune
+
+from aerograsp.envs.plugins import PluginFault
+from aerograsp.pipeline.core.errors import Failure, RunFailed, WorkerDied
+
+from .worker_group import WorkerGroup, bundles, gather
+
+
+class StageTrial(tune.Trainable):
+    """It holds no core itself. Its workers run the stage, and resume from the stage's checkpoint.
+
+    An error ends the trial with a result that describes it, from which the driver decides on another try.
+    """
+
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
+        return tune.PlacementGroupFactory([{}, *bundles(config["job"].resources)])
+
+    def setup(self, config: dict[str, Any]) -> None:
+        self._workers: WorkerGroup | None = None
+        self._pending: list[Any] = []
+
+    def reset_config(self, config: dict[str, Any]) -> bool:
+        if self._workers and self._workers.resources != config["job"].resources:
+            self._stop_workers()
+        return True
+
+    def step(self) -> dict[str, Any]:
+        try:
+            self._workers = self._workers or WorkerGroup(self.config["job"].resources)
+            if not self._pending:
+                self._workers.start(self.config["job"])
+                self._pending = self._workers.step()
+            progress = gather(self._pending)
+        except Exception as error:
+            self._stop_workers()  # the others may be waiting for the one that failed
+            failure = _as_failure(error)
+            details = {
+                "error": type(failure).__name__,
+                "cause": str(failure),
+                "traceback": traceback.format_exc(),
+            }
+            return {"done": True, **details}
+        # This starts now, so that the workers train while the driver logs the iteration before.
+        self._pending = [] if progress.done else self._workers.step()
+        return {
+            "done": progress.done,
+            "share_done": progress.share_done,
+            "history": json.dumps(progress.history),
+        }
+
+    def _stop_workers(self) -> None:
+        if self._workers:
+            self._workers.stop()
+        self._workers, self._pending = None, []
+
+
+def _as_failure(error: BaseException) -> RunFailed:
+    while isinstance(error, ray.exceptions.RayTaskError):
+        error = error.cause
+    if isinstance(error, RunFailed):
+        return error
+    if isinstance(error, ray.exceptions.OutOfMemoryError):
+        return WorkerDied("Ray stopped a worker, since its node ran out of memory")
+    could_not_start = isinstance(error, ray.exceptions.RayActorError) and error.actor_init_failed
+    if could_not_start or isinstance(error, ray.exceptions.RuntimeEnvSetupError):
+        return RunFailed(f"a worker could not start: {str(error).strip().splitlines()[-1]}")
+    if isinstance(error, ray.exceptions.RayError):
+        return WorkerDied("a worker's process was lost")
+    return RunFailed(str(error) if isinstance(error, Failure | PluginFault) else repr(error))

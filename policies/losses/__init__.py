@@ -1,0 +1,1 @@
+"""The losses of PPO and of distillation."""

@@ -1,0 +1,142 @@
+"""What teacher and student share: a point encoder, a 256-128 MLP and a GRU."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from .estimator import ErrorEstimator
+from .normaliser import Normaliser
+from .points import FEATURES, PointEncoder
+from .recurrence import run_gru
+
+HIDDEN_SIZE = 128
+FLIGHT_ARM = 7
+TEACHER_CLOSES_BELOW = -0.2
+_SHUT = -1e4  # its sigmoid is exactly 0, and so is its gradient
+
+Tensors = Mapping[str, Tensor]
+
+
+@dataclass(frozen=True)
+class InputTerm:
+    """A policy's record of one observation term that it reads, other than its point cloud."""
+
+    name: str
+    key: str
+    """The observation's entry that holds it. Terms with one key lie side by side, in order."""
+    width: int
+    shared: bool
+    """Whether teacher and student both read it. The first shared key is the proprioception."""
+    pose_columns: tuple[int, ...] = ()
+
+
+def width_of(terms: Iterable[InputTerm]) -> int:
+    return sum(term.width for term in terms)
+
+
+class Policy(nn.Module, ABC):
+    """Sequences are [rows, steps, ...]. `episode_starts` marks the steps at which an episode begins."""
+
+    kind: ClassVar[str]
+    cloud_keys: ClassVar[tuple[str, ...]]
+    """The observation's entries that make its point cloud, with the points first."""
+    own_normaliser: ClassVar[str]
+    """The name of the normaliser for the terms that only this kind of policy reads."""
+    estimator: ErrorEstimator | None
+
+    def __init__(self, terms: Sequence[InputTerm], estimates: int = 0) -> None:
+        super().__init__()
+        self.terms, self.estimates = tuple(terms), estimates
+        self.own_terms = [term for term in terms if not term.shared]
+        self.own_keys = list(dict.fromkeys(term.key for term in self.own_terms))
+        self.shared_keys = list(dict.fromkeys(term.key for term in terms if term.shared))
+        self.reads = (self.shared_keys[0], *self.own_keys, *self.cloud_keys, *self.shared_keys[1:])
+        """The only entries of the observation that it is ever given."""
+        self.normalised = {
+            f"scale_{key}": [each for each in terms if each.key == key] for key in self.shared_keys
+        }
+        self.normalised[self.own_normaliser] = self.own_terms
+        """The terms of each normaliser, by its name."""
+        for name, group in self.normalised.items():
+            self.add_module(name, Normaliser(width_of(group)))
+        self.scale_points = Normaliser(3)
+        self.encoder = PointEncoder()
+        self.scale_features = Normaliser(FEATURES)
+        first, second = nn.Linear(FEATURES + width_of(terms) + estimates, 256), nn.Linear(256, HIDDEN_SIZE)
+        self.fusion = nn.Sequential(first, nn.ELU(inplace=True), second, nn.ELU(inplace=True))
+        self.gru = nn.GRUCell(HIDDEN_SIZE, HIDDEN_SIZE)
+        for layer in (first, second):
+            nn.init.orthogonal_(layer.weight, 1.2)
+            nn.init.zeros_(layer.bias)
+        # The update gate starts open: feed-forward control is learnt first, memory later.
+        nn.init.constant_(self.gru.bias_hh[HIDDEN_SIZE : 2 * HIDDEN_SIZE], -2)
+
+    @abstractmethod
+    def encode(self, observation: Tensors) -> Tensor:
+        """The pooled point features of single frames."""
+
+    def own_values(self, observation: Tensors) -> Tensor:
+        """Return the terms that only this kind of policy reads, scaled."""
+        values = torch.cat([observation[key] for key in self.own_keys], dim=-1)
+        return self.get_submodule(self.own_normaliser)(values)
+
+    def perceive(self, observation: Tensors) -> Tensor:
+        """Turn single frames into scaled vectors, which can be cached while the encoder is frozen."""
+        proprioception, *others = (
+            self.get_submodule(f"scale_{key}")(observation[key]) for key in self.shared_keys
+        )
+        features = self.scale_features(self.encode(observation))
+        return torch.cat([proprioception, features, *others, self.own_values(observation)], dim=-1)
+
+    def new_estimator(self, errors: int, reads_own_terms: bool) -> ErrorEstimator:
+        """Make an estimator that reads the point features, the terms that follow them, and the pose."""
+        proprioception, pose, first = self.normalised[f"scale_{self.shared_keys[0]}"], [], 0
+        for term in proprioception:
+            pose += [first + column for column in term.pose_columns]
+            first += term.width
+        end = FEATURES + width_of(term for term in self.terms if term.shared or reads_own_terms)
+        return ErrorEstimator([*range(first, end), *pose], errors)
+
+    @abstractmethod
+    def act(self, hidden_state: Tensor) -> Tensor:
+        """The deterministic action, as the env takes it."""
+
+    @property
+    def uses_cameras(self) -> bool:
+        """Whether it sees through the cameras, as a student does."""
+        return self.kind == "student"
+
+    def freeze_encoder(self) -> None:
+        self.encoder.requires_grad_(False)
+
+    @torch.no_grad()
+    def disable_recurrence(self) -> None:
+        """Cut the GRU's links to its last state. Training leaves them cut."""
+        self.gru.weight_hh.zero_().requires_grad_(False)
+        self.gru.bias_hh[HIDDEN_SIZE : 2 * HIDDEN_SIZE] = _SHUT
+
+    def with_estimates(self, inputs: Tensor) -> Tensor:
+        return inputs if self.estimator is None else torch.cat([inputs, self.estimator(inputs)], dim=-1)
+
+    def unroll(self, inputs: Tensor, hidden_state: Tensor, episode_starts: Tensor) -> Tensor:
+        """The GRU's state after each step, from its state before the first."""
+        return run_gru(
+            self.gru,
+            self.fusion(self.with_estimates(inputs).transpose(0, 1).contiguous()),
+            hidden_state,
+            episode_starts.T,
+        ).transpose(0, 1)
+
+    def unroll_batch(self, batch: Tensors) -> Tensor:
+        """`recall` for stored sequences, which hold either cached `inputs` or what the policy reads."""
+        episode_starts = batch["starts"]
+        if "inputs" in batch:
+            inputs = batch["inputs"]
+        else:
+            frames = {name: batch[name].flatten(0, 1) for name in self.reads}
+            inputs = self.perceive(frames).unflatten(0, episode_starts.shape)
+        return self.unroll(inputs, batch["memory"], episode_starts)

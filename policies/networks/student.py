@@ -1,0 +1,88 @@
+"""The visual student: 36 state values and two point clouds, and nothing that hardware could not report."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from .policy import FLIGHT_ARM, HIDDEN_SIZE, TEACHER_CLOSES_BELOW, InputTerm, Policy, Tensors, width_of
+from .teacher import Teacher
+
+_LOGITS_PER_ACTION = 5.0
+_FASTEST_STEPS, _SLOWEST_STEPS, _SLOW_INPUT_WEIGHT = 12, 75, 0.05
+
+
+class Student(Policy):
+    """Its own guesses at that many errors, its `estimates`, fill the teacher's privileged columns."""
+
+    kind, cloud_keys, own_normaliser = "student", ("points", "valid"), "scale_quality"
+
+    def __init__(self, terms: Sequence[InputTerm], estimates: int = 0, drift: bool = False) -> None:
+        super().__init__(terms, estimates)
+        self.estimator = self.new_estimator(estimates, reads_own_terms=True) if estimates else None
+        self.flight_head = nn.Linear(HIDDEN_SIZE, FLIGHT_ARM)
+        self.gripper_head = nn.Linear(HIDDEN_SIZE, 1)
+        self.error_head = nn.Linear(HIDDEN_SIZE, 3)
+        self.drift_head = nn.Linear(HIDDEN_SIZE, 3) if drift else None
+        """The bias of its velocity estimate. Like the error, it is asked for in training only."""
+
+    @classmethod
+    @torch.no_grad()
+    def from_teacher(
+        cls, teacher: Teacher, terms: Sequence[InputTerm], feeds_estimate: bool, drift: bool = False
+    ) -> "Student":
+        student = cls(terms, teacher.error_count if feeds_estimate else 0, drift)
+        scales = [f"scale_{key}" for key in (*teacher.shared_keys, "points", "features")]
+        for name in (*scales, "encoder", "gru"):
+            student.get_submodule(name).load_state_dict(teacher.get_submodule(name).state_dict())
+        fusion = teacher.fusion.state_dict()
+        shared, privileged = fusion["0.weight"].tensor_split([-teacher.error_count], dim=1)
+        columns = [
+            shared,
+            torch.zeros(len(shared), width_of(student.own_terms)),
+            privileged[:, : student.estimates],
+        ]
+        student.fusion.load_state_dict({**fusion, "0.weight": torch.cat(columns, dim=1)})
+
+        weight, bias = teacher.action_head.weight, teacher.action_head.bias
+        student.flight_head.load_state_dict({"weight": weight[:FLIGHT_ARM], "bias": bias[:FLIGHT_ARM]})
+        student.gripper_head.weight[:] = -_LOGITS_PER_ACTION * weight[FLIGHT_ARM]
+        student.gripper_head.bias[:] = -_LOGITS_PER_ACTION * (bias[FLIGHT_ARM] - TEACHER_CLOSES_BELOW)
+        for head in filter(None, (student.error_head, student.drift_head)):
+            head.weight.zero_()
+            head.bias.zero_()
+        return student
+
+    @torch.no_grad()
+    def add_slow_units(self, count: int) -> None:
+        """Make the first units of its memory running means, over 0.25 to 1.5 s, that nothing reads yet.
+
+        A teacher's units forget within a few steps, and gradients alone hardly slow them.
+        """
+        gru = self.gru
+        for reader in (gru.weight_hh, self.flight_head.weight, self.gripper_head.weight):
+            reader[:, :count] = 0
+        for parameter in gru.parameters():
+            parameter.unflatten(0, (3, HIDDEN_SIZE))[:, :count] = 0
+        gru.bias_hh[HIDDEN_SIZE : HIDDEN_SIZE + count] = torch.linspace(
+            math.log(_FASTEST_STEPS), math.log(_SLOWEST_STEPS), count
+        )
+        gru.weight_ih[2 * HIDDEN_SIZE : 2 * HIDDEN_SIZE + count].normal_(std=_SLOW_INPUT_WEIGHT)
+
+    def encode(self, observation: Tensors) -> Tensor:
+        return self.encoder(self.scale_points(observation["points"]), observation["valid"])
+
+    def flight_arm(self, hidden_state: Tensor) -> Tensor:
+        return self.flight_head(hidden_state).tanh()
+
+    def close_logit(self, hidden_state: Tensor) -> Tensor:
+        return self.gripper_head(hidden_state)[..., 0]
+
+    def target_error_m(self, hidden_state: Tensor) -> Tensor:
+        """The auxiliary output, used in training only."""
+        return self.error_head(hidden_state) / 20
+
+    def act(self, hidden_state: Tensor) -> Tensor:
+        gripper = torch.where(self.close_logit(hidden_state) > 0, -1.0, 1.0)
+        return torch.cat([self.flight_arm(hidden_state), gripper[..., None]], dim=-1)

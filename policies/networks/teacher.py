@@ -1,0 +1,42 @@
+"""The privileged teacher: 33 state values and 64 points of the object's surface."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from .policy import FLIGHT_ARM, HIDDEN_SIZE, InputTerm, Policy, Tensors, width_of
+
+_CLOSING_MARGIN = 1.0  # standard deviations of the gripper's exploration
+
+
+class Teacher(Policy):
+    kind, cloud_keys, own_normaliser = "teacher", ("surface",), "scale_privileged"
+
+    def __init__(self, terms: Sequence[InputTerm]) -> None:
+        super().__init__(terms)
+        self.estimator = None
+        self.error_count = width_of(self.own_terms)
+        self.action_head = nn.Linear(HIDDEN_SIZE, FLIGHT_ARM + 1)
+        self.value_head = nn.Linear(HIDDEN_SIZE, 1)
+        self.log_std = nn.Parameter(torch.zeros(FLIGHT_ARM + 1))
+
+    def encode(self, observation: Tensors) -> Tensor:
+        return self.encoder(self.scale_points(observation["surface"]))
+
+    def act(self, hidden_state: Tensor) -> Tensor:
+        """The mean action, but it closes only once most of its draws would.
+
+        In training the latch needs three such draws in a row, so the mean alone would close too early.
+        """
+        action = self.action_head(hidden_state)
+        gripper = action[..., FLIGHT_ARM:] + _CLOSING_MARGIN * self.log_std[FLIGHT_ARM].exp()
+        return torch.cat([action[..., :FLIGHT_ARM], gripper], dim=-1).clamp(-1, 1)
+
+    def value(self, hidden_state: Tensor) -> Tensor:
+        return self.value_head(hidden_state)[..., 0]
+
+    def distribution(self, hidden_state: Tensor) -> torch.distributions.Normal:
+        return torch.distributions.Normal(
+            self.action_head(hidden_state), self.log_std.exp(), validate_args=False
+        )
