@@ -66,7 +66,7 @@ def worker_group(lab):
     return [
         each
         for host in lab.workers
-        for title in ("_Member", "Runner", "StageTrial")
+        for title in ("Worker", "Runner", "StageTrial")
         for each in host.processes(f"ray::{title}")
     ]
 
@@ -118,7 +118,7 @@ def test_a_trial_moves_to_the_node_that_is_left(lab):
     storage = lab.storage("moves")
     command = lab.run("moves", *long_stage(30))
     after_more_checkpoints(command, storage)
-    lost = next(host for host in lab.workers if host.processes("ray::_Member"))
+    lost = next(host for host in lab.workers if host.processes("ray::Worker"))
     lost.die()
     try:
         assert "was lost" in command.ends_with(0)
@@ -145,7 +145,7 @@ def test_nothing_is_lost_while_mlflow_and_then_s3_are_away_for_a_minute(lab):
     storage = lab.storage("outages")
     command = lab.run("outages", *long_stage(30), "teacher.resources.learners=3")
     after_more_checkpoints(command, storage)
-    assert all(host.processes("ray::_Member") for host in lab.workers)
+    assert all(host.processes("ray::Worker") for host in lab.workers)
     lab.hosts.pop("mlflow").die()
     time.sleep(60)
     lab.start_mlflow()
