@@ -1,4 +1,4 @@
-"""The world. Importing this registers the Gymnasium id `aerograsp/Lift-v0`."""
+"""The simulated environment. Importing this package registers the Gymnasium id `aerograsp/Lift-v0`."""
 
 import gymnasium
 

@@ -1,4 +1,4 @@
-"""What can be set about the world. The defaults are the scored task under the nominal condition."""
+"""The env's configuration. The defaults are the scored task under the nominal condition."""
 
 from dataclasses import dataclass, field
 
@@ -14,7 +14,7 @@ from .sim.object_model import ObjectSource
 
 @dataclass
 class StartMix:
-    """The relative odds of the kinds of start."""
+    """The relative odds of each kind of start, which is a distribution of initial states."""
 
     normal: float = 1.0
     """The odds of the start that every score uses, about 0.7 m from the object."""
@@ -41,9 +41,9 @@ class Rules:
     gate_speed_m_s: float = setting(0.15, above=0)
     """The greatest speed, relative to the object, at which the gripper is ready to close."""
     reopen: bool = False
-    """Whether the latch's gripper may open again after closing on air."""
+    """Whether the gripper may open again after closing on nothing, under the latch grasp model."""
     time_limit_steps: int | None = setting(None, above=0)
-    """The time limit, in place of the task's."""
+    """The time limit in steps. It overrides the task's own."""
     hold_steps: int = 0
     """How many steps an episode goes on after its success."""
     hold_share: float = setting(1.0, at_most=1)
@@ -59,23 +59,26 @@ class Rules:
 @dataclass
 class EnvConfig:
     conditions: list[tuple[Condition, float]] = field(default_factory=lambda: [(Condition(), 1.0)])
-    """Each episode draws one condition, by these odds."""
+    """Each episode draws one condition, with the odds that are paired with it."""
     object: ObjectSource = field(default_factory=Cylinder)
-    """Each episode draws one of its items."""
+    """Each episode draws one of this source's items, which are the objects to grasp."""
     grasp: str = "latch"
     starts: StartMix = field(default_factory=StartMix)
     rules: Rules = field(default_factory=Rules)
     reward: dict[str, float] = field(default_factory=lambda: {"hold": 1.0})
-    """Weights by term name."""
+    """The weight of each reward term, by its name."""
     cameras: list[str] | None = None
-    """The cameras that work. None leaves the student's observations out, which saves their cost."""
+    """The enabled cameras. None leaves the student's observations out, which saves their cost."""
     task: str = "lift"
     """The name of one of the tasks in envs/tasks."""
     yaws_deg: list[float] = field(default_factory=lambda: [0.0])
-    """Of the object, in turn. With none, each episode draws any that leaves a side to take within 60°."""
+    """Episodes take these object yaws in turn.
+
+    If the list is empty, each episode draws a yaw that leaves a graspable side within 60°.
+    """
     optional_observations: list[str] = field(default_factory=list)
-    """The observation terms to compute beyond those that always are, such as `direction` and `lean`."""
+    """The optional observation terms to compute, such as `direction` and `lean`."""
     timestep_s: float | None = None
-    """Of the physics, in place of the grasp model's. It must divide the control period."""
+    """The physics time step. It overrides the grasp model's, and must divide the control period."""
     robot: RobotSource = field(default_factory=Design)
     plugins: list[Plugin] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""For a user's own Python file: reward terms, potentials and kinds of start, each named by its function."""
+"""Plugins are a user's Python files. Their functions define reward terms, potentials and kinds of start."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -18,30 +18,36 @@ _ROLE = "aerograsp_role"
 
 
 class PluginFault(ValueError):
-    """Its message names the function."""
+    """A plugin's function raised or returned a bad value. The message names the function."""
 
 
 def term(function: Function) -> Function:
-    """From a `Moment` to a value for each world, which is paid at every step."""
-    return _marked(function, "term")
+    """Mark a reward term, which maps a `Moment` to a value for each world and is added at every step."""
+    return _mark(function, "term")
 
 
 def potential(function: Function) -> Function:
-    """As `term`, but its increase is paid, and a failure takes back what the episode had gained."""
-    return _marked(function, "potential")
+    """Mark a potential.
+
+    It is like a term, but the reward is its increase, and a failure cancels the episode's gain.
+    """
+    return _mark(function, "potential")
 
 
 def start(function: Function) -> Function:
-    """From 16 uniform draws for each world, from 0 to 1, to a `Pose`."""
-    return _marked(function, "start")
+    """Mark a kind of start, which maps 16 uniform draws from 0 to 1 for each world to a `Pose`."""
+    return _mark(function, "start")
 
 
 @dataclass(frozen=True)
 class Pose:
-    """In the world's frame, for each world or for all. The aircraft is level and its fingers are open."""
+    """An initial pose in the world frame, for each world or for all.
+
+    The aircraft is level and its fingers are open.
+    """
 
     tool_offset: ArrayLike
-    """From the grasp point to the tool point."""
+    """The vector from the grasp point to the tool point."""
     heading: ArrayLike = 0.0
     velocity: ArrayLike = 0.0
 
@@ -56,33 +62,33 @@ def functions(plugins: Sequence[Plugin], role: str) -> dict[str, Callable[..., A
     return {
         name: value
         for plugin in plugins
-        for name, value in vars(_run(plugin)).items()
+        for name, value in vars(_load_module(plugin)).items()
         if getattr(value, _ROLE, None) == role
     }
 
 
-def call(what: str, function: Callable[[Any], Any], argument: Any) -> Any:
+def call(label: str, function: Callable[[Any], Any], argument: Any) -> Any:
     try:
         return function(argument)
     except (Exception, SystemExit) as error:
-        raise PluginFault(f"{what} raised {error!r}") from error
+        raise PluginFault(f"{label} raised {error!r}") from error
 
 
-def fitted(what: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:
+def broadcast_result(label: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:
     try:
         return np.broadcast_to(np.asarray(values, float), shape)
     except (TypeError, ValueError) as error:
-        raise PluginFault(f"{what} must give numbers of the shape {shape}: {error}") from error
+        raise PluginFault(f"{label} must give numbers of the shape {shape}: {error}") from error
 
 
-def _marked(function: Function, role: str) -> Function:
+def _mark(function: Function, role: str) -> Function:
     setattr(function, _ROLE, role)
     return function
 
 
 @cache
-def _run(plugin: Plugin) -> ModuleType:
+def _load_module(plugin: Plugin) -> ModuleType:
     module = ModuleType(f"aerograsp_plugin_{plugin.source}")
-    sys.modules[module.__name__] = module  # where its dataclasses look for it
+    sys.modules[module.__name__] = module  # dataclasses look their module up there
     exec(compile(plugin.source.content, plugin.name, "exec", dont_inherit=True), vars(module))
     return module

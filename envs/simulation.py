@@ -1,4 +1,4 @@
-"""A task over a batch of worlds. `Simulation.step` is one step of the method, from top to bottom."""
+"""The simulation of a task in a batch of worlds. `Simulation.step` shows one whole env step."""
 
 from dataclasses import replace
 
@@ -51,7 +51,8 @@ class Simulation:
         self.estimator = StateEstimator(parameters, rng)
         self.cameras = {name: Camera(name, world, objects, parameters, rng, latency) for name in CAMERA_NAMES}
         if config.cameras:  # the batch fills only what has been bound before it steps
-            world.batch.bind("geom_xpos"), world.batch.bind("geom_xmat")
+            world.batch.bind("geom_xpos")
+            world.batch.bind("geom_xmat")
         self.terminations = Terminations(rng, objects, config.rules, task)
         self.reward = Reward(config.reward, worlds, task, config.plugins)
         self.log = EpisodeLog(
@@ -81,12 +82,19 @@ class Simulation:
         self.terminations.reset(worlds, state)
         self.log.reset(worlds, initial, state)
         self._integrated_error[worlds] = 0
-        # This is the nominal hover, since the true one would give the thrust-to-weight ratio away.
+        # Use the nominal hover action, since the true one would leak the thrust-to-weight ratio.
         self.previous_action[worlds] = hover_action(robot.thrust_to_weight)
         self.previous_action[worlds[initial.holding], GRIPPER] = -1
-        idle, no = np.zeros_like(self.previous_action), np.zeros_like(state.diverged)
+        no_change, false = np.zeros_like(self.previous_action), np.zeros_like(state.diverged)
         self.now = Moment(
-            state, self.grasp, self._guide(state), robot, no, idle, self.terminations.criterion_met, no
+            state,
+            self.grasp,
+            self._guide(state),
+            robot,
+            false,
+            no_change,
+            self.terminations.criterion_met,
+            false,
         )
         self.reward.reset(worlds, self.now)
 
@@ -98,8 +106,8 @@ class Simulation:
             action = np.nan_to_num(action)
         self.forced_failures.apply(action, self.now.state, self.grasp)
         self.grasp.command(self.controller.command(action))
-        self.gusts.blow()
-        self.controller.fly()
+        self.gusts.apply()
+        self.controller.step()
         self.rng.step += 1
 
         state, robot = self.world.state(), self.world.robot
@@ -112,7 +120,8 @@ class Simulation:
         rewards = self.reward.compute(self.now)
 
         self.previous_action[:] = action
-        self.previous_action[:, GRIPPER] = np.where(close, -1, 1)  # so teacher and student report it alike
+        # The gripper command is binarised, so that teacher and student observe it alike.
+        self.previous_action[:, GRIPPER] = np.where(close, -1, 1)
         integrate_error(guidance)
         self.estimator.drift()
         self.log.record(self.now, rewards)
@@ -122,13 +131,15 @@ class Simulation:
         return compute_observation(self._observation_terms, Readings(self, worlds, self.now.guidance))
 
     def observe_as_if_round(self) -> Observation:
-        """Return the teacher's own terms as they would be if the object had no side to turn to."""
+        """Return the teacher-only terms as they would be if the object could be grasped from any side."""
         guidance = self.now.guidance
         straight = self._guide_along(self.now.state, guidance.waypoint, np.zeros_like(guidance.turn))
-        # The sideways part of the integral would give the turn away.
+        # The sideways part of the integral would leak the turn.
         straight = replace(straight, integrated_error=straight.integrated_error * [1, 0, 1])
-        own = {key: terms for key, terms in self._observation_terms.items() if terms[0].reader == "teacher"}
-        return compute_observation(own, Readings(self, EVERY_WORLD, straight))
+        privileged = {
+            key: terms for key, terms in self._observation_terms.items() if terms[0].reader == "teacher"
+        }
+        return compute_observation(privileged, Readings(self, EVERY_WORLD, straight))
 
     def labels(self) -> dict[str, Array]:
         """Return the privileged values that supervise a student in the present state. It never reads them."""

@@ -19,7 +19,7 @@ from .utils.arrays import Array
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """What an action led to, before any reset."""
+    """The result of one action in every world, before any reset."""
 
     reward: Array
     terminated: Array
@@ -27,7 +27,7 @@ class Step:
     ready: Array
     distance: Array
     final_observation: Observation
-    """One row for each world that is `done`, in order."""
+    """This has one row for each world that is `done`, in order."""
 
     @property
     def done(self) -> Array:
@@ -66,11 +66,11 @@ class GraspVectorEnv(VectorEnv):
         if seed is not None or not self.observation:
             self.simulation.rng.seed, self._next_episode = episode_seed(seed), 0
         self._next_episode = (options or {}).get("episode", self._next_episode)
-        self.observation = self._begin(np.arange(self.num_envs))
+        self.observation = self._start_episodes(np.arange(self.num_envs))
         return self.observation, {}
 
     def advance(self, actions: Array) -> Step:
-        """`step`, typed. The next observation is left in `observation`."""
+        """Step every world and return a typed result. The next observation is left in `observation`."""
         simulation = self.simulation
         reward, termination = simulation.step(actions)
         self.observation = simulation.observe()
@@ -80,7 +80,7 @@ class GraspVectorEnv(VectorEnv):
         step = Step(reward, *flags, simulation.grasp.gate.ready.copy(), simulation.now.state.distance, final)
         if len(done):
             simulation.log.finish(done, termination)
-            for name, values in self._begin(done).items():
+            for name, values in self._start_episodes(done).items():
                 self.observation[name][done] = values
         return step
 
@@ -90,11 +90,11 @@ class GraspVectorEnv(VectorEnv):
         episodes = self.simulation.log.drain() if step.done.any() else {}
         for row, world in enumerate(np.flatnonzero(step.done)):
             final = {name: values[row] for name, values in step.final_observation.items()}
-            facts = {name: values[row].item() for name, values in episodes.items()}
-            info = self._add_info(info, {"final_obs": final, "final_info": {"outcome": facts}}, int(world))
+            outcome = {name: values[row].item() for name, values in episodes.items()}
+            info = self._add_info(info, {"final_obs": final, "final_info": {"outcome": outcome}}, int(world))
         return self.observation, step.reward, step.terminated, step.truncated, info
 
-    def _begin(self, worlds: Array) -> Observation:
+    def _start_episodes(self, worlds: Array) -> Observation:
         self.simulation.reset(worlds, self._next_episode + np.arange(len(worlds)))
         self._next_episode += len(worlds)
         return self.simulation.observe(worlds)

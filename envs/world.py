@@ -1,4 +1,4 @@
-"""Many copies of the scene, stepped natively, and the state that the task reads from them."""
+"""A batch of MuJoCo worlds, and the state that the task reads from them."""
 
 import logging
 from dataclasses import dataclass
@@ -52,7 +52,10 @@ class State:
 
 
 def _in_body_frames(model: mujoco.MjModel, geoms: Array) -> tuple[Array, ...]:
-    """As `lowest_points` takes them. Copying out every geom's own pose would slow each step."""
+    """Return the geoms in body frames, for `lowest_points`.
+
+    Copying their world poses would slow each step.
+    """
     frames = np.empty((len(geoms), 9))
     for frame, quaternion in zip(frames, model.geom_quat[geoms], strict=True):
         mujoco.mju_quat2Mat(frame, quaternion)
@@ -67,9 +70,13 @@ class World:
         self.variants = variants
         self.model = model = variants.model
         self.robot = Robot(model)
-        of_object, solid = model.geom_bodyid == model.body("object").id, model.geom_contype > 0
-        self.object_geoms, self.skin = np.flatnonzero(of_object & solid), np.flatnonzero(of_object & ~solid)
-        # Persistent, so that the object can sleep and fresh poses cost no second kinematics pass.
+        is_object, collides = model.geom_bodyid == model.body("object").id, model.geom_contype > 0
+        self.object_geoms, self.visual_geoms = (
+            np.flatnonzero(is_object & collides),
+            np.flatnonzero(is_object & ~collides),
+        )
+        # The batch is persistent, so that the object can sleep and fresh poses need no second kinematics
+        # pass.
         self.batch = batch = Batch(model, worlds, nthread=threads, persistent=True)
         self.tables = Tables(batch)
         self.qpos, self.ctrl = batch.bind("qpos"), batch.bind("ctrl")
@@ -81,7 +88,7 @@ class World:
         self._tool, self._tool_frame = batch.site("tool").xpos, batch.site("tool").xmat
         self._tool_velocity = batch.sensor("tool_velocity").data
         self._table_contacts, self._floor_contacts = map(self._history, ("table_contacts", "floor_contacts"))
-        self._broken = np.zeros(worlds, bool)
+        self._diverged = np.zeros(worlds, bool)
         self.substeps = round(CONTROL_PERIOD_S / model.opt.timestep)
 
     def set_objects(self, worlds: Array, items: Array) -> None:
@@ -99,22 +106,27 @@ class World:
         for qpos, yaw in ((self.base_qpos, initial.yaw), (self.object_qpos, initial.object_yaw)):
             qpos[worlds, 3], qpos[worlds, 6] = np.cos(yaw / 2), np.sin(yaw / 2)
         self.object_qvel[worlds, :3] = initial.velocity * initial.holding[:, None]
-        self._broken[worlds] = False
+        self._diverged[worlds] = False
         self.batch.forward(worlds, _THROUGH_VELOCITY)
 
     def mark_diverged(self, worlds: Array) -> None:
-        """Count these worlds as diverged."""
-        self._broken[worlds] = True
+        self._diverged[worlds] = True
 
     def advance(self) -> None:
-        """By one policy step, in one call, since a call's overhead is most of a substep."""
+        """Advance the physics by one policy step.
+
+        One call does it, since a call's overhead is most of a substep.
+        """
         try:
             self.batch.step(nstep=self.substeps, stage=_THROUGH_VELOCITY)
         except SimulationError as error:
             self.mark_diverged(error.ids)
 
     def _history(self, name: str) -> Array:
-        """A live view of a sensor's latest values. They follow a header of two, and their times."""
+        """Return a live view of a sensor's latest values.
+
+        In MuJoCo's buffer they follow a header of two numbers and their timestamps.
+        """
         sensor = self.model.sensor(name).id
         samples = self.model.sensor_history[sensor, 0]
         first = self.model.sensor_historyadr[sensor] + 2 + samples
@@ -154,6 +166,6 @@ class World:
             clearance=lowest_points(self._robot_geoms, *self._body_poses) - self.tables.height,
             touched_table=norm(self._table_contacts) > 0,
             touched_floor=norm(self._floor_contacts) > 0,
-            # MuJoCo answers a NaN by resetting that world, so only its warning counters tell.
-            diverged=(norm(self.batch.warning[:, :, 1]) > 0) | self._broken,
+            # MuJoCo resets a world that has a NaN, so only its warning counters show the divergence.
+            diverged=(norm(self.batch.warning[:, :, 1]) > 0) | self._diverged,
         )

@@ -1,4 +1,4 @@
-"""From an action to actuator controls: delay, lags, the rate loop, the mixer and the arm's targets."""
+"""The path from an action to actuator controls: delay, lags, the rate loop, the mixer and arm targets."""
 
 import numpy as np
 
@@ -24,13 +24,15 @@ def hover_action(thrust_to_weight: float) -> Array:
     return np.array([2 / thrust_to_weight - 1, 0, 0, 0, 0, 0, 0, 1])
 
 
-HOVER_ACTION = hover_action(NOMINAL_THRUST_TO_WEIGHT)
-"""Of the default robot."""
+HOVER_ACTION = hover_action(NOMINAL_THRUST_TO_WEIGHT)  # this hovers the default robot
 
 
 @kernel()
 def mix_throttles(mixer: Array, collective: Array, torque: Array) -> Array:
-    """Throttles from 0 to 1. Yaw gets only the room left by thrust, roll and pitch, which keep it aloft."""
+    """Return throttles from 0 to 1.
+
+    Thrust, roll and pitch keep the robot aloft, so yaw gets only the headroom that they leave.
+    """
     throttles = np.empty((len(collective), len(mixer)))
     for world in range(len(collective)):
         yaw_share = 1.0
@@ -39,9 +41,9 @@ def mix_throttles(mixer: Array, collective: Array, torque: Array) -> Array:
             level = row[0] * collective[world] + row[1] * torque[world, 0] + row[2] * torque[world, 1]
             level = min(max(level, 0.0), 1.0)
             yaw = row[3] * torque[world, 2]
-            room = 1.0 - level if yaw > 0 else level
-            if abs(yaw) > room:
-                yaw_share = min(yaw_share, room / abs(yaw))
+            headroom = 1.0 - level if yaw > 0 else level
+            if abs(yaw) > headroom:
+                yaw_share = min(yaw_share, headroom / abs(yaw))
             throttles[world, rotor] = level
         for rotor in range(len(mixer)):
             throttles[world, rotor] += yaw_share * mixer[rotor, 3] * torque[world, 2]
@@ -51,9 +53,7 @@ def mix_throttles(mixer: Array, collective: Array, torque: Array) -> Array:
 class FlightController:
     """The controller sets throttles as if thrust were nominal; the rotors' true strength scales them."""
 
-    def __init__(
-        self, world: World, parameters: EpisodeParameters, rng: EpisodeRng, longest_delay: int
-    ) -> None:
+    def __init__(self, world: World, parameters: EpisodeParameters, rng: EpisodeRng, max_delay: int) -> None:
         self._world, self._parameters, self._rng = world, parameters, rng
         robot, count = world.robot, world.batch.nsim
         self._weight_n = robot.mass_kg * robot.gravity
@@ -65,7 +65,7 @@ class FlightController:
         self._torque_limit = 0.5 / np.abs(self._mixer[:, 1:]).max(axis=0)
 
         self._rows = np.arange(count)
-        self._recent = np.zeros((longest_delay + 1, count, ACTIONS))
+        self._action_history = np.zeros((max_delay + 1, count, ACTIONS))
         self._throttle, self._thrust_n = np.zeros((2, count))
         self._rate, self._integral, self._joint_target = np.zeros((3, count, 3))
 
@@ -79,16 +79,16 @@ class FlightController:
         self._integral[worlds] = (load_n / strength)[:, None] * [left, -forward, 0]
         self._rate[worlds] = 0
         self._joint_target[worlds] = robot.nominal_arm
-        self._recent[:, worlds] = 0
-        self._recent[:, worlds, THRUST] = 2 * self._throttle[worlds] - 1
-        self._recent[:, worlds, GRIPPER] = np.where(initial.holding, -1, 1)
+        self._action_history[:, worlds] = 0
+        self._action_history[:, worlds, THRUST] = 2 * self._throttle[worlds] - 1
+        self._action_history[:, worlds, GRIPPER] = np.where(initial.holding, -1, 1)
 
     def command(self, action: Array) -> Array:
         """Take this step's action, and return whether a close command has now reached the gripper."""
         parameters, robot = self._parameters, self._world.robot
-        self._recent[1:] = self._recent[:-1]
-        self._recent[0] = action
-        delayed = self._recent[parameters["delay_steps"].astype(int), self._rows]
+        self._action_history[1:] = self._action_history[:-1]
+        self._action_history[0] = action
+        delayed = self._action_history[parameters["delay_steps"].astype(int), self._rows]
 
         self._throttle += parameters["thrust_alpha"] * ((delayed[:, THRUST] + 1) / 2 - self._throttle)
         self._rate += parameters["rate_alpha"][:, None] * (delayed[:, RATES] * FULL_RATE_RAD_S - self._rate)
@@ -100,7 +100,7 @@ class FlightController:
         self._world.ctrl[:, robot.arm_controls] = self._joint_target
         return delayed[:, GRIPPER] < CLOSE_BELOW
 
-    def fly(self) -> None:
+    def step(self) -> None:
         """Advance the physics by one policy step under the rate loop."""
         world = self._world
         rotor_limit = self._parameters["thrust_to_weight"][:, None] * self._rotor_share

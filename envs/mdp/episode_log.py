@@ -1,4 +1,4 @@
-"""One row of facts for each finished episode."""
+"""The episode table, which has one row for each finished episode."""
 
 import numpy as np
 
@@ -35,16 +35,16 @@ class EpisodeLog:
             *blocked,
             *rewards,
         ]
-        self._facts = np.zeros((len(self._names), len(rng.step)))
-        self._rows = dict(zip(self._names, self._facts, strict=True))
-        sums = len(self._names) - len(blocked) - len(rewards)
-        self._events = self._facts[sums - len(_EVENTS) : sums]
-        self._blocked, self._rewards = np.split(self._facts[sums:], [len(blocked)])
+        self._values = np.zeros((len(self._names), len(rng.step)))
+        self._rows = dict(zip(self._names, self._values, strict=True))
+        first_sum = len(self._names) - len(blocked) - len(rewards)
+        self._events = self._values[first_sum - len(_EVENTS) : first_sum]
+        self._blocked, self._rewards = np.split(self._values[first_sum:], [len(blocked)])
         self._was_closing = np.zeros(len(rng.step), bool)
         self._finished: list[Array] = []
 
     def reset(self, worlds: Array, initial: InitialState, state: State) -> None:
-        self._facts[:, worlds] = self._was_closing[worlds] = 0
+        self._values[:, worlds] = self._was_closing[worlds] = 0
         self._events[:, worlds] = np.nan
         self._rows["episode"][worlds] = self._rng.episode[worlds]
         self._rows["start"][worlds] = initial.kind
@@ -77,16 +77,19 @@ class EpisodeLog:
         for name, values in self._task_columns.items():
             self._rows[name][worlds] = values[worlds]
         self._rows["steps"][worlds] = self._rng.step[worlds]
-        self._finished.append(self._facts[:, worlds])
+        self._finished.append(self._values[:, worlds])
 
     def drain(self) -> dict[str, Array]:
-        """The episodes finished since the last call, by column. An event that never came is NaN."""
-        facts = np.hstack([self._facts[:, :0], *self._finished])
+        """Return the episodes finished since the last call, by column.
+
+        An event that never happened is NaN.
+        """
+        finished = np.hstack([self._values[:, :0], *self._finished])
         self._finished = []
-        table = dict(zip(self._names, facts, strict=True))
+        table = dict(zip(self._names, finished, strict=True))
         counts = {name: table.pop(name).astype(int) for name in (*_COUNTS, *self._task_columns)}
         return {
-            "seed": np.full(facts.shape[1], self._rng.seed),
+            "seed": np.full(finished.shape[1], self._rng.seed),
             "episode": counts["episode"],
             "start": self._start_kinds[counts["start"]],
             "end": np.array(TERMINATIONS)[counts["end"]],

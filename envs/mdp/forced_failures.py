@@ -1,4 +1,4 @@
-"""First grasps that are made to fail, so that a policy can learn to try again and be tested for it."""
+"""Forced failures of the first grasp, which train and test a policy's ability to try again."""
 
 import numpy as np
 
@@ -11,48 +11,51 @@ from aerograsp.envs.world import State, World
 from .actions import GRIPPER
 from .grasp import PAD_TWIST_M, Grasp
 
-_SHORT_OF_IT_M = (0.18, 0.28)  # any nearer, and it would arrive while the fingers were on their way
-_SHUT_STEPS = 28  # long enough for the fingers to meet
-_SLIPPERY = 0.001
+_MISS_DISTANCE_M = (0.18, 0.28)  # any nearer, and the gripper would arrive while still closing
+_CLOSE_STEPS = 28  # long enough for the fingers to meet
+_SLIP_FRICTION = 0.001
 
 
 class ForcedFailures:
-    """It also sets each episode's friction, since a slip changes that."""
+    """This class also sets each episode's friction, since a forced slip changes it."""
 
     def __init__(self, world: World, parameters: EpisodeParameters, rng: EpisodeRng) -> None:
         self._parameters, self._rng = parameters, rng
-        self._none = parameters.always_zero(["forced_misses", "forced_slips"])
-        # The object's geoms are the last.
+        self._disabled = parameters.always_zero(["forced_misses", "forced_slips"])
+        # The object's geoms are the last in the model.
         self._friction = world.batch.expand("geom_friction")[:, world.object_geoms[0] :, :2]
         count = len(rng.step)
-        self._shut_within_m, self._shut_for = np.zeros(count), np.zeros(count, int)
-        self._to_slip = np.zeros(count, bool)
+        self._close_within_m, self._close_steps_left = np.zeros(count), np.zeros(count, int)
+        self._slip_pending = np.zeros(count, bool)
 
     def reset(self, worlds: Array, initial: InitialState) -> None:
         self._set_friction(worlds, self._parameters["friction"][worlds])
-        if self._none:
+        if self._disabled:
             return
         miss, where, slip = self._rng.uniform(worlds, Stream.FORCED_FAILURE, 3).T
         empty = ~initial.holding
         misses = empty & (miss < self._parameters["forced_misses"][worlds])
-        self._shut_within_m[worlds] = misses * np.interp(where, (0, 1), _SHORT_OF_IT_M)
-        self._shut_for[worlds] = 0
-        self._to_slip[worlds] = empty & (slip < self._parameters["forced_slips"][worlds])
+        self._close_within_m[worlds] = misses * np.interp(where, (0, 1), _MISS_DISTANCE_M)
+        self._close_steps_left[worlds] = 0
+        self._slip_pending[worlds] = empty & (slip < self._parameters["forced_slips"][worlds])
 
     def apply(self, action: Array, state: State, grasp: Grasp) -> None:
-        """A forced closure takes the place of the policy's command, which then observes it as its own."""
-        if self._none:
-            return
-        due = state.distance < self._shut_within_m
-        self._shut_within_m[due], self._shut_for[due] = 0, _SHUT_STEPS
-        action[self._shut_for > 0, GRIPPER] = -1
-        self._shut_for -= self._shut_for > 0
+        """Force misses and slips.
 
-        taken = self._to_slip & grasp.just_acquired
-        lost = self._to_slip & (grasp.acquisitions > 0) & ~grasp.acquired
-        self._set_friction(np.flatnonzero(taken), np.full(taken.sum(), _SLIPPERY))
+        A forced closure overwrites `action`, so the policy observes it as its own.
+        """
+        if self._disabled:
+            return
+        due = state.distance < self._close_within_m
+        self._close_within_m[due], self._close_steps_left[due] = 0, _CLOSE_STEPS
+        action[self._close_steps_left > 0, GRIPPER] = -1
+        self._close_steps_left -= self._close_steps_left > 0
+
+        acquired_now = self._slip_pending & grasp.just_acquired
+        lost = self._slip_pending & (grasp.acquisitions > 0) & ~grasp.acquired
+        self._set_friction(np.flatnonzero(acquired_now), np.full(acquired_now.sum(), _SLIP_FRICTION))
         self._set_friction(np.flatnonzero(lost), self._parameters["friction"][lost])
-        self._to_slip &= ~lost
+        self._slip_pending &= ~lost
 
     def _set_friction(self, worlds: Array, friction: Array) -> None:
         self._friction[worlds] = friction[:, None, None] * [1, PAD_TWIST_M]

@@ -1,4 +1,4 @@
-"""The conditions under which the gripper is ready to take the object."""
+"""The gate is the set of conditions under which the gripper is ready to grasp the object."""
 
 import numpy as np
 
@@ -17,32 +17,32 @@ _WINDOW_STEPS = 8
 
 
 def at_rest(state: State) -> Array:
-    """Of the object."""
+    """Return whether the object is at rest."""
     return (norm(state.object_velocity) <= _REST_M_S) & (state.object_spin <= _REST_RAD_S)
 
 
 class Gate:
     def __init__(self, worlds: int, rules: Rules) -> None:
         self._rules = rules
-        self._since_calm, self._since_seen = np.zeros((2, worlds), int)
+        self._since_steady, self._since_seen = np.zeros((2, worlds), int)
         self.passed = np.zeros((len(GATE_CONDITIONS), worlds), bool)
-        """One row for each of GATE_CONDITIONS."""
+        """Whether each condition holds, with one row for each of GATE_CONDITIONS."""
         self.aligned = np.zeros(worlds, bool)
-        """Pose, posture and clearance are right."""
+        """Whether the conditions on position, attitude and clearance hold."""
         self.ready = np.zeros(worlds, bool)
-        """Aligned and calm at this very step: the paper's b_t."""
+        """Whether the gripper is aligned and steady at this very step. This is the paper's b_t."""
 
     def reset(self, worlds: Array) -> None:
-        self._since_calm[worlds] = self._since_seen[worlds] = _WINDOW_STEPS
+        self._since_steady[worlds] = self._since_seen[worlds] = _WINDOW_STEPS
         self.passed[:, worlds] = self.aligned[worlds] = self.ready[worlds] = False
 
     def update(self, state: State, in_view: Array, object_width: Array) -> None:
-        calm = (
+        steady = (
             (state.relative_speed <= self._rules.gate_speed_m_s)
             & (norm(state.body_rate) <= _BODY_RATE_RAD_S)
             & at_rest(state)
         )
-        self._since_calm = (self._since_calm + 1) * ~calm
+        self._since_steady = (self._since_steady + 1) * ~steady
         self._since_seen = (self._since_seen + 1) * ~in_view
         pose = [
             (np.abs(state.error_in_gripper) <= _TOLERANCE_M).all(axis=1),
@@ -51,7 +51,7 @@ class Gate:
             state.tool_frame[:, 2, 2] >= _COS_LEVEL,
             state.clearance >= CLEARANCE_M,
         ]
-        recent = [self._since_calm < _WINDOW_STEPS, self._since_seen < _WINDOW_STEPS]
+        recent = [self._since_steady < _WINDOW_STEPS, self._since_seen < _WINDOW_STEPS]
         self.passed = np.array([*pose, *recent, state.finger_gap > object_width])
         self.aligned = np.logical_and.reduce(pose)
-        self.ready = self.aligned & calm
+        self.ready = self.aligned & steady

@@ -1,4 +1,4 @@
-"""How the gripper comes to hold the object. A grasp model is a subclass of Grasp in GRASP_MODELS."""
+"""Grasp models decide when the object is acquired, which means held. Each is listed in GRASP_MODELS."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar
@@ -10,7 +10,7 @@ from aerograsp.envs.config import Rules
 from aerograsp.envs.objects.episode_objects import Objects
 from aerograsp.envs.robot.design import FINGERS
 from aerograsp.envs.sim.initial_state import InitialState
-from aerograsp.envs.sim.scene import FINGER, SKIN
+from aerograsp.envs.sim.scene import FINGER, VISUAL_MESH
 from aerograsp.envs.utils.arrays import EVERY_WORLD, Array, into, norm
 from aerograsp.envs.utils.constants import CONTROL_PERIOD_S
 from aerograsp.envs.world import State, World
@@ -19,9 +19,9 @@ from .gate import Gate
 
 FINGER_SPEED_M_S = 0.11
 DWELL_STEPS = 3
-# The lever of friction against twisting: two thirds of the radius of a pad's patch of 7.5 mm.
+# This is the torsional friction's lever arm: two thirds of the radius of a pad's 7.5 mm contact patch.
 PAD_TWIST_M = 0.0025
-_TOUCHING_M, _AJAR_M, _OUT_OF_REACH_M = 0.002, 0.015, 0.05
+_TOUCHING_M, _NEARLY_OPEN_M, _OUT_OF_REACH_M = 0.002, 0.015, 0.05
 
 
 class Grasp(ABC):
@@ -35,13 +35,13 @@ class Grasp(ABC):
         self.gate = Gate(count, rules)
         self.closing, self.acquired, self.just_acquired, self.missed = np.zeros((4, count), bool)
         self.closed_on_air = np.zeros(count, bool)
-        """Whether the fingers shut on air and have yet to open for another try."""
+        """Whether the fingers closed on nothing and have yet to open for another try."""
         self.dwell, self.acquisitions = np.zeros((2, count), int)
         self.object_anchor, self.base_anchor = np.zeros((2, count, 3))
         """Where the object and the base were at the latest acquisition."""
         self.slip = np.zeros(count)
-        """How far the grasp point has since moved along the pads."""
-        self._on_the_pads = np.zeros((count, 2))
+        """How far the grasp point has moved along the pads since the latest acquisition."""
+        self._pad_anchor = np.zeros((count, 2))
         self._finger_target = np.zeros(count)
         self._finger_stop = np.full(count, world.robot.finger_stroke_m)
 
@@ -52,7 +52,7 @@ class Grasp(ABC):
 
     @abstractmethod
     def _gripping(self) -> Array:
-        """Whether this step counts towards acquisition, or towards keeping it."""
+        """Return whether this step counts towards acquisition, or towards keeping the object."""
 
     @abstractmethod
     def _attach(self, worlds: Array, state: State) -> None:
@@ -60,7 +60,7 @@ class Grasp(ABC):
 
     @property
     def committed(self) -> Array:
-        """Whether the closure has passed the latch's gate, or got the object anyway."""
+        """Whether the closure has passed the latch's gate, or has acquired the object anyway."""
         return self.acquired
 
     def reset(self, worlds: Array, initial: InitialState, state: State) -> None:
@@ -72,7 +72,7 @@ class Grasp(ABC):
         self._finger_target[worlds] = initial.holding * self._world.robot.finger_stroke_m
         rise = initial.lifted_m[:, None] * [0, 0, 1]
         self.object_anchor[worlds], self.base_anchor[worlds] = initial.object - rise, initial.base - rise
-        self._on_the_pads[worlds], self.slip[worlds] = state.error_in_gripper[worlds, ::2], 0
+        self._pad_anchor[worlds], self.slip[worlds] = state.error_in_gripper[worlds, ::2], 0
         if initial.holding.any():
             self._attach(worlds[initial.holding], state)
 
@@ -84,7 +84,7 @@ class Grasp(ABC):
 
     def update(self, state: State, in_view: Array) -> None:
         self.gate.update(state, in_view, self._object_width(state))
-        self._follow_closure(state)
+        self._track_closure(state)
         self.dwell = (self.dwell + 1) * ((self.closing | self.acquired) & self._gripping())
         held = self.dwell >= DWELL_STEPS
         self.just_acquired, self.acquired = held & ~self.acquired, held
@@ -92,27 +92,27 @@ class Grasp(ABC):
         if len(worlds):
             self.acquisitions[worlds] += 1
             self.object_anchor[worlds], self.base_anchor[worlds] = state.object[worlds], state.base[worlds]
-            self._on_the_pads[worlds] = state.error_in_gripper[worlds, ::2]
+            self._pad_anchor[worlds] = state.error_in_gripper[worlds, ::2]
             self._attach(worlds, state)
-        self.slip = held * norm(state.error_in_gripper[:, ::2] - self._on_the_pads)
+        self.slip = held * norm(state.error_in_gripper[:, ::2] - self._pad_anchor)
 
     def strayed(self, state: State) -> Array:
-        """How far sideways the object is from where it was taken."""
+        """Return the object's horizontal distance from where it was acquired."""
         return norm((state.object - self.object_anchor)[:, :2])
 
     def ahead_of_fingers(self, state: State) -> Array:
-        """Whether the object is held although the fingers have yet to reach it, as only the latch can."""
+        """Return whether the object is held before the fingers touch it, which only the latch allows."""
         return self.acquired & (state.finger_gap > self._object_width(state) + _TOUCHING_M)
 
-    def _follow_closure(self, state: State) -> None:  # noqa: B027
-        """Keep whatever `committed` needs, once the gate has seen this step."""
+    def _track_closure(self, state: State) -> None:  # noqa: B027
+        """Update the state behind `committed`. This is called after the gate's update."""
 
     def _object_width(self, state: State) -> Array:
         return self._objects.width_along(into(state.object_frame, state.tool_frame[:, :, 1]), EVERY_WORLD)
 
 
 class Latch(Grasp):
-    """The paper's model: once the gate has been open for three steps, the object is welded in place."""
+    """The paper's grasp model welds the object to the gripper once the gate has passed for three steps."""
 
     can_reopen = False
 
@@ -169,16 +169,17 @@ class Contact(Grasp):
     def __init__(self, world: World, objects: Objects, rules: Rules) -> None:
         super().__init__(world, objects, rules)
         self._presses = [world.batch.sensor(f"{finger}_press").data for finger in FINGERS]
-        self._in_gate = np.zeros(world.batch.nsim, int)
+        self._steps_in_gate = np.zeros(world.batch.nsim, int)
 
     @staticmethod
     def prepare(spec: mujoco.MjSpec) -> None:
         spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
         spec.option.impratio = 10
-        for part in spec.body("object").geoms:
-            part.conaffinity |= FINGER * (part.name != SKIN)
-            part.solref[0] = 0.01
-            part.condim = 4  # a pad touches in a patch; between two points a cylinder would turn freely
+        for geom in spec.body("object").geoms:
+            if geom.name != VISUAL_MESH:
+                geom.conaffinity |= FINGER
+            geom.solref[0] = 0.01
+            geom.condim = 4  # a pad touches in a patch; between two points a cylinder would turn freely
         for finger in FINGERS:
             spec.add_sensor(
                 name=f"{finger}_press",
@@ -192,32 +193,34 @@ class Contact(Grasp):
 
     @property
     def committed(self) -> Array:
-        return self.acquired | (self._in_gate >= DWELL_STEPS)
+        return self.acquired | (self._steps_in_gate >= DWELL_STEPS)
 
     def reset(self, worlds: Array, initial: InitialState, state: State) -> None:
         super().reset(worlds, initial, state)
-        self._in_gate[worlds] = self.dwell[worlds]
+        self._steps_in_gate[worlds] = self.dwell[worlds]
 
     def update(self, state: State, in_view: Array) -> None:
         super().update(state, in_view)
         too_narrow = state.finger_gap < self._object_width(state) - _TOUCHING_M
         on_air = self.closed_on_air | too_narrow | (state.distance > _OUT_OF_REACH_M)
         self.closed_on_air = (
-            on_air & ~self.committed & (state.finger_gap < self._world.robot.open_width_m - _AJAR_M)
+            on_air & ~self.committed & (state.finger_gap < self._world.robot.open_width_m - _NEARLY_OPEN_M)
         )
 
-    def _follow_closure(self, state: State) -> None:
-        # The fingers are long on their way, so a closure that has passed counts while it can still succeed.
-        hopeful = (state.finger_gap > _TOUCHING_M) & (state.distance <= _OUT_OF_REACH_M)
-        passed = self.committed & (self._finger_target > 0) & hopeful
-        self._in_gate = (self._in_gate + 1) * (passed | (self.closing & self.gate.passed.all(axis=0)))
+    def _track_closure(self, state: State) -> None:
+        # The fingers close slowly, so a closure that has passed the gate counts while it can still succeed.
+        can_succeed = (state.finger_gap > _TOUCHING_M) & (state.distance <= _OUT_OF_REACH_M)
+        passed = self.committed & (self._finger_target > 0) & can_succeed
+        self._steps_in_gate = (self._steps_in_gate + 1) * (
+            passed | (self.closing & self.gate.passed.all(axis=0))
+        )
 
     def _gripping(self) -> Array:
         pressing = np.minimum(*(force[:, 0] for force in self._presses)) > self._PRESS_N
         return pressing & self.committed if self._rules.gated_contact else pressing
 
     def _attach(self, worlds: Array, state: State) -> None:
-        """Friction needs no help."""
+        """Do nothing, since friction holds the object."""
 
 
 GRASP_MODELS: dict[str, type[Grasp]] = {"latch": Latch, "contact": Contact}

@@ -1,4 +1,4 @@
-"""Where the robot should go and how fast: the paper's equations 2 to 4, and our own for the lift."""
+"""Guidance is the position error and reference velocity: the paper's equations 2 to 4, and ours to lift."""
 
 import math
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ _INTEGRAL_LEAK, _INTEGRAL_LIMIT = 0.99, 0.3
 
 @dataclass(frozen=True)
 class LiftTarget:
-    """How far each should rise after acquisition."""
+    """How far the object and the base should rise after acquisition."""
 
     object_m: float
     base_m: float
@@ -52,10 +52,10 @@ class Guidance:
     integrated_error: Array
     """A leaky integral of `base_error` over the episode. It is updated in place."""
     error: Array
-    """The paper's e_mix."""
+    """The paper's e_mix, which blends the base's error far from the object with the tool point's near it."""
     distance: Array
     nearness: Array
-    """The paper's w: 0 far from the object, 1 close to it."""
+    """The paper's w, which is 0 far from the object and 1 close to it."""
     velocity: Array
     reference_velocity: Array
     speed_limit: Array
@@ -63,12 +63,12 @@ class Guidance:
     object_rise: Array
     base_rise: Array
     turn: Array
-    """The yaw still to go before the object can be taken, in radians."""
+    """The yaw in radians that remains before the object can be grasped."""
     height_to_go: Array
     approaching: Array
-    """Whether the object is still to be taken."""
+    """Whether the object is still to be grasped."""
     waiting: Array
-    """Whether fingers that shut on air have yet to open."""
+    """Whether fingers that closed on nothing have yet to open."""
     waypoint: Waypoint
 
 
@@ -88,7 +88,7 @@ def guide(
     if turn.any():  # go round the object, and keep the fingers clear of it meanwhile
         heading = turned(heading, turn)
         target = target - _STAND_OFF_M_PER_RAD * np.abs(turn)[:, None] * heading * [1, 1, 0]
-    if (waiting := grasp.closed_on_air & approaching).any():  # shut fingers would knock the object over
+    if (waiting := grasp.closed_on_air & approaching).any():  # closed fingers would tip the object
         target = target + waiting[:, None] * ([0, 0, _WAIT_UP_M] - _WAIT_BACK_M * heading * [1, 1, 0])
     base_error = _base_error(
         target, state.base, heading, robot.tool, lifting, grasp.base_anchor, lift_target.base_m
@@ -126,16 +126,17 @@ def integrate_error(guidance: Guidance) -> None:
 
 @kernel()
 def _base_error(
-    target: Array, base: Array, heading: Array, tool: Array, acquired: Array, anchor: Array, lift: float
+    target: Array, base: Array, heading: Array, tool: Array, lifting: Array, anchor: Array, lift: float
 ) -> Array:
-    """To where the nominal tool point meets the target; after acquisition, to above where the base was.
+    """Return the vector from the base to its goal.
 
-    A student cannot see that place. Were the object steered there, the teacher would use its arm for that,
-    and the student's arm would copy the average of those moves and let the object sink.
+    The goal is where the nominal tool point meets the target. While lifting, it is above where the base was
+    at acquisition. A student cannot see that place. If the object were steered there instead, the teacher
+    would use its arm, and the student's arm would copy the average of those moves and let the object sink.
     """
     error = np.empty((len(base), 3))
     for world in range(len(base)):
-        if acquired[world]:
+        if lifting[world]:
             for axis in range(3):
                 error[world, axis] = anchor[world, axis] - base[world, axis]
             error[world, 2] += lift
@@ -155,7 +156,7 @@ def _nearness(distance: Array) -> Array:
 
 @kernel()
 def _blend(frames: Array, far: Array, near: Array, share: Array) -> Array:
-    """A mix of two world vectors, in the body frame."""
+    """Return a blend of two world-frame vectors, in the body frame."""
     mixed = np.empty((len(share), 3))
     for world in range(len(share)):
         for axis in range(3):
@@ -164,11 +165,11 @@ def _blend(frames: Array, far: Array, near: Array, share: Array) -> Array:
 
 
 @kernel()
-def _braking_profile(error: Array, acquired: Array) -> tuple[Array, Array, Array]:
-    """The distance, the speed limit there, and the reference velocity."""
+def _braking_profile(error: Array, lifting: Array) -> tuple[Array, Array, Array]:
+    """Return the distance, the speed limit at that distance, and the reference velocity."""
     distances, limits, velocities = norm(error), np.empty(len(error)), np.empty((len(error), 3))
     for world, distance in enumerate(distances):
-        if acquired[world]:
+        if lifting[world]:
             gain, limits[world] = _LIFT_GAIN_PER_S, _LIFT_SPEED_M_S
         else:
             braking = math.exp(-((distance / _BRAKING_M) ** 2))

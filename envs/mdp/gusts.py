@@ -1,4 +1,4 @@
-"""Wind: in each second, a push on the base for half a second, from a new side."""
+"""Gusts push the base for half of every second, each from a new direction."""
 
 import numpy as np
 
@@ -12,16 +12,13 @@ _PERIOD_STEPS, _GUST_STEPS = 50, 25
 
 class Gusts:
     def __init__(self, world: World, parameters: EpisodeParameters, rng: EpisodeRng) -> None:
-        self._strength_n, self._rng, self._calm = (
-            parameters["gust_n"],
-            rng,
-            parameters.always_zero(["gust_n"]),
-        )
+        self._strength_n, self._rng = parameters["gust_n"], rng
+        self._disabled = parameters.always_zero(["gust_n"])
         self._force = world.batch.bind("xfrc_applied")[:, world.robot.base_body, :2]
 
-    def blow(self) -> None:
-        if self._calm:
+    def apply(self) -> None:
+        if self._disabled:
             return
-        blowing = self._rng.spell(EVERY_WORLD, Stream.GUST_TIME, _GUST_STEPS, _PERIOD_STEPS)
-        side = 2 * np.pi * self._rng.uniform(EVERY_WORLD, Stream.GUST_SIDE, 1, every=_PERIOD_STEPS)
-        self._force[:] = (self._strength_n * blowing)[:, None] * np.hstack([np.cos(side), np.sin(side)])
+        active = self._rng.in_burst(EVERY_WORLD, Stream.GUST_TIME, _GUST_STEPS, _PERIOD_STEPS)
+        angle = 2 * np.pi * self._rng.uniform(EVERY_WORLD, Stream.GUST_SIDE, 1, every=_PERIOD_STEPS)
+        self._force[:] = (self._strength_n * active)[:, None] * np.hstack([np.cos(angle), np.sin(angle)])

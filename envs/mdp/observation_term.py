@@ -30,7 +30,7 @@ class Scale:
 
 @dataclass(frozen=True, eq=False)
 class ObservationTerm:
-    """The observation space, the networks' inputs, their normalisers and the manifest follow these."""
+    """The observation space, the networks' inputs, their normalisers and the manifest derive from terms."""
 
     name: str
     compute: Callable[["Readings"], Array]
@@ -42,7 +42,7 @@ class ObservationTerm:
     group: str | None = None
     """The terms of a group are joined into one vector under that key. Any other term has a key of its own."""
     optional: bool = False
-    """If so, it is computed only where `EnvConfig.optional_observations` names it."""
+    """An optional term is computed only if `EnvConfig.optional_observations` names it."""
     pose_columns: tuple[int, ...] = ()
     """Which of its columns describe the robot's pose. The student's single-frame estimator reads these."""
     is_point_cloud: bool = False
@@ -54,7 +54,7 @@ class ObservationTerm:
 
 
 class Readings:
-    """One step's state in some of the worlds. What several terms share is worked out once."""
+    """One step's state in some of the worlds. Values that several terms share are computed once."""
 
     def __init__(self, simulation: Any, worlds: Worlds, guidance: Guidance) -> None:
         self.simulation, self.worlds, self.guidance = simulation, worlds, guidance
@@ -62,7 +62,7 @@ class Readings:
         self.base_frame, self.base = self.state.base_frame[worlds], self.state.base[worlds]
 
     def from_base(self, points: Array) -> Array:
-        """Express a point of every world in these worlds' body frames."""
+        """Take one point for every world, and return those of the selected worlds in their body frames."""
         return into(self.base_frame, points[self.worlds] - self.base)
 
     @cached_property
@@ -73,9 +73,9 @@ class Readings:
     @cached_property
     def views(self) -> dict[str, tuple[Array, Array, Array]]:
         """Each camera's points, their validity and its quality values."""
-        count, working = len(self.base), self.simulation.config.cameras
-        dark = np.zeros((count, SLOTS, 3)), np.zeros((count, SLOTS), bool), np.zeros((count, 4))
+        count, enabled = len(self.base), self.simulation.config.cameras
+        empty = np.zeros((count, SLOTS, 3)), np.zeros((count, SLOTS), bool), np.zeros((count, 4))
         return {
-            name: camera.read(self.worlds, self.state) if name in working else dark
+            name: camera.read(self.worlds, self.state) if name in enabled else empty
             for name, camera in self.simulation.cameras.items()
         }

@@ -21,19 +21,24 @@ from .task import TASKS
 Observation = dict[str, Array]
 
 
-def _lean(now: Readings) -> Array:
-    ball = now.simulation.objects.ball[now.worlds, None]
-    return into(now.base_frame, (now.state.object_frame[now.worlds, :, 2] - [0, 0, 1]) * ~ball)[:, :2]
+def _lean(readings: Readings) -> Array:
+    ball = readings.simulation.objects.ball[readings.worlds, None]
+    return into(
+        readings.base_frame, (readings.state.object_frame[readings.worlds, :, 2] - [0, 0, 1]) * ~ball
+    )[:, :2]
 
 
-def _surface(now: Readings) -> Array:
-    axes, origin = now.state.object_frame[now.worlds], now.state.object[now.worlds] - now.base
-    object_to_body = np.hstack([axes.transpose(0, 2, 1), origin[:, None]]) @ now.base_frame
-    return now.simulation.objects.surface(now.worlds) @ object_to_body.astype(np.float32)
+def _surface(readings: Readings) -> Array:
+    axes, origin = (
+        readings.state.object_frame[readings.worlds],
+        readings.state.object[readings.worlds] - readings.base,
+    )
+    object_to_body = np.hstack([axes.transpose(0, 2, 1), origin[:, None]]) @ readings.base_frame
+    return readings.simulation.objects.surface(readings.worlds) @ object_to_body.astype(np.float32)
 
 
-def _camera_quality(name: str, now: Readings) -> Array:
-    return now.views[name][2]
+def _camera_quality(name: str, readings: Readings) -> Array:
+    return readings.views[name][2]
 
 
 _proprioception = partial(ObservationTerm, group="proprioception", reader="both")
@@ -42,11 +47,11 @@ _quality = partial(ObservationTerm, group="quality", reader="student")
 _SLOTS = SLOTS * len(CAMERA_NAMES)
 
 OBSERVATIONS = [
-    _proprioception("velocity", lambda now: now.imu[:, :3], (3,), "m/s", scale=Scale(0.25)),
-    _proprioception("body_rate", lambda now: now.imu[:, 3:6], (3,), "rad/s", scale=Scale(0.67)),
+    _proprioception("velocity", lambda readings: readings.imu[:, :3], (3,), "m/s", scale=Scale(0.25)),
+    _proprioception("body_rate", lambda readings: readings.imu[:, 3:6], (3,), "rad/s", scale=Scale(0.67)),
     _proprioception(
         "gravity",
-        lambda now: now.imu[:, 6:],
+        lambda readings: readings.imu[:, 6:],
         (3,),
         "unit vector, (0, 0, -1) when level",
         scale=Scale(0.17, centre=[0, 0, -1]),
@@ -54,7 +59,7 @@ OBSERVATIONS = [
     ),
     _proprioception(
         "altitude",
-        lambda now: now.simulation.estimator.altitude(now.worlds, now.state),
+        lambda readings: readings.simulation.estimator.altitude(readings.worlds, readings.state),
         (1,),
         "m, of the base above the floor",
         scale=Scale(0.125, centre=lambda robot: TABLE_HEIGHT_M + 0.17 - robot.tool[2]),
@@ -62,7 +67,7 @@ OBSERVATIONS = [
     ),
     _proprioception(
         "arm",
-        lambda now: now.state.arm[now.worlds],
+        lambda readings: readings.state.arm[readings.worlds],
         (3,),
         "rad",
         scale=Scale(0.25, centre=lambda robot: robot.nominal_arm),
@@ -70,7 +75,7 @@ OBSERVATIONS = [
     ),
     _proprioception(
         "fingers",
-        lambda now: now.state.fingers[now.worlds],
+        lambda readings: readings.state.fingers[readings.worlds],
         (2,),
         "m that each has closed",
         scale=Scale(0.02),
@@ -78,7 +83,7 @@ OBSERVATIONS = [
     ),
     _proprioception(
         "tool",
-        lambda now: now.from_base(now.state.tool),
+        lambda readings: readings.from_base(readings.state.tool),
         (3,),
         "m, from the base",
         scale=Scale(0.05, centre=lambda robot: robot.tool),
@@ -86,36 +91,36 @@ OBSERVATIONS = [
     ),
     _proprioception(
         "previous_action",
-        lambda now: now.simulation.previous_action[now.worlds],
+        lambda readings: readings.simulation.previous_action[readings.worlds],
         (8,),
         "the last action, with the gripper as -1 or 1; at first, action.hover",
         scale=Scale(0.67),
-        pose_columns=(7,),  # the gripper's command
+        pose_columns=(7,),  # this column is the gripper's command
     ),
     _privileged(
         "integrated_error",
-        lambda now: now.guidance.integrated_error[now.worlds],
+        lambda readings: readings.guidance.integrated_error[readings.worlds],
         (3,),
         "m s",
         scale=Scale(0.2),
     ),
     _privileged(
         "error",
-        lambda now: now.guidance.error[now.worlds],
+        lambda readings: readings.guidance.error[readings.worlds],
         (3,),
         "m",
         scale=Scale(0.02, gain=0.6, compress=True),
     ),
     _privileged(
         "height_to_go",
-        lambda now: now.guidance.height_to_go[now.worlds, None],
+        lambda readings: readings.guidance.height_to_go[readings.worlds, None],
         (1,),
         "m",
         scale=Scale(0.02, gain=0.5, compress=True),
     ),
     ObservationTerm(
         "direction",
-        lambda now: now.guidance.turn[now.worlds, None],
+        lambda readings: readings.guidance.turn[readings.worlds, None],
         (1,),
         "rad",
         "teacher",
@@ -142,7 +147,9 @@ OBSERVATIONS = [
     ),
     _quality(
         "velocity_quality",
-        lambda now: np.broadcast_to([1, 0], (len(now.base), 2)),  # no condition withholds or delays it
+        lambda readings: np.broadcast_to(
+            [1, 0], (len(readings.base), 2)
+        ),  # no condition withholds or delays it
         (2,),
         "valid (1), age in s (0)",
         scale=Scale([1, 0.04], centre=[1, 0]),
@@ -159,7 +166,7 @@ OBSERVATIONS = [
     ),
     ObservationTerm(
         "points",
-        lambda now: np.hstack([points for points, _, _ in now.views.values()], dtype=np.float32),
+        lambda readings: np.hstack([points for points, _, _ in readings.views.values()], dtype=np.float32),
         (_SLOTS, 3),
         "m, from the base at capture: the body camera's slots, then the wrist's; 0 where not valid",
         "student",
@@ -167,7 +174,7 @@ OBSERVATIONS = [
     ),
     ObservationTerm(
         "valid",
-        lambda now: np.hstack([valid for _, valid, _ in now.views.values()]),
+        lambda readings: np.hstack([valid for _, valid, _ in readings.views.values()]),
         (_SLOTS,),
         "whether each slot holds a point",
         "student",

@@ -4,7 +4,7 @@ import numpy as np
 
 from aerograsp.envs.config import EnvConfig
 from aerograsp.envs.objects.episode_objects import Objects, narrow_side
-from aerograsp.envs.plugins import PluginFault, Pose, call, fitted, functions
+from aerograsp.envs.plugins import PluginFault, Pose, broadcast_result, call, functions
 from aerograsp.envs.robot.model import Robot
 from aerograsp.envs.sim.initial_state import InitialState
 from aerograsp.envs.sim.scene import SETTLED_M
@@ -22,7 +22,7 @@ _CUBE_M, _HEADING_RAD, _SPEED_M_S = 0.1, np.radians(10), 0.1
 _NEAR_CENTRE_M, _NEAR_SPREAD_M = np.array([-0.0175, 0.0, 0.0075]), np.array([0.0225, 0.012, 0.0125])
 _HELD_SPREAD_M = 0.004
 _HIGHEST_LIFT_M = 0.14
-_OWN_DRAWS = 16
+_PLUGIN_DRAWS = 16
 _CARRYING_SPREAD_M = 0.02
 
 
@@ -39,7 +39,7 @@ def draw_initial_state(
     kind = choose([*(getattr(mix, name) for name in START_KINDS), *mix.own.values()], draws[:, 0])
     progress, signed = draws[:, 1], 2 * draws[:, 2:] - 1
     holding = (kind == LIFTING) | (kind == CARRYING)
-    # Assisted starts face an oblong item's narrow side, and squarely if they hold it.
+    # Assisted starts (all but normal ones) face an oblong object's narrow side, exactly so if they hold it.
     oblong, object_yaw = objects.oblong[worlds], objects.yaw[worlds]
     heading, side = _HEADING_RAD * signed[:, 0] * ~(holding & oblong), oblong * narrow_side(object_yaw)
 
@@ -76,21 +76,22 @@ def draw_initial_state(
     )
     for number, name in enumerate(mix.own, len(START_KINDS)):
         if (rows := kind == number).any():
-            own_draws = rng.uniform(worlds[rows], Stream.OWN_START, _OWN_DRAWS)
-            offset, yaw, initial.velocity[rows] = _own_pose(config, name, own_draws)
-            initial.base[rows], initial.yaw[rows] = (
-                grasp_point[rows] + offset - turned(robot.tool[None], yaw),
-                yaw,
-            )
+            plugin_draws = rng.uniform(worlds[rows], Stream.OWN_START, _PLUGIN_DRAWS)
+            offset, yaw, initial.velocity[rows] = _plugin_pose(config, name, plugin_draws)
+            initial.base[rows] = grasp_point[rows] + offset - turned(robot.tool[None], yaw)
+            initial.yaw[rows] = yaw
     return initial
 
 
-def _own_pose(config: EnvConfig, name: str, draws: Array) -> list[Array]:
-    what, count = f"the start {name}", len(draws)
-    if not isinstance(pose := call(what, functions(config.plugins, "start")[name], draws), Pose):
-        raise PluginFault(f"{what} must return a Pose")
+def _plugin_pose(config: EnvConfig, name: str, draws: Array) -> list[Array]:
+    label, count = f"the start {name}", len(draws)
+    if not isinstance(pose := call(label, functions(config.plugins, "start")[name], draws), Pose):
+        raise PluginFault(f"{label} must return a Pose")
     shapes = {"tool_offset": (count, 3), "heading": (count,), "velocity": (count, 3)}
-    values = [fitted(f"{part} of {what}", getattr(pose, part), shape) for part, shape in shapes.items()]
-    if not all(np.isfinite(each).all() for each in values):
-        raise PluginFault(f"{what} gave a value that is not finite")
+    values = [
+        broadcast_result(f"{field} of {label}", getattr(pose, field), shape)
+        for field, shape in shapes.items()
+    ]
+    if not all(np.isfinite(value).all() for value in values):
+        raise PluginFault(f"{label} gave a value that is not finite")
     return values

@@ -1,10 +1,10 @@
-"""The weighted terms, and the credit that progress shaping forfeits on failure."""
+"""The reward is a weighted sum of terms and of increases in potentials, which a failure cancels."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from aerograsp.envs.plugins import Plugin, PluginFault, call, fitted, functions
+from aerograsp.envs.plugins import Plugin, PluginFault, broadcast_result, call, functions
 from aerograsp.envs.terms import POTENTIALS, TERMS, Moment, Term
 from aerograsp.envs.utils.arrays import Array
 
@@ -13,16 +13,18 @@ from .task import Task
 
 def term_names(task: type[Task]) -> list[str]:
     """List the built-in terms and potentials that a recipe for this task can weight."""
-    return [*TERMS, *POTENTIALS, *(each.__name__ for each in (*task.reward_terms, *task.potentials))]
+    return [*TERMS, *POTENTIALS, *(term.__name__ for term in (*task.reward_terms, *task.potentials))]
 
 
 class Reward:
     def __init__(
         self, weights: dict[str, float], worlds: int, task: Task, plugins: Sequence[Plugin] = ()
     ) -> None:
-        terms = TERMS | {each.__name__: each for each in task.reward_terms} | _own(plugins, "term")
+        terms = TERMS | {term.__name__: term for term in task.reward_terms} | _plugin_terms(plugins, "term")
         potentials = (
-            POTENTIALS | {each.__name__: each for each in task.potentials} | _own(plugins, "potential")
+            POTENTIALS
+            | {term.__name__: term for term in task.potentials}
+            | _plugin_terms(plugins, "potential")
         )
         shaped = [name for name in weights if name in potentials]
         plain = [name for name in weights if name not in potentials]
@@ -30,20 +32,21 @@ class Reward:
         self._weights = np.array([weights[name] for name in self.names])[:, None]
         self._terms = [terms[name] for name in plain]
         self._potentials = [potentials[name] for name in shaped]
-        self._level, self._credit = np.zeros((2, len(shaped), worlds))
+        self._previous, self._total_gain = np.zeros((2, len(shaped), worlds))
 
     def reset(self, worlds: Array, now: Moment) -> None:
-        self._level[:, worlds] = self._levels(now)[:, worlds]
-        self._credit[:, worlds] = 0
+        self._previous[:, worlds] = self._evaluate_potentials(now)[:, worlds]
+        self._total_gain[:, worlds] = 0
 
     def compute(self, now: Moment) -> Array:
-        """This step's weighted terms, one row for each name."""
-        level = self._levels(now)
-        level[np.isinf(level)] = np.nan  # which passes through the sums below without a warning
-        gain, self._level = level - self._level, level
-        # Only credit is cancelled. Were debt forgiven too, a robot that had lost ground would crash.
-        gain -= now.failed * np.maximum(self._credit + gain, 0)
-        self._credit += gain
+        """Return this step's weighted terms, with one row for each of `names`."""
+        current = self._evaluate_potentials(now)
+        current[np.isinf(current)] = np.nan  # unlike infinity, NaN raises no warning in the sums below
+        gain, self._previous = current - self._previous, current
+        # A failure cancels only a net gain. If it cancelled a net loss, a robot that had lost ground would
+        # crash.
+        gain -= now.failed * np.maximum(self._total_gain + gain, 0)
+        self._total_gain += gain
         raw = np.array([*(term(now) for term in self._terms), *gain], float).reshape(-1, len(now.failed))
         raw[:, now.state.diverged] = 0
         if not (finite := np.isfinite(raw).all(axis=1)).all():
@@ -52,12 +55,15 @@ class Reward:
             )
         return self._weights * raw
 
-    def _levels(self, now: Moment) -> Array:
-        return np.array([potential(now) for potential in self._potentials]).reshape(self._level.shape)
+    def _evaluate_potentials(self, now: Moment) -> Array:
+        return np.array([potential(now) for potential in self._potentials]).reshape(self._previous.shape)
 
 
-def _own(plugins: Sequence[Plugin], role: str) -> dict[str, Term]:
-    def guarded(what: str, function: Term) -> Term:
-        return lambda now: fitted(what, call(what, function, now), now.failed.shape)
+def _plugin_terms(plugins: Sequence[Plugin], role: str) -> dict[str, Term]:
+    def guarded(label: str, function: Term) -> Term:
+        return lambda now: broadcast_result(label, call(label, function, now), now.failed.shape)
 
-    return {name: guarded(f"the reward term {name}", each) for name, each in functions(plugins, role).items()}
+    return {
+        name: guarded(f"the reward term {name}", function)
+        for name, function in functions(plugins, role).items()
+    }

@@ -1,4 +1,4 @@
-"""What a task must define. Each task is a subclass in envs/tasks, and the rest of the env serves them all."""
+"""The interface of a task. Each task is a subclass in envs/tasks, and the rest of the env is shared."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -28,11 +28,11 @@ class Task(ABC):
     lift_target: ClassVar[LiftTarget]
     observations: ClassVar[tuple[ObservationTerm, ...]] = ()
     reward_terms: ClassVar[tuple[Callable[[Any], Array], ...]] = ()
-    """Functions of a `Moment`, like those in envs/terms.py. A recipe weights them by their names."""
+    """These are functions of a `Moment`, like those in envs/terms.py. A recipe weights them by name."""
     potentials: ClassVar[tuple[Callable[[Any], Array], ...]] = ()
     has_carrying_starts: ClassVar[bool] = False
     sets_object_down: ClassVar[bool] = False
-    """If so, it needs a grasp model that can reopen, and objects that do not roll."""
+    """A task that sets the object down needs a grasp model that can reopen, and objects that do not roll."""
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -41,7 +41,7 @@ class Task(ABC):
     def __init__(self, world: World, objects: Objects, rng: EpisodeRng) -> None:
         self.world, self.objects, self.rng = world, objects, rng
         self.episode_columns: dict[str, Array] = {}
-        """Integer arrays with a value for each world, which the episode table takes as an episode ends."""
+        """Integer arrays with a value for each world. The episode table reads them as an episode ends."""
 
     @staticmethod  # noqa: B027
     def extend_scene(spec: mujoco.MjSpec) -> None:
@@ -63,5 +63,5 @@ class Task(ABC):
         """Return whether each world meets the criterion of success. This is called once a step."""
 
     def failures(self, state: State, grasp: Grasp) -> dict[str, Array]:
-        """Return the worlds that fail in ways of the task's own, by the termination to record for them."""
+        """Return a mask of the worlds for each task-specific failure, keyed by the termination to record."""
         return {}

@@ -12,7 +12,7 @@ from .grasp import Grasp
 from .guidance import Guidance
 from .task import Task
 
-# In order of precedence, should several come true at one step.
+# If several terminations come true at one step, the first in this list is recorded.
 TERMINATIONS = ("numerical", "crash", "table", "drop", "missed", "success", "timeout")
 SUCCESS, TIMEOUT = TERMINATIONS.index("success"), TERMINATIONS.index("timeout")
 RUNNING = len(TERMINATIONS)
@@ -32,8 +32,8 @@ class Terminations:
     def reset(self, worlds: Array, state: State) -> None:
         self._steps_met[worlds] = self._since_success[worlds] = self.criterion_met[worlds] = 0
         self._supported_at[worlds] = state.object[worlds, 2]
-        holds_on = self._rng.uniform(worlds, Stream.HOLD, 1)[:, 0] < self._rules.hold_share
-        self._steps_past_success[worlds] = holds_on * self._rules.hold_steps
+        continues = self._rng.uniform(worlds, Stream.HOLD, 1)[:, 0] < self._rules.hold_share
+        self._steps_past_success[worlds] = continues * self._rules.hold_steps
 
     def compute(self, state: State, grasp: Grasp, guidance: Guidance) -> Array:
         """Return each world's index into TERMINATIONS, or RUNNING."""

@@ -6,7 +6,7 @@ from aerograsp.envs.sim.object_model import ObjectModel
 from aerograsp.envs.utils.arrays import EVERY_WORLD, Array, Worlds
 from aerograsp.envs.utils.rng import EpisodeRng, Stream
 
-_ASKEW_RAD = np.radians(60)
+_MAX_YAW_RAD = np.radians(60)
 
 
 class Objects:
@@ -14,11 +14,13 @@ class Objects:
         self._rng, self._yaws = rng, np.radians(yaws_deg)
         count = len(rng.step)
         self.index = np.zeros(count, int)
-        """Into `items`."""
+        """Each world's index into `items`."""
         self.yaw = np.zeros(count)
-        self._all_facts = np.array([_facts(item) for item in items], float).T
-        self._facts = np.zeros((len(self._all_facts), count))
-        self.mass, self.grasp_height, self._ball, self._slack, self._crosswise, self._reversible = self._facts
+        self._item_properties = np.array([_properties(item) for item in items], float).T
+        self._properties = np.zeros((len(self._item_properties), count))
+        self.mass, self.grasp_height, self._ball, self._slack, self._crosswise, self._reversible = (
+            self._properties
+        )
         self._surfaces = np.array([np.c_[i.surface, np.ones(len(i.surface))] for i in items], np.float32)
         rows = max(len(item.outline) for item in items)
         self._outlines = np.array([np.resize(item.outline, (rows, 7)) for item in items])
@@ -29,26 +31,26 @@ class Objects:
 
     @property
     def oblong(self) -> Array:
-        """Whether it has a side to be taken by."""
+        """Whether each world's object can be grasped only from some headings."""
         return self._slack < np.pi / 2
 
     def reset(self, worlds: Array) -> None:
         which, angle, end = self._rng.uniform(worlds, Stream.OBJECT, 3).T
         self.index[worlds] = (len(self._surfaces) * which).astype(int)
-        self._facts[:, worlds] = self._all_facts[:, self.index[worlds]]
+        self._properties[:, worlds] = self._item_properties[:, self.index[worlds]]
         if len(self._yaws):
             self.yaw[worlds] = self._yaws[self._rng.episode[worlds] % len(self._yaws)]
         else:
             one_side = (self.oblong & np.isnan(self._crosswise))[worlds]
             reverse = np.pi * (end < 0.5) * self._reversible[worlds]
-            self.yaw[worlds] = (2 * angle - 1) * np.where(one_side, _ASKEW_RAD, np.pi / 2) + reverse
+            self.yaw[worlds] = (2 * angle - 1) * np.where(one_side, _MAX_YAW_RAD, np.pi / 2) + reverse
 
     def surface(self, worlds: Worlds) -> Array:
-        """Points in the object's frame, each followed by a 1."""
+        """Return surface points in the object's frame, in homogeneous coordinates."""
         return self._surfaces[self._rows(worlds)]
 
     def width_along(self, directions: Array, worlds: Worlds) -> Array:
-        """The outline's extent along unit vectors given in the object's frame."""
+        """Return the outline's extent along unit vectors given in the object's frame."""
         diameter, depth, width, height, *centre = self._outlines[self._rows(worlds)].T
         signed = directions.T.clip(-1, 1)
         x, y, axial = np.abs(signed)
@@ -63,21 +65,21 @@ class Objects:
         return float(((middle + half).max(axis=0) - (middle - half).min(axis=0)).max())
 
     def turn_to_go(self, object_frame: Array, tool_frame: Array) -> Array:
-        """The least yaw in radians that would bring the gripper round to a side that it can take."""
+        """Return the smallest yaw in radians that brings the gripper round to a graspable side."""
         if not self.oblong.any():
             return np.zeros(len(self.yaw))
-        own, tool = (np.arctan2(f[:, 1, 0], f[:, 0, 0]) for f in (object_frame, tool_frame))
-        along, across = narrow_side(own - tool), narrow_side(own - tool + np.pi / 2)
+        object_yaw, tool_yaw = (np.arctan2(f[:, 1, 0], f[:, 0, 0]) for f in (object_frame, tool_frame))
+        along, across = narrow_side(object_yaw - tool_yaw), narrow_side(object_yaw - tool_yaw + np.pi / 2)
         along -= along.clip(-self._slack, self._slack)
         across -= across.clip(-self._crosswise, self._crosswise)
         return self.oblong * np.where(np.abs(across) < np.abs(along), across, along)
 
     def _rows(self, worlds: Worlds) -> Worlds:
-        """A lone item's row broadcasts, which saves a copy for each world."""
+        """Return each world's item index. A single item's row broadcasts instead, which saves copies."""
         return self.index[worlds] if len(self._surfaces) > 1 else EVERY_WORLD
 
 
-def _facts(item: ObjectModel) -> list[float | None]:
+def _properties(item: ObjectModel) -> list[float | None]:
     sides = item.sides
     return [
         item.mass,
@@ -90,5 +92,5 @@ def _facts(item: ObjectModel) -> list[float | None]:
 
 
 def narrow_side(yaw: Array) -> Array:
-    """The nearer to 0 of the two headings from which an item at this yaw is narrowest."""
+    """Return the heading from which an object at this yaw is narrowest. Of the two, it is the nearer to 0."""
     return (yaw + np.pi / 2) % np.pi - np.pi / 2

@@ -1,4 +1,4 @@
-"""Where to grasp a shape, from dense points of its surface. It stands on z = 0."""
+"""The search for a grasp point, from dense surface points of a shape that stands on z = 0."""
 
 from dataclasses import dataclass
 
@@ -13,10 +13,11 @@ from .primitives import Cylinder
 
 LOWEST_GRASP_M = 0.03
 SPARE_OPENING_M = 0.014
-# As on the paper's cylinder. That is above most centres of mass, so the object hangs and does not topple.
+# The grasp is at the same share of the height as on the paper's cylinder. That is above most centres of mass,
+# so the object hangs and does not topple.
 _HEIGHT_SHARE = Cylinder.grasp_height / Cylinder.height
 _LAYER_M, _PAD_LAYERS, _EDGE_LAYERS = 0.0025, 5, 4
-# What a millimetre of narrowing, past the first, costs in millimetres of height.
+# Each millimetre of narrowing, past the first, costs as much as this many millimetres of height error.
 _NARROWING_COST, _NARROWING_FREE_M = 8.0, 0.001
 _BEHIND_M, _END_M = 0.055, 0.04  # the palm is 62 mm behind the tool point
 _EASY_WIDTH_M, _EXTRA_WIDTH_M = 0.072, 0.012
@@ -26,7 +27,7 @@ _QUARTER = len(_HEADINGS) // 2
 
 
 class Ungraspable(ValueError):
-    """Its message continues a sentence about the object."""
+    """The object cannot be loaded or grasped. The message is a predicate, such as "is flat"."""
 
 
 @dataclass(frozen=True)
@@ -37,18 +38,21 @@ class GraspPoint:
     sides: GraspSides
     outline: Array
 
-    def seen_from_it(self, points: Array) -> Array:
+    def to_grasp_frame(self, points: Array) -> Array:
         return turned(points - self.point, np.array(-self.heading))
 
 
 def find_grasp_point(points: Array, opening: float = Gripper.opening) -> GraspPoint:
-    """Across its narrowest side, about 71% up, but under any shoulder from which the pads would slide."""
+    """Find a grasp across the shape's narrowest side, at about 71% of its height.
+
+    The grasp stays below any shoulder from which the pads would slide.
+    """
     top, layers = points[:, 2].max(), _Layers(points)
     heights = layers.heights
     pad, edge = layers.widths(_PAD_LAYERS).min(axis=1), layers.widths(1).min(axis=1)
     high_enough = (heights >= LOWEST_GRASP_M) & (heights < top) & (pad > 0)
     if not high_enough.any():
-        raise Ungraspable(f"is {_mm(top)} tall, and the fingers take nothing below {_mm(LOWEST_GRASP_M)}")
+        raise Ungraspable(f"is {_mm(top)} tall, and the fingers cannot grasp below {_mm(LOWEST_GRASP_M)}")
     if not (fits := high_enough & (pad <= opening - SPARE_OPENING_M)).any():
         raise Ungraspable(_too_wide(pad[high_enough].min(), opening))
     # The pads' upper edge should find the object as wide as it is anywhere below.
@@ -63,11 +67,11 @@ def find_grasp_point(points: Array, opening: float = Gripper.opening) -> GraspPo
     (near, right, _), (far, left, _) = local.min(axis=0), local.max(axis=0)
     along = (near + far) / 2 if far - near <= 2 * _BEHIND_M else near + _END_M
     point = turned(np.array([[along, (left + right) / 2, height]]), heading)[0]
-    return _grip(section, point, heading)
+    return _make_grasp_point(section, point, heading)
 
 
 def grasp_point_at(points: Array, point: Array, opening: float = Gripper.opening) -> GraspPoint:
-    """Across its narrowest side at that height, from the nearer end."""
+    """Return the grasp at `point`, across the narrowest side at that height and from the nearer end."""
     top = points[:, 2].max()
     if not LOWEST_GRASP_M <= point[2] <= top:
         raise Ungraspable(
@@ -83,11 +87,11 @@ def grasp_point_at(points: Array, point: Array, opening: float = Gripper.opening
     ahead = (section - point[:2]) @ [np.cos(_HEADINGS[narrowest]), np.sin(_HEADINGS[narrowest])]
     if (behind := min(-ahead.min(), ahead.max())) > _BEHIND_M:
         raise Ungraspable(f"has its grasp point {_mm(behind)} deep; the fingers reach {_mm(_BEHIND_M)}")
-    return _grip(section, point, _HEADINGS[narrowest] + np.pi * (-ahead.min() > _BEHIND_M))
+    return _make_grasp_point(section, point, _HEADINGS[narrowest] + np.pi * (-ahead.min() > _BEHIND_M))
 
 
 class _Layers:
-    """How far each thin layer reaches to the left and to the right of each heading."""
+    """The shape's extent to the left and to the right of each heading, in thin horizontal layers."""
 
     def __init__(self, points: Array) -> None:
         layer = (points[:, 2].clip(0) / _LAYER_M).round().astype(int)
@@ -99,7 +103,10 @@ class _Layers:
         self._reach[:, filled] = np.maximum.reduceat(across, firsts), -np.minimum.reduceat(across, firsts)
 
     def widths(self, layers: int) -> Array:
-        """By height and heading, over that many layers up and down. Negative where there is nothing."""
+        """Return the width by height and heading, over `layers` layers up and down.
+
+        It is negative where the shape has no points.
+        """
         return maximum_filter1d(self._reach, 2 * layers + 1, axis=1).sum(axis=0)
 
 
@@ -107,7 +114,7 @@ def _section(points: Array, height: float) -> Array:
     return points[np.abs(points[:, 2] - height) <= (_PAD_LAYERS + 0.5) * _LAYER_M, :2]
 
 
-def _grip(section: Array, point: Array, heading: float) -> GraspPoint:
+def _make_grasp_point(section: Array, point: Array, heading: float) -> GraspPoint:
     local = turned(np.c_[section - point[:2], np.zeros(len(section))], np.array(-heading))
     across = local[:, :2] @ _ACROSS
     widths = np.ptp(across, axis=0)
@@ -124,13 +131,13 @@ def _grip(section: Array, point: Array, heading: float) -> GraspPoint:
 
 
 def _slack(easy: Array) -> float:
-    """How far the easy headings reach to both sides of the first."""
+    """Return the angle to either side of the first heading within which every heading is easy."""
     return float(_HEADINGS[min(easy.argmin() - 1, easy[::-1].argmin())])
 
 
 def _too_wide(width: float, opening: float) -> str:
     widest = opening - SPARE_OPENING_M
-    return f"is {_mm(width)} across at its narrowest, and the fingers take at most {_mm(widest)}"
+    return f"is {_mm(width)} across at its narrowest, and the fingers can grasp at most {_mm(widest)}"
 
 
 def _mm(metres: float) -> str:

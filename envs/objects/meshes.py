@@ -1,4 +1,4 @@
-"""A mesh made into an item: split into convex pieces, stood on the table and given a grasp."""
+"""Turn a mesh into an ObjectModel: split it into convex pieces, settle it and find its grasp point."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -31,7 +31,7 @@ class MeshObject:
     file: FileContent[bytes]
     suffix: str
     size_m: tuple[float, ...]
-    """The sides of its box as the file has it, with the last one up."""
+    """The sides of the bounding box before settling, with the vertical one last."""
     units: str
     up: str
     grasp_point: tuple[float, ...]
@@ -51,7 +51,7 @@ def load_mesh(
     point: tuple[float, ...],
     opening: float,
 ) -> MeshObject:
-    """`point` is the grasp point in the file's own numbers. Raises Ungraspable."""
+    """Build the object, or raise Ungraspable. `point` is the grasp point in the file's own coordinates."""
     known_up = up or stated_up(data, suffix)
     up = known_up or "z"
     vertices, faces = read_triangles(data, suffix, units, up)
@@ -60,7 +60,7 @@ def load_mesh(
     points = trimesh.sample.sample_surface(mesh, _DENSE_POINTS, seed=0)[0]
     given = np.reshape(point, (-1, 3)) * METRES[units] @ UPRIGHT[up].T - middle
     if not point:
-        find_grasp_point(points, opening)  # so that what is too wide is refused before it is split
+        find_grasp_point(points, opening)  # this refuses a mesh that is too wide before it is split
     try:
         hulls = [ConvexHull(corners) for corners in _convex_parts(mesh, points[:_PROBES])]
     except QhullError as error:
@@ -77,19 +77,21 @@ def load_mesh(
     if not (known_up or ball):
         require_clear_up(vertices)
 
-    def stood(values: Array) -> Array:
+    def settled(values: Array) -> Array:
         return values @ frame.T + [0, 0, rise]
 
-    grip = (
-        grasp_point_at(stood(points), stood(given)[0], opening)
+    grasp = (
+        grasp_point_at(settled(points), settled(given)[0], opening)
         if point
-        else find_grasp_point(stood(points), opening)
+        else find_grasp_point(settled(points), opening)
     )
-    surface, skin, *corners = (
-        grip.seen_from_it(stood(each)) for each in (points[:SURFACE_POINTS], mesh.vertices, *corners)
+    surface, visual, *corners = (
+        grasp.to_grasp_frame(settled(values)) for values in (points[:SURFACE_POINTS], mesh.vertices, *corners)
     )
     pieces = _pieces(corners, mass * shares)
-    item = ObjectModel(pieces, mass, grip.point[2], surface, grip.outline, grip.sides, ball, (skin, faces))
+    item = ObjectModel(
+        pieces, mass, grasp.point[2], surface, grasp.outline, grasp.sides, ball, (visual, faces)
+    )
     size = tuple(np.ptp(vertices, axis=0).tolist())
     return MeshObject(
         FileContent.of(data, item), FileContent.of(data, data), suffix, size, units, up, point, mass
@@ -97,28 +99,32 @@ def load_mesh(
 
 
 def _convex_parts(mesh: trimesh.Trimesh, probes: Array) -> list[Array]:
-    """Its hull alone, if no dent is deeper than _DENT_M. MuJoCo's way to thin one varies with the frame."""
+    """Return the vertices of each convex part.
+
+    A mesh with no dent deeper than _DENT_M has one part, its hull. The hull is simplified here, because
+    MuJoCo's own simplification varies with the frame.
+    """
     planes = ConvexHull(mesh.vertices).equations
     if min((planes[:, :3] @ probe + planes[:, 3]).max() for probe in probes) > -_DENT_M:
         directions = Part("sphere", 2, 2).surface_points(_HULL_CORNERS) - [0, 0, 1]
-        return [mesh.vertices[np.unique([(mesh.vertices @ each).argmax() for each in directions])]]
+        return [mesh.vertices[np.unique([(mesh.vertices @ direction).argmax() for direction in directions])]]
     return [part["vertices"] for part in trimesh.decomposition.convex_decomposition(mesh, **_DECOMPOSITION)]
 
 
 def _pieces(corners: list[Array], masses: Array) -> list[ConvexPiece]:
     return [
-        ConvexPiece("mesh", np.zeros(3), np.zeros(3), mass, corners=each)
-        for each, mass in zip(corners, masses, strict=True)
+        ConvexPiece("mesh", np.zeros(3), np.zeros(3), mass, corners=vertices)
+        for vertices, mass in zip(corners, masses, strict=True)
     ]
 
 
 def _resting_pose(pieces: list[ConvexPiece]) -> tuple[Array, float]:
-    """The rotation and the height of its origin once MuJoCo has let it settle, as if in syrup."""
+    """Let the object settle in MuJoCo under heavy damping. Return its rotation and its origin's height."""
     item = ObjectModel(
         pieces, sum(piece.mass for piece in pieces), 1e-3, np.zeros(0), np.zeros(0), GraspSides()
     )
     scene = build_scene([item], _SETTLING_STEP_S)
-    scene.option.enableflags = 0  # asleep, it would stop half way
+    scene.option.enableflags = 0  # a sleeping object would stop half way
     scene.body("base").pos = [-10, 0, 100]
     model = scene.compile()
     data = mujoco.MjData(model)

@@ -12,7 +12,7 @@ from aerograsp.envs.utils.arrays import Array
 PART_KINDS = ("cylinder", "box")
 GRASP_HEIGHT_M = 0.0675
 _BOX_SIDES = GraspSides(slack_rad=np.radians(15))
-_SKIN_M = 1e-6
+_INSIDE_MARGIN_M = 1e-6
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Part:
 
     @property
     def size(self) -> Array:
-        """As MuJoCo gives it."""
+        """The size in the convention of a MuJoCo geom."""
         sizes = {"box": [self.depth, self.width, self.height], "cylinder": [self.width, self.height, 0]}
         return np.divide(sizes.get(self.kind, [self.width, 0, 0]), 2)
 
@@ -52,7 +52,7 @@ class Part:
         return 2 * self.footprint_m2 + girth * self.height
 
     def surface_points(self, count: int) -> Array:
-        """On a golden spiral over the foot, the side and the top, from the middle of the foot."""
+        """Return points on a golden spiral over the bottom, side and top, relative to the bottom's centre."""
         cap = self.footprint_m2 / self.area_m2
         share = (np.arange(count) + 0.5) / count
         outwards = np.sqrt(np.minimum(np.minimum(share, 1 - share) / cap, 1))
@@ -68,12 +68,12 @@ class Part:
         return np.column_stack([outwards[:, None] * rim / 2, up])
 
     def encloses(self, points: Array) -> Array:
-        """Whether points, given from the middle of its foot, lie under its surface."""
+        """Return whether points, given relative to the bottom's centre, lie inside the part."""
         x, y, z = np.abs(points - [0, 0, self.height / 2]).T
         if self.kind == "box":
-            return (np.c_[x, y, z] < self.size - _SKIN_M).all(axis=1)
-        radius = np.sqrt(x**2 + y**2 + (self.kind == "sphere") * z**2)
-        return (radius < self.width / 2 - _SKIN_M) & (z < self.height / 2 - _SKIN_M)
+            return (np.c_[x, y, z] < self.size - _INSIDE_MARGIN_M).all(axis=1)
+        radius = np.sqrt(x**2 + y**2 + (z**2 if self.kind == "sphere" else 0))
+        return (radius < self.width / 2 - _INSIDE_MARGIN_M) & (z < self.height / 2 - _INSIDE_MARGIN_M)
 
 
 @dataclass
@@ -81,7 +81,7 @@ class Solid:
     """Parts stacked on one axis, from the table up."""
 
     parts: list[Part]
-    """One to eight parts, from the table up. The fingers take the first."""
+    """One to eight parts, from the table up. The fingers grasp the first."""
     mass: float = setting(above=0)
     """The mass in kilograms."""
     grasp_height: float = GRASP_HEIGHT_M
@@ -89,7 +89,7 @@ class Solid:
 
     def items(self) -> list[ObjectModel]:
         weights = np.array([part.density * part.footprint_m2 * part.height for part in self.parts])
-        middles = self.feet_m + [part.height / 2 for part in self.parts]
+        middles = self.bottoms_m + [part.height / 2 for part in self.parts]
         pieces, outline = [], []
         for part, middle, share in zip(self.parts, middles, weights / weights.sum(), strict=True):
             pieces.append(ConvexPiece(part.kind, part.size, np.array([0, 0, middle]), share * self.mass))
@@ -107,7 +107,7 @@ class Solid:
         return [depth, width, sum(part.height for part in self.parts)]
 
     @property
-    def feet_m(self) -> Array:
+    def bottoms_m(self) -> Array:
         """The z at which each part begins."""
         return np.cumsum([0, *(part.height for part in self.parts[:-1])]) - self.grasp_height
 
@@ -116,15 +116,15 @@ class Solid:
         counts = np.diff(np.round(count * areas / areas[-1])).astype(int)
         return np.vstack(
             [
-                part.surface_points(share) + np.array([0, 0, foot])
-                for part, share, foot in zip(self.parts, counts, self.feet_m, strict=True)
+                part.surface_points(share) + np.array([0, 0, bottom])
+                for part, share, bottom in zip(self.parts, counts, self.bottoms_m, strict=True)
             ]
         )
 
 
 @dataclass
 class Cylinder:
-    """The object, in metres and kilograms. `grasp_height` is measured up its axis from its foot."""
+    """The default object, in metres and kilograms. `grasp_height` is measured from its bottom."""
 
     radius: float = 0.02
     height: float = 0.095
@@ -157,13 +157,13 @@ class RandomSolids(SolidRanges):
     """Boxes and cylinders, some with a thinner cylinder on top."""
 
     unlike: list[Solid] = setting()
-    """No first part comes within a tenth of one of theirs in every dimension."""
+    """No solid's first part comes within 10% of the first part of one of these in every dimension."""
 
     def items(self) -> list[ObjectModel]:
         return [item for solid in self.solids() for item in solid.items()]
 
     def solids(self) -> list[Solid]:
-        """Fewer than `count` only if nearly all that the ranges allow are ruled out."""
+        """Draw the solids. There are fewer than `count` only if `unlike` rules out nearly all draws."""
         rng = np.random.default_rng(self.seed)
         draws = (self._draw(rng) for _ in range(10 * self.count))
         new = (s for s in draws if not any(_alike(s.parts[0], other.parts[0]) for other in self.unlike))
@@ -174,7 +174,8 @@ class RandomSolids(SolidRanges):
         if rng.random() < 0.5:
             parts = [Part("cylinder", width, min(height, 6 * width))]
         else:
-            # Clearly oblong, so that a camera can tell which side to take, and short of the palm.
+            # A box is clearly oblong, so that a camera can tell which side to grasp, and does not reach the
+            # palm.
             width = min(width, 0.06)
             parts = [Part("box", width, min(height, 6 * width), depth=rng.uniform(1.5 * width, 0.1))]
         if rng.random() < 0.35:

@@ -1,4 +1,4 @@
-"""A robot from a few numbers, in metres, kilograms and newtons. The defaults are assets/quadrotor.xml."""
+"""A parametric robot, in metres, kilograms and newtons. The defaults match assets/quadrotor.xml."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,7 +36,7 @@ class Rotors:
     radius: float = setting(0.089, at_least=0.01, at_most=0.6, unit="m")
     """The radius of a disc."""
     thrust: float | None = setting(None, at_least=0.01, at_most=1000, unit="N")
-    """The most that each gives. By default they give 2.6 times the weight in all."""
+    """The maximum thrust of each rotor. By default the total is 2.6 times the weight."""
     drag: float = setting(0.02, at_least=0.001, at_most=0.2, unit="m")
     """The torque for each newton of thrust."""
 
@@ -46,7 +46,7 @@ class Arm:
     links: tuple[float, float] = setting((0.13, 0.093), at_least=0.03, at_most=1, unit="m")
     """The lengths from the shoulder to the elbow, and on to the fingers."""
     torque: float = setting(3.0, at_least=0.1, at_most=100, unit="N m")
-    """The most that each joint gives."""
+    """The maximum torque of each joint."""
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Gripper:
     finger_length: float = setting(0.09, at_least=0.03, at_most=0.3, unit="m")
     """The length of a finger. The tool point is 69% along it."""
     force: float = setting(15.0, at_least=1, at_most=200, unit="N")
-    """The most that each finger presses with."""
+    """The maximum force of each finger."""
 
 
 @dataclass
@@ -93,22 +93,22 @@ class Design:
         spec = mujoco.MjSpec.from_file(str(ROBOT_FILE))
         if self != Design():
             _fit_rotors(spec, self.rotors, self.masses.rotor)
-            _weigh(spec, self)
+            _set_masses(spec, self)
             _fit_arm(spec, self.arm, self.gripper)
-            _mount(spec, "body", self.cameras.body, np.zeros(3))
-            _mount(spec, "wrist", self.cameras.wrist, spec.site("tool").pos)
+            _mount_camera(spec, "body", self.cameras.body, np.zeros(3))
+            _mount_camera(spec, "wrist", self.cameras.wrist, spec.site("tool").pos)
         return spec
 
 
-def _of_a_rotor(geom: mujoco.MjsGeom) -> bool:
+def _is_rotor_geom(geom: mujoco.MjsGeom) -> bool:
     return geom.classname.name in ("boom", "motor", "disc")
 
 
 def _fit_rotors(spec: mujoco.MjSpec, rotors: Rotors, mass: float) -> None:
     base = spec.body("base")
-    for each in [*filter(_of_a_rotor, base.geoms), *spec.actuators, *base.sites]:
-        if each.name.startswith("rotor") or isinstance(each, mujoco.MjsGeom):
-            spec.delete(each)
+    for element in [*filter(_is_rotor_geom, base.geoms), *spec.actuators, *base.sites]:
+        if element.name.startswith("rotor") or isinstance(element, mujoco.MjsGeom):
+            spec.delete(element)
     for number in range(rotors.count):
         angle, name = 2 * np.pi * (number + 0.5) / rotors.count, f"rotor{number + 1}"
         x, y = rotors.distance * np.cos(angle), rotors.distance * np.sin(angle)
@@ -131,12 +131,12 @@ def _fit_rotors(spec: mujoco.MjSpec, rotors: Rotors, mass: float) -> None:
         )
 
 
-def _weigh(spec: mujoco.MjSpec, design: Design) -> None:
+def _set_masses(spec: mujoco.MjSpec, design: Design) -> None:
     masses = design.masses
     for geom in spec.geoms:
         if geom.name == "battery":
             geom.mass, geom.pos[0] = masses.battery, -design.battery_behind
-        elif not _of_a_rotor(geom):
+        elif not _is_rotor_geom(geom):
             geom.mass *= (
                 masses.frame / Masses.frame if geom.parent.name == "base" else masses.arm / Masses.arm
             )
@@ -162,7 +162,7 @@ def _fit_arm(spec: mujoco.MjSpec, arm: Arm, gripper: Gripper) -> None:
             spec.joint(name).armature *= strength
 
 
-def _mount(spec: mujoco.MjSpec, name: str, mount: Mount, origin: np.ndarray) -> None:
+def _mount_camera(spec: mujoco.MjSpec, name: str, mount: Mount, origin: np.ndarray) -> None:
     camera, housing, pitch = spec.camera(name), spec.geom(f"{name}_camera"), np.radians(mount.pitch_deg)
     housing.pos = housing.pos - camera.pos + origin + mount.position
     camera.pos = origin + mount.position

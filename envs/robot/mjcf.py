@@ -1,4 +1,4 @@
-"""A user's own MJCF, reduced to text that needs no other file and that the cameras can trace."""
+"""Reduce a user's MJCF to a self-contained robot whose geoms the cameras can ray-cast."""
 
 import logging
 import re
@@ -29,9 +29,9 @@ NAMED_PARTS = {
     "numeric": ("nominal_arm", "open_width"),
 }
 _SCENE_NAMES = ("floor", "goal", "object", "second_table", "skin", "table")
-# Fields that count or address parts, or that the compiler works out from others. The reduction changes them.
+# These fields count or address elements, or the compiler derives them. The reduction changes them.
 _DERIVED = re.compile(r".*(adr|id|num|0|length|lengthrange|simple|sameframe|subtreemass)")
-# Fields that only draw, label, or filter contacts. The scene has its own.
+# These fields only affect drawing, labels or contact filtering. The scene sets its own.
 _WITHOUT_EFFECT = re.compile(r".*_(group|user|ipd|output|contype|conaffinity)|body_margin")
 _ATTRIBUTES = {
     "actuator_history": "nsample",
@@ -47,7 +47,7 @@ _JOINT_KINDS = {"base": "free"} | dict.fromkeys(ARM, "hinge") | dict.fromkeys(FI
 
 
 class UnusableModel(ValueError):
-    """Its message continues a sentence about the file."""
+    """The MJCF file cannot be used. The message is a predicate, such as "lacks the site tool"."""
 
 
 @dataclass(frozen=True)
@@ -59,19 +59,20 @@ class Mjcf:
 
 
 def load_mjcf(path: Path) -> Mjcf:
-    """Only the tree under `base` is kept, and its meshes become their boxes."""
-    mujoco.set_mju_user_warning(logging.getLogger(__name__).debug)  # or it drops MUJOCO_LOG.TXT here
+    """Load an MJCF file. Only the tree under `base` is kept, and meshes become their bounding boxes."""
+    # MuJoCo's own handler writes MUJOCO_LOG.TXT into the working directory.
+    mujoco.set_mju_user_warning(logging.getLogger(__name__).debug)
     try:
         spec = mujoco.MjSpec.from_file(str(path))
         _require_parts(spec)
         model = spec.compile()
         _require_plain_actuators(model)
         _require_mechanism(model)
-        _require_parts(alone := _robot_alone(model))
-        _require_fingers(reduced := alone.compile())
+        _require_parts(robot := _extract_robot(model))
+        _require_fingers(reduced := robot.compile())
         _require_nothing_lost(model, reduced)
-        # A job is sent this text. Rounding it again would make it another robot, with other stages.
-        text = path.read_text(encoding="utf-8") if spec.modelname == _REDUCED else alone.to_xml()
+        # A job receives this text. Rounding it again would change the robot, and so the stages' keys.
+        text = path.read_text(encoding="utf-8") if spec.modelname == _REDUCED else robot.to_xml()
     except UnusableModel:
         raise
     except (ValueError, mujoco.FatalError) as error:
@@ -89,10 +90,10 @@ def _require_parts(spec: mujoco.MjSpec) -> None:
 
 def _require_mechanism(model: mujoco.MjModel) -> None:
     joints = [model.joint(i) for i in range(model.njnt)]
-    found = {each.name: mujoco.mjtJoint(each.type[0]).name.removeprefix("mjJNT_").lower() for each in joints}
+    found = {j.name: mujoco.mjtJoint(j.type[0]).name.removeprefix("mjJNT_").lower() for j in joints}
     if found != _JOINT_KINDS:
-        wanted = ", ".join(f"{name} ({kind})" for name, kind in _JOINT_KINDS.items())
-        raise UnusableModel(f"must have just the joints {wanted}")
+        expected = ", ".join(f"{name} ({kind})" for name, kind in _JOINT_KINDS.items())
+        raise UnusableModel(f"must have just the joints {expected}")
     for servo, joint in ((model.actuator(name), model.joint(name)) for name in ARM + FINGERS):
         drives = (servo.trntype[0], servo.trnid[0], servo.gear[0]) == (mujoco.mjtTrn.mjTRN_JOINT, joint.id, 1)
         if not (drives and servo.gainprm[0] == -servo.biasprm[1] > 0 and servo.ctrlrange.any()):
@@ -105,15 +106,15 @@ def _require_mechanism(model: mujoco.MjModel) -> None:
                 f"has nominal_arm outside the range of {joint.name}, {joint.range.round(3)} rad"
             )
     actuators = [model.actuator(i) for i in range(model.nactuator)]
-    rotors = [each for each in actuators if each.name.startswith("rotor")]
+    rotors = [actuator for actuator in actuators if actuator.name.startswith("rotor")]
     plain = (mujoco.mjtTrn.mjTRN_SITE, 1, 0)
     if len(rotors) < 4 or any(
-        (each.trntype[0], each.gainprm[0], each.biastype[0]) != plain for each in rotors
+        (rotor.trntype[0], rotor.gainprm[0], rotor.biastype[0]) != plain for rotor in rotors
     ):
         raise UnusableModel("needs four or more motors named rotor1, rotor2 and so on, each on a site")
     if len(set(map(_rating, rotors))) > 1:
         raise UnusableModel("needs the same ctrlrange for all its rotors")
-    if any(max(each.ctrlrange[0], each.forcerange[0]) > 0 for each in rotors):
+    if any(max(rotor.ctrlrange[0], rotor.forcerange[0]) > 0 for rotor in rotors):
         raise UnusableModel("needs its rotors' ctrlrange and forcerange to reach down to 0")
     if model.neq or model.ntendon or model.na or model.body_gravcomp.any():
         raise UnusableModel("must have no equalities, tendons, gravcomp or actuator dynamics")
@@ -138,7 +139,7 @@ def _require_nothing_lost(model: mujoco.MjModel, reduced: mujoco.MjModel) -> Non
         "jnt": ("joint", np.arange(model.njnt), np.arange(reduced.njnt)),
         "dof": ("joint", np.arange(model.nv), np.arange(reduced.nv)),
         "actuator": ("actuator", np.arange(model.nactuator), np.arange(reduced.nactuator)),
-        "cam": ("camera", *([each.camera(name).id for name in CAMERA_NAMES] for each in (model, reduced))),
+        "cam": ("camera", *([m.camera(name).id for name in CAMERA_NAMES] for m in (model, reduced))),
     }
     for field in dir(model):
         prefix, _, attribute = field.partition("_")
@@ -178,21 +179,21 @@ def _require_fingers(model: mujoco.MjModel) -> None:
         raise UnusableModel("needs fingers that both close as their joints and servos go up from 0")
 
 
-def _robot_alone(model: mujoco.MjModel) -> mujoco.MjSpec:
-    """Built from compiled values, so that the file's defaults and options cannot reach the scene."""
+def _extract_robot(model: mujoco.MjModel) -> mujoco.MjSpec:
+    """Rebuild the robot from compiled values. This keeps the file's defaults and options out of the scene."""
     spec = mujoco.MjSpec()
     spec.modelname, spec.compiler.degree = _REDUCED, False
     bodies = {0: spec.worldbody}
-    for each in map(model.body, np.flatnonzero(model.body_rootid == model.body("base").id)):
-        fields = _fields(each, "pos quat mass ipos iquat inertia")
-        bodies[each.id] = bodies[each.parentid[0]].add_body(explicitinertial=True, **fields)
+    for source in map(model.body, np.flatnonzero(model.body_rootid == model.body("base").id)):
+        fields = _fields(source, "pos quat mass ipos iquat inertia")
+        bodies[source.id] = bodies[source.parentid[0]].add_body(explicitinertial=True, **fields)
     del bodies[0]
 
-    def carried(kind: str, count: int) -> list[tuple[mujoco.MjsBody, Any]]:
+    def attached(kind: str, count: int) -> list[tuple[mujoco.MjsBody, Any]]:
         parts = map(getattr(model, kind), range(count))
         return [(bodies[part.bodyid[0]], part) for part in parts if part.bodyid[0] in bodies]
 
-    for body, joint in carried("joint", model.njnt):
+    for body, joint in attached("joint", model.njnt):
         if joint.name == "base":
             body.add_freejoint(name="base")
             continue
@@ -203,8 +204,8 @@ def _robot_alone(model: mujoco.MjModel) -> mujoco.MjSpec:
             actfrcrange=model.jnt_actfrcrange[joint.id],
             **fields,
         )
-    for body, geom in carried("geom", model.ngeom):
-        if geom.contype[0] or geom.conaffinity[0] or geom.name in FINGERS:  # the others only show
+    for body, geom in attached("geom", model.ngeom):
+        if geom.contype[0] or geom.conaffinity[0] or geom.name in FINGERS:  # other geoms are visual
             kind = geom.type[0] if geom.type[0] in (CAPSULE, CYLINDER, SPHERE) else BOX
             colour = model.mat_rgba[geom.matid[0]] if geom.matid[0] >= 0 else geom.rgba
             fields = _fields(geom, "size pos quat")
@@ -212,9 +213,9 @@ def _robot_alone(model: mujoco.MjModel) -> mujoco.MjSpec:
                 centre, fields["size"] = np.split(model.geom_aabb[geom.id], 2)
                 fields["pos"] = geom.pos + Rotation.from_quat(geom.quat, scalar_first=True).apply(centre)
             body.add_geom(type=int(kind), rgba=colour, **fields)
-    for body, site in carried("site", model.nsite):
+    for body, site in attached("site", model.nsite):
         body.add_site(group=4, **_fields(site, "pos quat"))
-    for body, camera in carried("camera", model.ncam):
+    for body, camera in attached("camera", model.ncam):
         sensor = model.cam_sensorsize[camera.id]
         lens = {"sensor_size": sensor, "focal_length": model.cam_intrinsic[camera.id, :2] * sensor.all()}
         blind, pixels = [model.cam_user[camera.id, :1].sum()], model.cam_resolution[camera.id]
@@ -225,7 +226,7 @@ def _robot_alone(model: mujoco.MjModel) -> mujoco.MjSpec:
         if motor.name.startswith("rotor"):
             fields |= {"ctrlrange": [0, _rating(motor)], "forcerange": [0, 0]}
         spec.add_actuator(
-            target=_unlike_the_scenes(target),
+            target=_avoid_scene_names(target),
             ctrlspec=int(model.actuator_ctrlspec[motor.id]),
             armature=model.actuator_armature[motor.id],
             damping=[model.actuator_damping[motor.id], *model.actuator_dampingpoly[motor.id]],
@@ -236,13 +237,13 @@ def _robot_alone(model: mujoco.MjModel) -> mujoco.MjSpec:
     return spec
 
 
-def _unlike_the_scenes(name: str) -> str:
+def _avoid_scene_names(name: str) -> str:
     return f"robot_{name}" if name.startswith(_SCENE_NAMES) else name
 
 
 def _fields(part: Any, names: str) -> dict[str, Any]:
-    """With its name, as MjSpec takes them."""
+    """Return the element's name and these fields as keyword arguments for MjSpec."""
     values = {name: getattr(part, name).tolist() for name in names.split()}
-    return {"name": _unlike_the_scenes(part.name)} | {
-        name: each if each[1:] else each[0] for name, each in values.items()
+    return {"name": _avoid_scene_names(part.name)} | {
+        name: value if value[1:] else value[0] for name, value in values.items()
     }

@@ -1,4 +1,4 @@
-"""What the controller and the task need to know of the robot, all of it derived from the model."""
+"""The robot's properties that the controller and the task need, all derived from the MuJoCo model."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -12,7 +12,7 @@ from aerograsp.envs.utils.geometry import reach
 
 from .design import ARM, FINGERS
 
-_USUAL_PIXELS = (424, 240)
+_DEFAULT_RESOLUTION = (424, 240)
 
 
 class RobotSource(Protocol):
@@ -23,19 +23,19 @@ class RobotSource(Protocol):
 
 @dataclass(frozen=True)
 class Optics:
-    """A pinhole that looks along its own -z, with x to the right and y up."""
+    """A pinhole camera that looks along its own -z, with x to the right and y up."""
 
     position: Array
     frame: Array
     resolution: Array
     focal: Array
-    """In pixels."""
+    """The two focal lengths in pixels."""
     blind_m: float
 
 
 def _optics(model: mujoco.MjModel, data: mujoco.MjData, camera: int) -> Optics:
     stated, sensor = model.cam_resolution[camera], model.cam_sensorsize[camera]
-    resolution = stated.copy() if stated.min() > 1 else np.array(_USUAL_PIXELS)
+    resolution = stated.copy() if stated.min() > 1 else np.array(_DEFAULT_RESOLUTION)
     if sensor.all():
         focal = model.cam_intrinsic[camera, :2] / sensor * resolution
     else:
@@ -45,7 +45,7 @@ def _optics(model: mujoco.MjModel, data: mujoco.MjData, camera: int) -> Optics:
 
 
 def _lowest(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> float:
-    # Uncompiled, since reading the settings should not wait for numba.
+    # This calls the uncompiled function, since reading the settings should not wait for numba.
     below = reach.py_func(model.geom_type[geom], model.geom_size[geom], data.geom_xmat[geom, 6:])
     return data.geom_xpos[geom, 2] - below
 
@@ -98,9 +98,9 @@ class Robot:
         force, drag = (np.einsum("nij,nj->ni", frames, part) for part in (gear[:, :3], gear[:, 3:]))
         torque = np.cross(data.site_xpos[sites] - self.centre_of_mass, force) + drag
         self.mixer = np.linalg.pinv(np.column_stack([force[:, 2], torque]).T)
-        """Rotor controls from (collective thrust, torque about the centre of mass)."""
+        """The matrix that maps collective thrust and torque about the centre of mass to rotor controls."""
         self.mean_lift = float(force[:, 2].mean())
-        """Newtons for each unit of a rotor's control."""
+        """The mean lift in newtons for each unit of a rotor's control."""
         rated_n = model.actuator_ctrlrange[self.rotor_controls, 1] @ force[:, 2]
         self.thrust_to_weight = float(rated_n / (self.mass_kg * self.gravity)) or NOMINAL_THRUST_TO_WEIGHT
 
@@ -115,12 +115,12 @@ class Robot:
         return self.mass_kg * self.gravity / len(self.mixer) / self.mean_lift
 
     def hover_margin(self, payload_kg: float, strength: float = 1) -> float:
-        """The share of its thrust that the busiest rotor has left, or 0 if it cannot hover."""
+        """Return the share of its thrust that the busiest rotor has left, or 0 if the robot cannot hover."""
         throttles = self.hover_throttles(payload_kg) / strength
-        return max(1 - throttles.max(), 0) * (throttles.min() > 0)
+        return max(1 - throttles.max(), 0.0) if throttles.min() > 0 else 0.0
 
     def hover_throttles(self, payload_kg: float) -> Array:
-        """From 0 to 1 if it can hover with this at the tool point."""
+        """Return the throttles that hover with this payload at the tool point. Feasible ones are 0 to 1."""
         forward, left, _ = self.tool - self.centre_of_mass
         wrench = self.gravity * np.array(
             [self.mass_kg + payload_kg, payload_kg * left, -payload_kg * forward, 0]

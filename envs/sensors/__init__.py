@@ -1,1 +1,1 @@
-"""The depth cameras and their faults."""
+"""The depth cameras, the state estimator and their faults."""

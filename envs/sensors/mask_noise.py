@@ -1,4 +1,4 @@
-"""What a real segmenter gets wrong: its mask lies beside the object, and takes in other things."""
+"""The errors of a real segmenter: its mask is offset from the object and includes stray points."""
 
 from collections.abc import Callable
 
@@ -14,7 +14,7 @@ _NEIGHBOUR_AWAY_M, _NEIGHBOUR_RADIUS_M, _NEIGHBOUR_HEIGHT_M = 0.15, 0.025, 0.1
 _FURTHEST_M = 6.0
 
 Lens = tuple[Array, Array, Array]
-"""Each world's position, frame and two focal lengths."""
+"""A camera's position, frame and two focal lengths in each world."""
 
 
 def _circle(turns: Array) -> Array:
@@ -22,7 +22,7 @@ def _circle(turns: Array) -> Array:
 
 
 class MaskNoise:
-    """Of one camera. The other object is a cylinder that only its stray points meet."""
+    """One camera's mask noise. The neighbour is a cylinder beside the object that only stray points hit."""
 
     def __init__(
         self, parameters: EpisodeParameters, rng: EpisodeRng, resolution: tuple[int, ...], blind_m: float
@@ -41,19 +41,22 @@ class MaskNoise:
     def apply(
         self, worlds: Array, pixels: Array, lens: Lens, draws: Array, depths_at: Callable[[Array], Array]
     ) -> Array:
-        """Pixels as `sample_pixels` gives them. `draws` has three for each slot and one more."""
+        """Return `pixels`, laid out as `sample_pixels` gives them, with the noise applied.
+
+        `draws` has three columns for each slot and one more.
+        """
         eyes, frames, focals = lens
         shift, share = (self._parameters[name][worlds, None] for name in ("mask_shift_px", "stray_points"))
         chance, first, second = np.split(draws[:, 1:], 3, axis=1)
         place = pixels[..., :2] + (shift * _circle(draws[:, 0])).round()[:, None]
         descent = frames[:, 2, 2, None] - (place / focals[:, None] @ frames[:, 2, :2, None])[..., 0]
-        beyond = eyes[:, 2:] / np.maximum(descent, 1e-9)  # the floor
+        beyond = eyes[:, 2:] / np.maximum(descent, 1e-9)  # this is the depth of the floor
 
-        others = (self._other_things(worlds, first, second) - eyes[:, None]) @ frames
-        depths = np.maximum(-others[..., 2], 1e-9)
-        places = others[..., :2] / depths[..., None] * focals[:, None]
+        clutter = (self._clutter_points(worlds, first, second) - eyes[:, None]) @ frames
+        depths = np.maximum(-clutter[..., 2], 1e-9)
+        places = clutter[..., :2] / depths[..., None] * focals[:, None]
         in_view = self._in_view(places, depths) & (depths_at(places) > depths - 1e-6)
-        # Each stray takes the next of the other things' points that is in view.
+        # Each stray point takes the next clutter point that is in view.
         stray = chance < share
         rank = np.maximum(stray.cumsum(axis=1) - 1, 0)
         chosen = np.arange(len(worlds))[:, None], np.take_along_axis((~in_view).argsort(stable=True), rank, 1)
@@ -63,8 +66,8 @@ class MaskNoise:
         depth = np.minimum(depths_at(place), beyond)
         return np.dstack([place, depth * (self._in_view(place, depth) & (pixels[..., 2] > 0))])
 
-    def _other_things(self, worlds: Array, first: Array, second: Array) -> Array:
-        """Points on the table top and on the neighbour, in turn."""
+    def _clutter_points(self, worlds: Array, first: Array, second: Array) -> Array:
+        """Return points that lie alternately on the table top and on the neighbour."""
         points = np.dstack([(2 * np.dstack([first, second]) - 1) * TABLE_HALF_SIZE_M, np.zeros_like(first)])
         points[:, 1::2, :2] = self._neighbour[worlds, None] + _NEIGHBOUR_RADIUS_M * _circle(first[:, 1::2])
         points[:, 1::2, 2] = _NEIGHBOUR_HEIGHT_M * second[:, 1::2]

@@ -1,4 +1,4 @@
-"""A uniform sample of the pixels in which a camera sees the target, without rendering the image."""
+"""Ray casting samples the pixels in which a camera sees the target, without rendering the image."""
 
 import math
 
@@ -8,9 +8,9 @@ from aerograsp.envs.utils.arrays import Array
 from aerograsp.envs.utils.compiled import kernel
 from aerograsp.envs.utils.geometry import Vector, ray_hit, reach
 
-from .triangles import DEEPEST, Tree, mesh_hit
+from .triangles import MAX_BVH_DEPTH, Bvh, mesh_hit
 
-# Rows of a geom's `view`: 0 to 2 turn a camera-frame direction into the geom's frame.
+# Rows 0 to 2 of a geom's `view` turn a camera-frame direction into the geom's frame. These rows follow.
 _EYE, _SIZE = 3, 4
 
 
@@ -41,7 +41,7 @@ def _depth(kind: int, views: Array, g: int, x: float, y: float) -> float:
 
 @kernel()
 def _bounds(kind: int, view: Array) -> tuple[float, float, float, float, float, float]:
-    """The least and greatest x / depth, y / depth and depth of the box around a geom."""
+    """Return the least and greatest x / depth, y / depth and depth of a geom's bounding box."""
     size = (view[_SIZE, 0], view[_SIZE, 1], view[_SIZE, 2])
     half = (
         reach(kind, size, (1.0, 0.0, 0.0)),
@@ -65,7 +65,7 @@ def _bounds(kind: int, view: Array) -> tuple[float, float, float, float, float, 
 
 @kernel(inline="always")
 def _shuffled(index: int, key: int, bits: int) -> int:
-    """A keyed permutation of the integers below 2**bits."""
+    """Apply a keyed permutation of the integers below 2**bits."""
     mask = (1 << bits) - 1
     for turn in range(4):
         index = (index * 0x2545F491 + (key >> 11 * turn)) & mask
@@ -77,7 +77,7 @@ def _shuffled(index: int, key: int, bits: int) -> int:
 def sample_pixels(
     geoms: tuple[Array, Array, Array, Array, Array],
     targets: Array,
-    skin: Tree,
+    bvh: Bvh,
     occluders: Array,
     cameras: tuple[Array, Array, Array],
     resolution: tuple[int, int],
@@ -85,19 +85,20 @@ def sample_pixels(
     draws: Array,
     slots: int,
 ) -> Array:
-    """Up to `slots` distinct pixels a world, as (right, up, depth); empty slots have depth 0.
+    """Return up to `slots` distinct pixels for each world, as (right, up, depth). Empty slots have depth 0.
 
     `geoms` holds MuJoCo's types and sizes for each variant of the scene, then each world's variant, centres
     and frames. `cameras` holds each world's position, frame and two focal lengths. Right and up are in pixels
     from the image's centre. The pixels around the targets are tried in a random order, so the first hits are
-    a uniform sample of all of them. A `skin` stands for the one target, which is then the box around it.
+    a uniform sample of all of them. If `bvh` is not empty, rays hit its mesh, and the one target is the
+    mesh's bounding box.
     """
     all_kinds, all_sizes, variants, centres, frames = geoms
     eyes, camera_frames, focals = cameras
     width, height = resolution
     found = np.zeros((len(eyes), slots, 3))
     views, blockers = np.empty((centres.shape[1], 5, 3)), np.empty(len(occluders), np.int64)
-    stack, skinned = np.empty(DEEPEST, np.int64), len(skin[0]) > 0
+    stack, has_mesh = np.empty(MAX_BVH_DEPTH, np.int64), len(bvh[0]) > 0
     for world in range(len(eyes)):
         eye, camera, fx, fy = eyes[world], camera_frames[world], focals[world, 0], focals[world, 1]
         kinds, sizes = all_kinds[variants[world]], all_sizes[variants[world]]
@@ -131,9 +132,9 @@ def sample_pixels(
                 continue
             u, v = column0 + pixel % columns + (1 - width) / 2, row0 + pixel // columns + (1 - height) / 2
             depth = math.inf
-            if skinned:
+            if has_mesh:
                 origin, direction = _ray(views, targets[0], u / fx, v / fy)
-                depth = mesh_hit(skin, origin, direction, stack)
+                depth = mesh_hit(bvh, origin, direction, stack)
             else:
                 for g in targets:
                     depth = min(depth, _depth(kinds[g], views, g, u / fx, v / fy))
@@ -154,16 +155,19 @@ def sample_pixels(
 def depths_at(
     geoms: tuple[Array, Array, Array, Array, Array],
     targets: Array,
-    skin: Tree,
+    bvh: Bvh,
     occluders: Array,
     cameras: tuple[Array, Array, Array],
     pixels: Array,
 ) -> Array:
-    """Of the nearest target or occluder in each (right, up) pixel, or infinity. The rest is as above."""
+    """Return the depth of the nearest target or occluder in each (right, up) pixel, or infinity.
+
+    The other arguments are those of `sample_pixels`.
+    """
     all_kinds, all_sizes, variants, centres, frames = geoms
     eyes, camera_frames, focals = cameras
     depths = np.full(pixels.shape[:2], math.inf)
-    views, stack = np.empty((centres.shape[1], 5, 3)), np.empty(DEEPEST, np.int64)
+    views, stack = np.empty((centres.shape[1], 5, 3)), np.empty(MAX_BVH_DEPTH, np.int64)
     for world in range(len(eyes)):
         kinds, sizes = all_kinds[variants[world]], all_sizes[variants[world]]
         for g in np.concatenate((targets, occluders)):
@@ -175,9 +179,9 @@ def depths_at(
                 x, y = pixels[world, slot, 0] / focals[world, 0], pixels[world, slot, 1] / focals[world, 1]
                 if not (left <= x <= right and bottom <= y <= top):
                     continue
-                if len(skin[0]) > 0 and g == targets[0]:
+                if len(bvh[0]) > 0 and g == targets[0]:
                     origin, direction = _ray(views, g, x, y)
-                    depth = mesh_hit(skin, origin, direction, stack)
+                    depth = mesh_hit(bvh, origin, direction, stack)
                 else:
                     depth = _depth(kinds[g], views, g, x, y)
                 depths[world, slot] = min(depths[world, slot], depth)

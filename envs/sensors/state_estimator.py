@@ -31,8 +31,8 @@ class StateEstimator:
     def drift(self) -> None:
         """Take one step of the random walk of the velocity's bias."""
         if self._drifts:
-            spread = self._parameters["velocity_drift_m_s"][:, None] * CONTROL_PERIOD_S**0.5
-            self._bias[:, :3] += spread * self._rng.normal(EVERY_WORLD, Stream.DRIFT, 3)
+            std = self._parameters["velocity_drift_m_s"][:, None] * CONTROL_PERIOD_S**0.5
+            self._bias[:, :3] += std * self._rng.normal(EVERY_WORLD, Stream.DRIFT, 3)
 
     def imu(self, worlds: Worlds, state: State) -> Array:
         """Return the velocity, the body rate and gravity in the body frame, side by side."""
@@ -43,5 +43,5 @@ class StateEstimator:
     def altitude(self, worlds: Worlds, state: State) -> Array:
         if self._true_altitude:
             return state.base[worlds, 2:]
-        spread = self._parameters["altitude_noise_m"][worlds, None]
-        return state.base[worlds, 2:] + spread * self._rng.normal(worlds, Stream.ALTITUDE, 1)
+        std = self._parameters["altitude_noise_m"][worlds, None]
+        return state.base[worlds, 2:] + std * self._rng.normal(worlds, Stream.ALTITUDE, 1)

@@ -1,4 +1,4 @@
-"""Rays against a triangle mesh, through the tree of boxes that MuJoCo's compiler built for it."""
+"""Ray casting against a triangle mesh, through the bounding volume hierarchy (BVH) that MuJoCo built."""
 
 import math
 
@@ -7,21 +7,21 @@ import numpy as np
 
 from aerograsp.envs.utils.arrays import Array
 from aerograsp.envs.utils.compiled import kernel
-from aerograsp.envs.utils.geometry import Vector, between_planes
+from aerograsp.envs.utils.geometry import Vector, slab_interval
 
-Tree = tuple[Array, Array, Array, Array]
-"""Each node's box, children and triangle, then the triangles' corners."""
-NO_TREE: Tree = np.zeros((0, 6)), np.zeros((0, 2), np.int32), np.zeros(0, np.int32), np.zeros((0, 3, 3))
-DEEPEST = 256
+Bvh = tuple[Array, Array, Array, Array]
+"""A BVH holds each node's box, children and triangle, then the triangles' corners."""
+NO_BVH: Bvh = np.zeros((0, 6)), np.zeros((0, 2), np.int32), np.zeros(0, np.int32), np.zeros((0, 3, 3))
+MAX_BVH_DEPTH = 256
 
 
-def tree_of(model: mujoco.MjModel, geom: int) -> Tree:
-    """In the geom's frame."""
+def mesh_bvh(model: mujoco.MjModel, geom: int) -> Bvh:
+    """Return the BVH of a geom's mesh, in the geom's frame."""
     mesh = model.geom_dataid[geom]
     nodes = slice(model.mesh_bvhadr[mesh], model.mesh_bvhadr[mesh] + model.mesh_bvhnum[mesh])
     faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
     corners = model.mesh_vert[model.mesh_vertadr[mesh] :][faces].astype(float)
-    assert model.bvh_depth[nodes].max() < DEEPEST - 1
+    assert model.bvh_depth[nodes].max() < MAX_BVH_DEPTH - 1
     return (
         model.bvh_aabb[nodes].copy(),
         model.bvh_child[nodes].copy(),
@@ -47,12 +47,9 @@ def _minus(a: Array | Vector, b: Array) -> Vector:
 
 @kernel(inline="always", error_model="numpy")
 def _triangle_hit(corners: Array, origin: Vector, direction: Vector) -> float:
-    """By the Möller-Trumbore test, from either side."""
-    first, second, start = (
-        _minus(corners[1], corners[0]),
-        _minus(corners[2], corners[0]),
-        _minus(origin, corners[0]),
-    )
+    """Return where a ray hits the triangle from either side, or infinity, by the Möller-Trumbore test."""
+    first, second = _minus(corners[1], corners[0]), _minus(corners[2], corners[0])
+    start = _minus(origin, corners[0])
     p, q = _cross(direction, second), _cross(start, first)
     scale = 1 / _dot(first, p)
     u, v, hit = scale * _dot(start, p), scale * _dot(direction, q), scale * _dot(second, q)
@@ -60,15 +57,15 @@ def _triangle_hit(corners: Array, origin: Vector, direction: Vector) -> float:
 
 
 @kernel(error_model="numpy")
-def mesh_hit(tree: Tree, origin: Vector, direction: Vector, stack: Array) -> float:
-    """As `ray_hit`. `stack` is room for DEEPEST nodes."""
-    boxes, children, faces, corners = tree
-    nearest, waiting, stack[0] = math.inf, 1, 0
-    while waiting:
-        waiting -= 1
-        node, enter, leave = stack[waiting], 0.0, nearest
+def mesh_hit(bvh: Bvh, origin: Vector, direction: Vector, stack: Array) -> float:
+    """Return where a ray hits the mesh, as `ray_hit` does. `stack` must have room for MAX_BVH_DEPTH nodes."""
+    boxes, children, faces, corners = bvh
+    nearest, pending, stack[0] = math.inf, 1, 0
+    while pending:
+        pending -= 1
+        node, enter, leave = stack[pending], 0.0, nearest
         for i in range(3):
-            low, high = between_planes(boxes[node, 3 + i] + 1e-7, origin[i] - boxes[node, i], direction[i])
+            low, high = slab_interval(boxes[node, 3 + i] + 1e-7, origin[i] - boxes[node, i], direction[i])
             enter, leave = max(enter, low), min(leave, high)
         if enter > leave:
             continue
@@ -77,6 +74,6 @@ def mesh_hit(tree: Tree, origin: Vector, direction: Vector, stack: Array) -> flo
             continue
         for side in range(2):
             if children[node, side] >= 0:
-                stack[waiting] = children[node, side]
-                waiting += 1
+                stack[pending] = children[node, side]
+                pending += 1
     return nearest

@@ -20,11 +20,11 @@ class Condition:
     """The physics and sensor faults of an episode. A range is drawn uniformly once an episode."""
 
     thrust_to_weight: tuple[float, float] = setting((NOMINAL_THRUST_TO_WEIGHT,) * 2, above=0, is_range=True)
-    """The default robot's ratio. Another robot's is in proportion to its rotors' rating."""
+    """The default robot's thrust-to-weight ratio. Another robot's scales with its rotors' rating."""
     thrust_alpha: tuple[float, float] = setting((0.36, 0.36), above=0, at_most=1, is_range=True)
-    """The share of its way to the command that thrust goes in a step."""
+    """The share of the gap to the commanded thrust that is closed in each step."""
     rate_alpha: tuple[float, float] = setting((0.48, 0.48), above=0, at_most=1, is_range=True)
-    """The share of its way to the command that the rate set-point goes in a step."""
+    """The share of the gap to the commanded body rate that the set-point closes in each step."""
     delay_steps: tuple[int, int] = setting((1, 1), at_most=50, is_range=True)
     """The delay of every action."""
     friction: tuple[float, float] = setting((0.8, 0.8), is_range=True)
@@ -56,7 +56,7 @@ class Condition:
     stray_points: float = setting(0.0, at_most=1)
     """The share of points that lie on the table or on another object."""
     mask_shift_px: float = 0.0
-    """How far each frame's mask lies to a random side."""
+    """How far each frame's mask is shifted, in a random direction."""
     camera_hz: float = setting(1 / CONTROL_PERIOD_S, above=0, at_most=1 / CONTROL_PERIOD_S)
     """The cameras' frame rate."""
     blackout_s: float = setting(0.0, at_most=BLACKOUT_PERIOD_STEPS * CONTROL_PERIOD_S)
@@ -72,13 +72,13 @@ class Condition:
     )
     """The height of the table."""
     forced_misses: float = setting(0.0, at_most=1)
-    """The share of episodes in which the gripper is made to shut short of the object."""
+    """The share of episodes in which the gripper is forced to close short of the object."""
     forced_slips: float = setting(0.0, at_most=1)
     """The share of episodes in which the object has no friction from its acquisition until it is lost."""
 
 
 _NAMES = [field.name for field in fields(Condition)]
-_COUNTS = np.array([name.endswith("_steps") for name in _NAMES])
+_IS_INTEGER = np.array([name.endswith("_steps") for name in _NAMES])
 
 
 class EpisodeParameters:
@@ -88,10 +88,14 @@ class EpisodeParameters:
         self._rng = rng
         self._odds = [odds for _, odds in conditions]
         ranges = np.array(
-            [[np.broadcast_to(value, 2) for value in asdict(each).values()] for each, _ in conditions], float
+            [
+                [np.broadcast_to(value, 2) for value in asdict(condition).values()]
+                for condition, _ in conditions
+            ],
+            float,
         )
         self._low = ranges[..., 0]
-        self._span = ranges[..., 1] - self._low + _COUNTS
+        self._span = ranges[..., 1] - self._low + _IS_INTEGER
         self._values = np.zeros((len(_NAMES), len(rng.step)))
         self._rows = dict(zip(_NAMES, self._values, strict=True))
 
@@ -106,4 +110,4 @@ class EpisodeParameters:
         draws = self._rng.uniform(worlds, Stream.CONDITION, 1 + len(_NAMES))
         chosen = choose(self._odds, draws[:, 0])
         values = self._low[chosen] + self._span[chosen] * draws[:, 1:]
-        self._values[:, worlds] = np.where(_COUNTS, np.floor(values), values).T
+        self._values[:, worlds] = np.where(_IS_INTEGER, np.floor(values), values).T

@@ -1,4 +1,4 @@
-"""An object as the world takes it, whatever made it.
+"""The description of an object that the scene is built from, whatever its source.
 
 Its frame has the origin at the grasp point and z up. The fingers come along x and close along y.
 """
@@ -24,19 +24,19 @@ class ConvexPiece:
     mass: float
     yaw: float = 0.0
     corners: Array | None = None
-    """Of the kind `mesh`."""
+    """The vertices of a piece whose kind is `mesh`."""
 
 
 @dataclass(frozen=True)
 class GraspSides:
-    """The headings from which the fingers can take it. By default, all."""
+    """The headings from which the fingers can grasp the object. The default allows every heading."""
 
     slack_rad: float = np.pi / 2
-    """To either side of x."""
+    """How far the heading may lie to either side of x."""
     crosswise_slack_rad: float | None = None
-    """To either side of y, if it can be taken along y at all."""
+    """How far the heading may lie to either side of y, or None if the object cannot be grasped along y."""
     reversible: bool = True
-    """Whether -x does as well as x."""
+    """Whether the object can be grasped along -x as well as along x."""
 
 
 @dataclass(frozen=True)
@@ -45,17 +45,17 @@ class ObjectModel:
     mass: float
     grasp_height: float
     surface: Array
-    """SURFACE_POINTS points."""
+    """A sample of SURFACE_POINTS points on the surface."""
     outline: Array
-    """What must fit between the fingers, as rows of diameter, depth, width, height and centre."""
+    """The shapes that must fit between the fingers, as rows of diameter, depth, width, height and centre."""
     sides: GraspSides
     ball: bool = False
-    skin: tuple[Array, Array] | None = None
-    """The vertices and triangles that cameras see, where the pieces only come close."""
+    visual_mesh: tuple[Array, Array] | None = None
+    """The vertices and triangles that cameras see, if the convex pieces only approximate the shape."""
 
 
 class ObjectSource(Protocol):
-    """A dataclass whose fields decide its items."""
+    """A dataclass whose fields determine its items, which are the objects that an episode can draw."""
 
     def items(self) -> list[ObjectModel]: ...
 

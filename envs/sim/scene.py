@@ -14,10 +14,10 @@ from .object_model import ConvexPiece, ObjectModel
 TABLE_HALF_SIZE_M, HIGHEST_TABLE_M = (0.45, 0.35), 1.5
 # The object starts sunk as far as its weight presses it, and so at rest.
 SETTLED_M = 2e-5
-_SPECK = ConvexPiece("sphere", np.array([1e-4, 0, 0]), np.zeros(3), mass=0)
+_PLACEHOLDER = ConvexPiece("sphere", np.array([1e-4, 0, 0]), np.zeros(3), mass=0)
 _BLUE = [0.1, 0.45, 0.85, 1]
 _HIDDEN_GROUP = 3
-SKIN = "skin"
+VISUAL_MESH = "skin"
 
 # Collision bits: a geom's contype says what it is, and its conaffinity what it stops.
 ROBOT, FINGER, OBJECT = 1, 2, 4
@@ -29,7 +29,10 @@ def build_scene(
     timestep_s: float = 0.01,
     robot: RobotSource | None = None,
 ) -> mujoco.MjSpec:
-    """With the first item, and room for any of them. The fingers do not yet touch the object."""
+    """Build the scene with the first item and enough geoms for any.
+
+    The fingers do not collide with the object until a grasp model enables that.
+    """
     spec = (robot or Design()).spec()
     spec.option.timestep = timestep_s
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
@@ -54,7 +57,7 @@ def build_scene(
             reftype=kind,
             refname=name,
             intprm=[1 << mujoco.mjtConDataField.mjCONDATA_FOUND.value, 0, 1],
-            nsample=round(CONTROL_PERIOD_S / timestep_s),  # so that no touch within a policy step is missed
+            nsample=round(CONTROL_PERIOD_S / timestep_s),  # this catches every touch in a policy step
         )
     spec.add_sensor(
         name="tool_velocity",
@@ -66,11 +69,11 @@ def build_scene(
 
 
 def shape_object(spec: mujoco.MjSpec, item: ObjectModel) -> None:
-    """Geoms that this item has no piece for become specks inside it."""
+    """Give the object's geoms this item's shape. Spare geoms become tiny massless spheres inside it."""
     body = spec.body("object")
     body.pos = [0, 0, TABLE_HEIGHT_M + item.grasp_height - SETTLED_M]
-    geoms = [geom for geom in body.geoms if geom.name != SKIN]
-    for geom, piece in zip(geoms, chain(item.pieces, repeat(_SPECK)), strict=False):
+    geoms = [geom for geom in body.geoms if geom.name != VISUAL_MESH]
+    for geom, piece in zip(geoms, chain(item.pieces, repeat(_PLACEHOLDER)), strict=False):
         geom.type = getattr(mujoco.mjtGeom, f"mjGEOM_{piece.kind.upper()}")
         geom.size, geom.pos, geom.mass = piece.size, piece.centre, piece.mass
         geom.quat = [np.cos(piece.yaw / 2), 0, 0, np.sin(piece.yaw / 2)]
@@ -81,21 +84,26 @@ def _add_object(spec: mujoco.MjSpec, items: list[ObjectModel]) -> None:
     body.add_freejoint(name="object")
     for number in range(max(len(item.pieces) for item in items)):
         geom = body.add_geom(name=f"object{number or ''}", rgba=_BLUE, contype=OBJECT, conaffinity=ROBOT)
-        geom.priority = 1  # its friction and stiffness are the contact's
+        geom.priority = 1  # contacts use this geom's friction and stiffness
         geom.solimp[:2] = 0.99
-    # A world cannot change its meshes, so an item that has any comes alone.
+    # A world cannot change its meshes, so an item that has any must be the only item.
     first = items[0]
     for geom, piece in zip(body.geoms, first.pieces, strict=False):
         if piece.corners is not None:
             spec.add_mesh(name=geom.name, uservert=piece.corners.ravel())
             geom.meshname, geom.group = geom.name, _HIDDEN_GROUP
-    if first.skin:
-        vertices, faces = (values.ravel() for values in first.skin)
+    if first.visual_mesh:
+        vertices, faces = (values.ravel() for values in first.visual_mesh)
         spec.add_mesh(
-            name=SKIN, uservert=vertices, userface=faces, inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
+            name=VISUAL_MESH,
+            uservert=vertices,
+            userface=faces,
+            inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL,
         )
         mesh = mujoco.mjtGeom.mjGEOM_MESH
-        body.add_geom(name=SKIN, type=mesh, meshname=SKIN, rgba=_BLUE, mass=0, contype=0, conaffinity=0)
+        body.add_geom(
+            name=VISUAL_MESH, type=mesh, meshname=VISUAL_MESH, rgba=_BLUE, mass=0, contype=0, conaffinity=0
+        )
     shape_object(spec, first)
 
 
@@ -108,7 +116,7 @@ def _add_room(spec: mujoco.MjSpec) -> None:
 
 
 def add_table(parent: mujoco.MjsBody, name: str, half_size: tuple[float, float]) -> mujoco.MjsBody:
-    """Its legs run on under the floor, so that it can be raised."""
+    """Add a table. Its legs extend below the floor, so that it can be raised."""
     (depth, width), box, table = half_size, mujoco.mjtGeom.mjGEOM_BOX, parent.add_body(name=name)
     size, top = [depth, width, 0.02], [0, 0, TABLE_HEIGHT_M - 0.02]
     table.add_geom(name=f"{name}_top", type=box, size=size, pos=top, rgba=[0.76, 0.6, 0.42, 1], **_SOLID)

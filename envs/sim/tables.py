@@ -1,4 +1,4 @@
-"""The height of each world's table, and the footprints of any further tables that a task adds."""
+"""The height of each world's table, and the footprints of any extra tables that a task adds."""
 
 import numpy as np
 from mujoco.batch import Batch
@@ -10,7 +10,7 @@ from .scene import TABLE_HALF_SIZE_M
 
 
 class Tables:
-    """A further table is a child body of the first, so it has the same height and contact sensor."""
+    """An extra table is a child body of the first, so it has the same height and contact sensor."""
 
     def __init__(self, batch: Batch) -> None:
         self._batch, model = batch, batch.model
@@ -21,8 +21,8 @@ class Tables:
         """Each table's centre in every world, and its half size."""
 
     def set_height(self, worlds: Array, height: Array) -> None:
-        """Call this before the worlds are reset, which is when MuJoCo works out where fixed bodies are."""
-        # A field that has a row for each world slows every step.
+        """Set the height. Call this before the worlds' reset, which is when MuJoCo places fixed bodies."""
+        # Expanding a model field to a row for each world slows every step, so it is done only when needed.
         if (height != TABLE_HEIGHT_M).any() or self._batch.expanded("body_pos") is not None:
             self._batch.expand("body_pos")[worlds, self._body, 2] = height - TABLE_HEIGHT_M
         self.height[worlds] = height

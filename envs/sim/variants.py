@@ -1,4 +1,4 @@
-"""One scene compiled for each item, so that a world can change its object between episodes."""
+"""Model variants: the scene is compiled for each item, so that a world can change object at a reset."""
 
 import copy
 from dataclasses import dataclass
@@ -16,13 +16,13 @@ from .scene import shape_object
 @dataclass(frozen=True)
 class Variants:
     model: mujoco.MjModel
-    """With the first item."""
+    """The model with the first item."""
     count: int
     fields: dict[str, Array]
     """The model's fields that depend on the item, with a row for each."""
 
-    def every(self, name: str) -> Array:
-        """A field with a row for each item, whether or not it depends on it."""
+    def per_item(self, name: str) -> Array:
+        """Return a model field with a row for each item, whether or not it depends on the item."""
         return self.fields.get(name, np.array([getattr(self.model, name)] * self.count))
 
     def model_with(self, item: int) -> mujoco.MjModel:
@@ -37,12 +37,12 @@ class Variants:
 
 
 def compile_variants(scene: mujoco.MjSpec, items: list[ObjectModel]) -> Variants:
-    """The compiler works out each one's inertia, bounds and solver weights."""
+    """Compile the scene for each item, so that MuJoCo computes its inertia, bounds and solver weights."""
     models = []
     for item in items:
         shape_object(scene, item)
         models.append(model := scene.compile())
-        # The order of the tree's leaves varies and cannot be set for a world, so all get the root's box.
+        # The order of the BVH's leaves varies and cannot be set per world, so all get the root's box.
         body = model.body("object").id
         boxes = model.bvh_aabb[model.body_bvhadr[body] :][: model.body_bvhnum[body]]
         boxes[:] = boxes[0]

@@ -26,7 +26,8 @@ _GOAL_RADIUS_M, _STANDING_M, _COS_UPRIGHT, _BACKED_OFF_M = 0.05, 0.002, np.cos(n
 
 # The route and the moment to let go only guide the teacher. They are no part of the criterion.
 _CLEAR_M, _DESCENT_WITHIN_M = 0.06, 0.15
-# The height to keep at each offset. It stays clear until over the goal, since a dragged object tips.
+# These give the target height at each offset from the goal. The object stays clear of the table until it is
+# over the goal, since a dragged object tips.
 _OFFSETS_M, _HEIGHTS_M = (0.025, 0.04, _DESCENT_WITHIN_M), (-0.01, 0.035, 0.16)
 # The fingers need 0.2 s to come loose, so they start just before the object lands.
 _RELEASE_WITHIN_M, _RELEASE_HEIGHT_M = 0.035, 0.012
@@ -36,7 +37,7 @@ _OPEN_WITHIN_M, _BACK_M, _UP_M = 0.02, 0.24, 0.05
 @dataclass(frozen=True, slots=True)
 class CarryWaypoint(Waypoint):
     height: Array
-    """The height of the object's foot above the tables."""
+    """The height of the object's bottom above the tables."""
     offset: Array
     """The horizontal distance from the object to the goal."""
 
@@ -46,35 +47,38 @@ def _waypoint(guidance: Guidance) -> CarryWaypoint:
 
 
 def rough_landing(now: Moment) -> Array:
-    """The held object's speed in dm/s, squared and at most 9, over the goal. It fades out by 10 cm up."""
+    """Return the held object's squared speed in dm/s, up to 9, over the goal. It fades out by 10 cm up."""
     waypoint = _waypoint(now.guidance)
     low = (waypoint.offset < _DESCENT_WITHIN_M) * (1 - waypoint.height / 0.1).clip(0, 1)
     return now.grasp.acquired * low * np.minimum(norm(now.state.object_velocity) / 0.1, 3) ** 2
 
 
 def arrived(now: Moment) -> Array:
-    """1 once the object is at the goal. With only `clinging` there, it would pay to stop just short."""
+    """Return 1 once the object is at the goal. Without it, `clinging` would reward stopping just short."""
     return now.guidance.waypoint.release_due
 
 
 def upset(now: Moment) -> Array:
-    """The object's tilt in radians once it is at the goal, whether it is held or not."""
+    """Return the object's tilt in radians once it is at the goal, whether it is held or not."""
     return arrived(now) * tilt_of(now.state.object_frame)
 
 
 def clinging(now: Moment) -> Array:
-    """1 for a command to close once the object is at the goal."""
+    """Return 1 for a command to close once the object is at the goal."""
     return arrived(now) & now.close_commanded
 
 
 def carry_progress(now: Moment) -> Array:
-    """Minus the object's distance to the goal in metres. The last of it and the descent count again."""
+    """Return minus the object's distance to the goal in metres.
+
+    The final approach and the descent have extra weight.
+    """
     offset, height_to_go = _waypoint(now.guidance).offset, now.guidance.height_to_go
     return -offset - 0.3 * np.tanh(offset / 0.1) - 0.3 * np.tanh(np.abs(height_to_go) / 0.1)
 
 
 def release_progress(now: Moment) -> Array:
-    """1 for reaching the goal, 1 more as the fingers open, and 1 more as they back off."""
+    """Return 1 for reaching the goal, 1 more as the fingers open, and 1 more as they back off."""
     opened = now.state.finger_gap / now.robot.open_width_m
     return arrived(now) * (1 + opened + np.minimum(now.state.distance / 0.2, 1))
 
@@ -147,7 +151,7 @@ class Carry(Task):
         return CarryWaypoint(
             point,
             norm(point - state.tool),
-            lifting=np.zeros_like(due),  # every waypoint is flown to as the object was
+            lifting=np.zeros_like(due),  # every waypoint is approached in the same way as the object
             release_due=due,
             height_to_go=height_to_go,
             height=height,

@@ -16,7 +16,8 @@ class Lift(Task):
     name = "lift"
     time_limit_steps = 400
     success_steps = 10
-    # Both must rise 15 cm. The base aims higher, and the object stays low enough for `hold` too.
+    # The object and the base must both rise 15 cm. The base aims higher, and the object's target is low
+    # enough to meet the criterion of `hold` too.
     lift_target = LiftTarget(object_m=0.1575, base_m=0.175)
 
     def waypoint(self, state: State, grasp: Grasp) -> Waypoint:

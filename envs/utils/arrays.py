@@ -45,7 +45,7 @@ def tilt_of(frames: Array) -> Array:
 
 
 def turned(vectors: Array, yaw: Array) -> Array:
-    """Vectors rotated about the vertical."""
+    """Rotate vectors about the vertical axis."""
     x, y, z = vectors.T
     cos, sin = np.cos(yaw), np.sin(yaw)
     return np.column_stack(np.broadcast_arrays(cos * x - sin * y, sin * x + cos * y, z))

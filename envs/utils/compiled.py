@@ -1,4 +1,4 @@
-"""Compiling small numerical functions with numba."""
+"""A decorator that compiles small numerical functions with numba."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""A file's content inside a config, where it must travel to workers but not be written out."""
+"""A config can hold a file's content, which must reach the workers but stay out of written configs."""
 
 import hashlib
 from typing import Generic, Self, TypeVar
@@ -7,12 +7,12 @@ Content = TypeVar("Content")
 
 
 class FileContent(str, Generic[Content]):
-    """As text it is the SHA-256 of the bytes that the content was made from. Pickling keeps both."""
+    """The string is the SHA-256 of the file's bytes, and `content` is the payload. Pickling keeps both."""
 
     content: Content
 
     @classmethod
     def of(cls, data: bytes, content: Content) -> Self:
-        sealed: Self = cls(hashlib.sha256(data).hexdigest())
-        sealed.content = content
-        return sealed
+        digest: Self = cls(hashlib.sha256(data).hexdigest())
+        digest.content = content
+        return digest

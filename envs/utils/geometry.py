@@ -16,7 +16,7 @@ Vector = tuple[float, float, float]
 
 @kernel(inline="always")
 def reach(kind: int, size: Vector, direction: Vector) -> float:
-    """How far the shape extends along a unit vector."""
+    """Return how far the shape extends from its centre along a unit vector."""
     x, y, z = abs(direction[0]), abs(direction[1]), abs(direction[2])
     if kind == BOX:
         return size[0] * x + size[1] * y + size[2] * z
@@ -27,7 +27,7 @@ def reach(kind: int, size: Vector, direction: Vector) -> float:
 
 @kernel()
 def lowest_points(geoms: tuple[Array, ...], body_positions: Array, body_frames: Array) -> Array:
-    """The least height of any geom, in each world. Each geom has its pose in its body's frame."""
+    """Return the lowest height of any geom in each world. Geom poses are given in their bodies' frames."""
     bodies, kinds, sizes, radii, offsets, frames = geoms
     lowest = np.full(len(body_positions), np.inf)
     for world in range(len(lowest)):
@@ -49,7 +49,7 @@ def lowest_points(geoms: tuple[Array, ...], body_positions: Array, body_frames: 
 
 
 @kernel(inline="always", error_model="numpy")
-def between_planes(half: float, origin: float, direction: float) -> tuple[float, float]:
+def slab_interval(half: float, origin: float, direction: float) -> tuple[float, float]:
     a, b = (-half - origin) / direction, (half - origin) / direction
     return min(a, b), max(a, b)
 
@@ -72,19 +72,19 @@ def _entry(enter: float, leave: float) -> float:
 
 @kernel(error_model="numpy")
 def ray_hit(kind: int, size: Vector, origin: Vector, direction: Vector) -> float:
-    """The multiple of `direction` at which a ray from outside enters the shape, or infinity."""
+    """Return the multiple of `direction` at which a ray from outside enters the shape, or infinity."""
     if kind == SPHERE:
         enter, leave = _within_radius(size[0], origin, direction)
         return _entry(enter, leave)
     if kind == BOX:
-        x0, x1 = between_planes(size[0], origin[0], direction[0])
-        y0, y1 = between_planes(size[1], origin[1], direction[1])
-        z0, z1 = between_planes(size[2], origin[2], direction[2])
+        x0, x1 = slab_interval(size[0], origin[0], direction[0])
+        y0, y1 = slab_interval(size[1], origin[1], direction[1])
+        z0, z1 = slab_interval(size[2], origin[2], direction[2])
         return _entry(max(x0, y0, z0), min(x1, y1, z1))
     r0, r1 = _within_radius(size[0], (origin[0], origin[1], 0.0), (direction[0], direction[1], 0.0))
     if r0 > r1:
         return math.inf
-    z0, z1 = between_planes(size[1], origin[2], direction[2])
+    z0, z1 = slab_interval(size[1], origin[2], direction[2])
     hit = _entry(max(r0, z0), min(r1, z1))
     if kind == CAPSULE:
         for end in (-size[1], size[1]):

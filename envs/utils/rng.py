@@ -37,8 +37,8 @@ class Stream(IntEnum):
 
 
 @kernel()
-def _absorb(key: np.uint64, value: int) -> np.uint64:
-    """Output number `value` of the SplitMix64 generator seeded with `key`."""
+def _splitmix(key: np.uint64, value: int) -> np.uint64:
+    """Return output number `value` of the SplitMix64 generator seeded with `key`."""
     x = key + (np.uint64(value) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -48,16 +48,16 @@ def _absorb(key: np.uint64, value: int) -> np.uint64:
 @kernel()
 def _uniform(seed: int, episodes: Array, stream: int, steps: Array, count: int) -> Array:
     draws = np.empty((len(episodes), count))
-    root = _absorb(np.uint64(0), seed)
+    root = _splitmix(np.uint64(0), seed)
     for world in range(len(episodes)):
-        key = _absorb(_absorb(_absorb(root, episodes[world]), stream), steps[world])
+        key = _splitmix(_splitmix(_splitmix(root, episodes[world]), stream), steps[world])
         for i in range(count):
-            draws[world, i] = (_absorb(key, i) >> np.uint64(11)) * 2.0**-53
+            draws[world, i] = (_splitmix(key, i) >> np.uint64(11)) * 2.0**-53
     return draws
 
 
 class EpisodeRng:
-    """Which episode each world is in, how far into it, and that moment's random numbers."""
+    """A counter-based generator. Its counters are each world's episode index and step."""
 
     def __init__(self, worlds: int) -> None:
         self.seed = 0
@@ -65,22 +65,25 @@ class EpisodeRng:
         self.step = np.zeros(worlds, np.int64)
 
     def uniform(self, worlds: Worlds, stream: Stream, count: int, every: int = 1) -> Array:
-        """The draws change after `every` steps."""
+        """Return `count` uniform draws for each world. They change once in `every` steps."""
         return _uniform(self.seed, self.episode[worlds], int(stream), self.step[worlds] // every, count)
 
-    def spell(self, worlds: Worlds, stream: Stream, steps: Array | int, every: int) -> Array:
-        """Whether this step is one of `steps` in a row, which come once in each period of `every`."""
+    def in_burst(self, worlds: Worlds, stream: Stream, steps: Array | int, every: int) -> Array:
+        """Return whether this step is in a burst of `steps` steps, placed at random in each `every` steps."""
         first = np.floor((every - steps + 1) * self.uniform(worlds, stream, 1, every)[:, 0])
         since = self.step[worlds] % every - first
         return (since >= 0) & (since < steps)
 
     def normal(self, worlds: Worlds, stream: Stream, count: int) -> Array:
-        """By the Box-Muller transform, in single precision, where NumPy's cosine is vectorised."""
+        """Return standard normal draws by the Box-Muller transform.
+
+        It runs in single precision, where NumPy's cosine is vectorised.
+        """
         draws = (1 - self.uniform(worlds, stream, 2 * count)).astype(np.float32)
         return np.sqrt(-2 * np.log(draws[:, :count])) * np.cos(2 * np.pi * draws[:, count:])
 
 
 def choose(odds: list[float], draws: Array) -> Array:
-    """The index that each uniform draw picks."""
+    """Return the index that each uniform draw picks, with these relative odds."""
     edges = np.cumsum(odds)
     return edges.searchsorted(draws * edges[-1], side="right")

@@ -10,7 +10,7 @@ ONLY = np.array([0])
 
 
 class Rig:
-    """One world that a test can place by hand, and a plain PID pilot that is no part of the product."""
+    """One world that a test can place by hand and steer with a PID controller that exists only for tests."""
 
     def __init__(self, seed=0, **config):
         self.simulation = Simulation(EnvConfig(**config), 1)
@@ -24,7 +24,7 @@ class Rig:
         return self.simulation.now.state
 
     def place_tool(self, offset=(0, 0, 0), velocity=(0, 0, 0)):
-        """Level and facing forward, with the tool point this far from the grasp point."""
+        """Place the robot level and facing forward, with the tool point this far from the grasp point."""
         self.world.base_qpos[0] = [*(self.state.object[0] + offset - self.world.robot.tool), 1, 0, 0, 0]
         self.world.base_qvel[0] = [*velocity, 0, 0, 0]
         self.step()
@@ -47,7 +47,7 @@ class Rig:
 
 
 @pytest.fixture
-def rig():
+def make_rig():
     return Rig
 
 

@@ -26,7 +26,7 @@ def started(worlds, starts=NEAR, cameras=BOTH, **faults):
 
 
 def rendered(world, name):
-    """MuJoCo's own depth image, and the mask of the object beyond the blind range."""
+    """Return MuJoCo's own depth image, and the mask of the object beyond the blind range."""
     model, data = world.model, world.batch.get_data(0)
     model.vis.quality.offsamples, model.vis.quality.numslices = 0, 200
     with mujoco.Renderer(model, 240, 424) as renderer:
@@ -37,9 +37,9 @@ def rendered(world, name):
         return depth, np.isin(renderer.render()[..., 0], world.object_geoms) & (depth >= BLIND_M[name])
 
 
-def projected(task, name, points):
-    """Body-frame points as (row, column, depth), by the field of view that the task states."""
-    state, camera = task.now.state, task.world.batch.get_data(0).camera(name)
+def projected(simulation, name, points):
+    """Project body-frame points to (row, column, depth), by the specified field of view."""
+    state, camera = simulation.now.state, simulation.world.batch.get_data(0).camera(name)
     x, y, z = ((points @ state.base_frame[0].T + state.base[0] - camera.xpos) @ camera.xmat.reshape(3, 3)).T
     column = 211.5 + 212 * x / -z / np.tan(np.radians(FIELD_DEG[name] / 2))
     return 119.5 - 120 * y / -z / np.tan(np.radians(29)), column, -z
@@ -62,19 +62,19 @@ POSES = {
 )
 @pytest.mark.parametrize("name", BOTH)
 @pytest.mark.opengl
-def test_points_are_a_uniform_sample_of_the_pixels_that_mujoco_renders(rig, shapes, name, shape, pose):
-    flight = rig(cameras=BOTH, **({"object": shapes[shape], "yaws_deg": [60]} if shape else {}))
+def test_points_are_a_uniform_sample_of_the_pixels_that_mujoco_renders(make_rig, shapes, name, shape, pose):
+    rig = make_rig(cameras=BOTH, **({"object": shapes[shape], "yaws_deg": [60]} if shape else {}))
     offset, fingers = POSES[pose]
-    flight.world.qpos[0, flight.world.robot.finger_qpos] = fingers
-    flight.place_tool(offset)
-    depth, mask = rendered(flight.world, name)
+    rig.world.qpos[0, rig.world.robot.finger_qpos] = fingers
+    rig.place_tool(offset)
+    depth, mask = rendered(rig.world, name)
 
     hits = np.zeros(mask.shape, int)
-    for flight.simulation.rng.step[0] in range(1, 201):
-        observation = flight.simulation.observe()
+    for rig.simulation.rng.step[0] in range(1, 201):
+        observation = rig.simulation.observe()
         points = observation["points"][0, SLOTS[name]][observation["valid"][0, SLOTS[name]]]
         assert len(points) == pytest.approx(min(mask.sum(), 64), abs=3)
-        row, column, z = projected(flight.simulation, name, points)
+        row, column, z = projected(rig.simulation, name, points)
         pixels = row.round().astype(int), column.round().astype(int)
         assert np.abs([row - pixels[0], column - pixels[1]]).max(initial=0) < 0.01
         assert len(set(zip(*pixels, strict=True))) == len(points)
@@ -88,19 +88,19 @@ def test_points_are_a_uniform_sample_of_the_pixels_that_mujoco_renders(rig, shap
 
 
 @pytest.mark.opengl
-def test_the_poses_cover_occlusion_by_the_robot_and_by_the_table(rig):
-    for pose, name, hider in (
+def test_the_poses_cover_occlusion_by_the_robot_and_by_the_table(make_rig):
+    for pose, name, occluder in (
         ("at the grasp", "body", "robot"),
         ("at the grasp", "wrist", "robot"),
         ("behind the table's edge", "body", "table_top"),
     ):
-        flight = rig(cameras=BOTH)
-        flight.world.qpos[0, flight.world.robot.finger_qpos] = POSES[pose][1]
-        flight.place_tool(POSES[pose][0])
-        hidden = rendered(flight.world, name)[1].sum()
-        model = flight.world.model
-        model.geom_group[flight.world.robot.geoms if hider == "robot" else model.geom(hider).id] = 5
-        assert rendered(flight.world, name)[1].sum() > 1.03 * hidden
+        rig = make_rig(cameras=BOTH)
+        rig.world.qpos[0, rig.world.robot.finger_qpos] = POSES[pose][1]
+        rig.place_tool(POSES[pose][0])
+        hidden = rendered(rig.world, name)[1].sum()
+        model = rig.world.model
+        model.geom_group[rig.world.robot.geoms if occluder == "robot" else model.geom(occluder).id] = 5
+        assert rendered(rig.world, name)[1].sum() > 1.03 * hidden
 
 
 @given(st.sampled_from([BOX, CAPSULE, CYLINDER, SPHERE]), st.integers(0, 1000))
@@ -174,12 +174,12 @@ def test_an_unknown_mount_error_shifts_the_cloud_by_up_to_its_size():
 
 @pytest.mark.parametrize("name", BOTH)
 @pytest.mark.opengl
-def test_a_whole_image_is_the_one_that_mujoco_renders(rig, name):
-    flight = rig(cameras=BOTH)
-    flight.place_tool((-0.05, 0.02, 0))
+def test_a_whole_image_is_the_one_that_mujoco_renders(make_rig, name):
+    rig = make_rig(cameras=BOTH)
+    rig.place_tool((-0.05, 0.02, 0))
     (depth, mask), (expected, expected_mask) = (
-        flight.simulation.cameras[name].image(),
-        rendered(flight.world, name),
+        rig.simulation.cameras[name].image(),
+        rendered(rig.world, name),
     )
     assert (mask != expected_mask).sum() < 0.01 * mask.sum()
     assert np.median(np.abs(depth - expected)[np.isfinite(depth)]) < 5e-4

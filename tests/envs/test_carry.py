@@ -13,7 +13,7 @@ CARRY = {"task": "carry", "grasp": "contact"}
 HELD = StartMix(normal=0, lifting=1)
 
 
-def test_the_goal_is_on_a_second_table_one_to_two_metres_away_and_is_told_in_the_body_frame():
+def test_the_goal_is_on_a_second_table_one_to_two_metres_away_and_is_observed_in_the_body_frame():
     env = GraspVectorEnv(60, EnvConfig(object=Procedural(3, 0, balls=False), **CARRY))
     env.reset(seed=1, options={"episode": 60})
     observation, _ = env.reset(seed=1)
@@ -31,23 +31,23 @@ def test_the_goal_is_on_a_second_table_one_to_two_metres_away_and_is_told_in_the
     assert observation in env.observation_space and "goal" not in GraspVectorEnv().single_observation_space
 
 
-def test_following_the_teachers_waypoints_delivers_the_object(rig):
-    flight = rig(seed=1, starts=HELD, reward={"carry_progress": 1, "release_progress": 1}, **CARRY)
+def test_following_the_teachers_waypoints_delivers_the_object(make_rig):
+    rig = make_rig(seed=1, starts=HELD, reward={"carry_progress": 1, "release_progress": 1}, **CARRY)
     highest = earned = 0
-    while not earned or flight.termination == RUNNING:
-        waypoint, state = flight.simulation.now.guidance.waypoint, flight.state
+    while not earned or rig.termination == RUNNING:
+        waypoint, state = rig.simulation.now.guidance.waypoint, rig.state
         goal = state.base[0] + waypoint.point[0] - state.tool[0]
-        if waypoint.offset[0] > 0.1:  # this pilot is too slow on its own
+        if waypoint.offset[0] > 0.1:  # the test's PID controller is too slow on its own
             goal[:2] += (
                 0.75
                 * state.base_velocity[0, :2]
                 * (np.linalg.norm(state.base_velocity) < min(0.4, waypoint.offset[0]))
             )
-        flight.steer(goal, close=not waypoint.release_due[0], payload_kg=0.1 * ~waypoint.release_due[0])
-        highest, earned = max(highest, state.object[0, 2]), earned + flight.reward
-    state = flight.state
-    assert TERMINATIONS[flight.termination] == "success" and highest > 0.95 and earned > 3.5
-    assert state.object[0] == pytest.approx(flight.simulation.task.goal[0] + [0, 0, 0.0675], abs=0.035)
+        rig.steer(goal, close=not waypoint.release_due[0], payload_kg=0.1 * ~waypoint.release_due[0])
+        highest, earned = max(highest, state.object[0, 2]), earned + rig.reward
+    state = rig.state
+    assert TERMINATIONS[rig.termination] == "success" and highest > 0.95 and earned > 3.5
+    assert state.object[0] == pytest.approx(rig.simulation.task.goal[0] + [0, 0, 0.0675], abs=0.035)
 
 
 @pytest.mark.parametrize(
@@ -55,28 +55,26 @@ def test_following_the_teachers_waypoints_delivers_the_object(rig):
     [(0.045, 0.16, 0, "success"), (0.055, 0.16, 0, None), (0.045, 0.14, 0, None), (0.045, 0.16, 30, None)],
 )
 def test_it_must_stand_still_within_five_centimetres_with_the_gripper_fifteen_away(
-    rig, beside, backed_off, spin, termination
+    make_rig, beside, backed_off, spin, termination
 ):
-    flight = rig(**CARRY)
-    flight.world.object_qpos[0, :2] = flight.simulation.task.goal[0, :2] + [0, beside]
-    flight.step()
-    flight.place_tool((-backed_off, 0, 0))
+    rig = make_rig(**CARRY)
+    rig.world.object_qpos[0, :2] = rig.simulation.task.goal[0, :2] + [0, beside]
+    rig.step()
+    rig.place_tool((-backed_off, 0, 0))
     for _ in range(14):
         if spin:
-            flight.world.object_qvel[0, 5] = spin
-        if flight.step() != RUNNING:
+            rig.world.object_qvel[0, 5] = spin
+        if rig.step() != RUNNING:
             break
-    assert flight.termination == (TERMINATIONS.index(termination) if termination else RUNNING)
+    assert rig.termination == (TERMINATIONS.index(termination) if termination else RUNNING)
 
 
-def test_the_second_table_must_not_be_touched_either(rig):
-    flight = rig(**CARRY)
-    flight.place_tool(
-        flight.simulation.task.goal[0] - flight.state.object[0] + [0, 0, 0.04], velocity=(0, 0, -0.3)
-    )
-    while flight.termination == RUNNING:
-        flight.step()
-    assert TERMINATIONS[flight.termination] == "table"
+def test_the_second_table_must_not_be_touched_either(make_rig):
+    rig = make_rig(**CARRY)
+    rig.place_tool(rig.simulation.task.goal[0] - rig.state.object[0] + [0, 0, 0.04], velocity=(0, 0, -0.3))
+    while rig.termination == RUNNING:
+        rig.step()
+    assert TERMINATIONS[rig.termination] == "table"
 
 
 def test_carrying_starts_hold_the_object_and_are_mostly_near_the_goal():
@@ -86,27 +84,27 @@ def test_carrying_starts_hold_the_object_and_are_mostly_near_the_goal():
     assert env.simulation.grasp.acquired.all() and np.median(offsets) < 0.3 and offsets.max() > 1
 
 
-def held_at(rig, beside, height, velocity=(0, 0, 0), tilt=0.0):
-    """The moment, with the object just so by the goal."""
-    flight = rig(starts=HELD, **CARRY)
-    world = flight.world
-    centre = flight.simulation.task.goal[0] + [0, beside, 0.0675 + height]
+def held_at(make_rig, beside, height, velocity=(0, 0, 0), tilt=0.0):
+    """Return the Moment with the object held at this pose beside the goal."""
+    rig = make_rig(starts=HELD, **CARRY)
+    world = rig.world
+    centre = rig.simulation.task.goal[0] + [0, beside, 0.0675 + height]
     world.object_qpos[0] = [*centre, np.cos(tilt / 2), 0, np.sin(tilt / 2), 0]
     world.object_qvel[0] = [*velocity, 0, 0, 0]
     world.batch.forward()
-    now, state = flight.simulation.now, world.state()
-    guidance = replace(now.guidance, waypoint=flight.simulation.task.waypoint(state, flight.grasp))
+    now, state = rig.simulation.now, world.state()
+    guidance = replace(now.guidance, waypoint=rig.simulation.task.waypoint(state, rig.grasp))
     return replace(now, state=state, guidance=guidance)
 
 
-@pytest.mark.parametrize(("beside", "wanted"), [(0.3, 0.16), (0.04, 0.035), (0.03, 0.005), (0, -0.01)])
-def test_the_route_keeps_the_object_clear_until_it_is_over_the_goal(rig, beside, wanted):
-    assert held_at(rig, beside, 0.05).guidance.waypoint.height_to_go[0] == pytest.approx(wanted - 0.05)
+@pytest.mark.parametrize(("beside", "target"), [(0.3, 0.16), (0.04, 0.035), (0.03, 0.005), (0, -0.01)])
+def test_the_route_keeps_the_object_clear_until_it_is_over_the_goal(make_rig, beside, target):
+    assert held_at(make_rig, beside, 0.05).guidance.waypoint.height_to_go[0] == pytest.approx(target - 0.05)
 
 
 @pytest.mark.parametrize(("beside", "height", "due"), [(0.03, 0.01, 1), (0.04, 0.01, 0), (0.03, 0.015, 0)])
-def test_it_has_arrived_just_before_it_lands_and_is_then_to_stay_put(rig, beside, height, due):
-    now = held_at(rig, beside, height, tilt=0.2)
+def test_it_has_arrived_just_before_it_lands_and_is_then_to_stay_put(make_rig, beside, height, due):
+    now = held_at(make_rig, beside, height, tilt=0.2)
     assert carry.arrived(now)[0] == due
     assert carry.upset(now)[0] == pytest.approx(0.2 * due)
     assert (now.guidance.waypoint.point == now.state.object).all() == due
@@ -116,6 +114,6 @@ def test_it_has_arrived_just_before_it_lands_and_is_then_to_stay_put(rig, beside
     ("beside", "height", "times", "cost"),
     [(0, 0.025, 1, 0.75), (0, 0.025, 2, 3), (0, 0.025, 5, 6.75), (0, 0.12, 1, 0), (0.2, 0.025, 1, 0)],
 )
-def test_speed_costs_its_square_low_over_the_goal(rig, beside, height, times, cost):
-    now = held_at(rig, beside, height, (0.06 * times, 0, -0.08 * times))
+def test_speed_costs_its_square_low_over_the_goal(make_rig, beside, height, times, cost):
+    now = held_at(make_rig, beside, height, (0.06 * times, 0, -0.08 * times))
     assert carry.rough_landing(now)[0] == pytest.approx(cost)

@@ -26,9 +26,9 @@ def assert_uniform(values, low, high):
 
 
 def test_normal_starts_are_those_of_the_task():
-    task = started(1000).simulation
-    state = task.now.state
-    cube = state.base + task.world.robot.tool - [-0.70, 0, 0.75 + 0.0675 + 0.15]
+    simulation = started(1000).simulation
+    state = simulation.now.state
+    cube = state.base + simulation.world.robot.tool - [-0.70, 0, 0.75 + 0.0675 + 0.15]
     for axis in range(3):
         assert_uniform(cube[:, axis], -0.1, 0.1)
         assert_uniform(state.base_velocity[:, axis], -0.1, 0.1)
@@ -86,7 +86,7 @@ def test_dr_adds_the_stated_noise_and_bias(conditions):
     assert np.std(thrusts) == pytest.approx(0.05, rel=0.05)
 
 
-def test_the_first_observation_does_not_betray_the_thrust_to_weight_ratio():
+def test_the_first_observation_does_not_leak_the_thrust_to_weight_ratio():
     weak, strong = (started(1, conditions=[(Condition(thrust_to_weight=(r, r)), 1)]) for r in (2.0, 3.2))
     assert (weak.observation["proprioception"] == strong.observation["proprioception"]).all()
 

@@ -58,28 +58,31 @@ def test_one_point_in_twenty_is_of_the_table_or_another_object(starts):
 
 def test_a_shifted_mask_reports_what_mujoco_finds_behind_each_pixel():
     env = started(40, ["body"], mask_shift_px=2)
-    points, valid, task = in_the_world(env), env.observation["valid"], env.simulation
+    points, valid, simulation = in_the_world(env), env.observation["valid"], env.simulation
     beside = []
     for world in range(40):
-        data, geom = task.world.batch.get_data(world), np.zeros(1, np.int32)
+        data, geom = simulation.world.batch.get_data(world), np.zeros(1, np.int32)
         eye = data.camera("body").xpos
         for point in points[world, valid[world]]:
             assert mujoco.mj_ray(
-                task.world.model, data, eye, point - eye, None, 1, -1, geom
+                simulation.world.model, data, eye, point - eye, None, 1, -1, geom
             ) == pytest.approx(1, abs=1e-4)
-            beside.append(geom[0] not in task.world.object_geoms)
+            beside.append(geom[0] not in simulation.world.object_geoms)
     # From 0.9 m the cylinder is 10 x 24 pixels, of which a shift of 2 uncovers about 18%.
     assert np.mean(beside) == pytest.approx(0.18, abs=0.04)
 
 
 def test_thirty_frames_come_in_a_second_and_the_last_stays_between_them():
-    ages = np.array([each["quality"][0, 3] for each in hovering(started(1, camera_hz=30), 50)])
+    ages = np.array([observation["quality"][0, 3] for observation in hovering(started(1, camera_hz=30), 50)])
     assert (ages == 0).sum() == 30 and ages.max() == pytest.approx(0.02)
 
 
 def test_both_cameras_black_out_for_fifteen_steps_in_each_hundred():
     valid = np.array(
-        [each["valid"].reshape(6, 2, 64).any(axis=2) for each in hovering(started(6, blackout_s=0.3), 100)]
+        [
+            observation["valid"].reshape(6, 2, 64).any(axis=2)
+            for observation in hovering(started(6, blackout_s=0.3), 100)
+        ]
     )
     assert not (valid[..., 1] & ~valid[..., 0]).any() and valid[..., 1].mean() > 0.5
     dark = [np.flatnonzero(~world) for world in valid[..., 0].T]
@@ -124,12 +127,10 @@ def test_each_episode_has_its_own_table_and_the_object_stands_on_it():
 
 
 @pytest.mark.parametrize("height", [0.5, 0.9])
-def test_a_table_of_any_height_is_touched_where_it_is(rig, height):
-    flight = rig(conditions=[(Condition(table_height_m=(height, height)), 1)])
-    flight.place_tool((-0.15, 0, 0), velocity=(0, 0, -0.3))
-    while flight.termination == RUNNING:
-        flight.step()
-    assert TERMINATIONS[flight.termination] == "table" and flight.state.clearance[0] == pytest.approx(
-        0, abs=0.007
-    )
-    assert flight.state.tool[0, 2] == pytest.approx(height + 0.012, abs=0.007)
+def test_a_table_of_any_height_is_touched_where_it_is(make_rig, height):
+    rig = make_rig(conditions=[(Condition(table_height_m=(height, height)), 1)])
+    rig.place_tool((-0.15, 0, 0), velocity=(0, 0, -0.3))
+    while rig.termination == RUNNING:
+        rig.step()
+    assert TERMINATIONS[rig.termination] == "table" and rig.state.clearance[0] == pytest.approx(0, abs=0.007)
+    assert rig.state.tool[0, 2] == pytest.approx(height + 0.012, abs=0.007)

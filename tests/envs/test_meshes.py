@@ -9,7 +9,7 @@ import trimesh
 from trimesh.transformations import rotation_matrix
 
 from aerograsp.envs.objects.primitives import Part, Solid
-from aerograsp.envs.sensors.triangles import DEEPEST, mesh_hit, tree_of
+from aerograsp.envs.sensors.triangles import MAX_BVH_DEPTH, mesh_bvh, mesh_hit
 from aerograsp.envs.sim.scene import build_scene
 from aerograsp.pipeline.core.errors import BadInput
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
@@ -19,14 +19,14 @@ SIZE = [0.09, 0.04, 0.14]
 
 
 def carton():
-    """Off-centre, turned and sunk, as scans are."""
+    """Return a box that is off-centre, turned and partly below z = 0, as scans are."""
     return trimesh.creation.box(SIZE, rotation_matrix(np.radians(33), [0, 0, 1])).apply_translation(
         [0.3, -0.2, 0]
     )
 
 
 def arch():
-    """Three overlapping parts that leave 40 x 100 mm free between its legs."""
+    """Return three overlapping boxes that leave 40 x 100 mm free between two legs."""
     legs = [trimesh.creation.box(bounds=[[x, 0, 0], [x + 0.02, 0.04, 0.11]]) for x in (0, 0.06)]
     return trimesh.util.concatenate([*legs, trimesh.creation.box(bounds=[[0, 0, 0.1], [0.08, 0.04, 0.12]])])
 
@@ -37,14 +37,14 @@ def saved(folder, mesh, suffix="obj", change=lambda data: data):
     return path
 
 
-def loaded(path, *words):
-    return EnvConfigs.of(load_settings([f"object.mesh={path}", *words])).base.object
+def loaded(path, *overrides):
+    return EnvConfigs.of(load_settings([f"object.mesh={path}", *overrides])).base.object
 
 
 def assert_is_the_carton(scan):
     (item,) = scan.items()
-    assert np.ptp(item.skin[0], axis=0) == pytest.approx(SIZE, abs=2e-4)
-    assert item.skin[0].min(axis=0) == pytest.approx([-0.045, -0.02, -0.1], abs=2e-4)
+    assert np.ptp(item.visual_mesh[0], axis=0) == pytest.approx(SIZE, abs=2e-4)
+    assert item.visual_mesh[0].min(axis=0) == pytest.approx([-0.045, -0.02, -0.1], abs=2e-4)
     assert item.grasp_height == pytest.approx(0.1) and len(item.pieces) == 1
 
 
@@ -167,7 +167,7 @@ def test_an_empty_or_truncated_file_is_refused(tmp_path, suffix, share):
         (trimesh.creation.cone(0.03, 0.15, transform=rotation_matrix(3.1, [1, 0, 0])), "falls over"),
     ],
 )
-def test_an_object_that_cannot_be_taken_is_refused(tmp_path, mesh, reason):
+def test_an_object_that_cannot_be_grasped_is_refused(tmp_path, mesh, reason):
     with pytest.raises(BadInput, match=reason):
         loaded(saved(tmp_path, mesh))
 
@@ -197,20 +197,20 @@ def test_a_file_past_the_limit_is_refused(tmp_path):
         loaded(tmp_path / "huge.stl")
 
 
-def test_a_mesh_has_the_mass_and_inertia_of_the_primitive_and_is_lifted_like_it(tmp_path, rig):
-    twins, rises = [], []
+def test_a_mesh_has_the_mass_and_inertia_of_the_primitive_and_is_lifted_like_it(tmp_path, make_rig):
+    inertias, rises = [], []
     for source in (
         loaded(saved(tmp_path, carton()), "object.mass=0.2"),
         Solid([Part("box", 0.04, 0.14, 0.09)], 0.2, 0.1),
     ):
-        flight = rig(object=source, grasp="contact")
-        twins.append(np.sort(flight.world.model.body("object").inertia))
-        flight.place_tool()
-        start = flight.state.base[0].copy()
+        rig = make_rig(object=source, grasp="contact")
+        inertias.append(np.sort(rig.world.model.body("object").inertia))
+        rig.place_tool()
+        start = rig.state.base[0].copy()
         for step in range(110):
-            flight.steer(start + np.array([0, 0, 0.1 * (step > 25)]), True, 0.2 * (step > 25))
-        rises.append(flight.simulation.now.guidance.object_rise[0])
-    assert twins[0] == pytest.approx(twins[1], rel=1e-3)
+            rig.steer(start + np.array([0, 0, 0.1 * (step > 25)]), True, 0.2 * (step > 25))
+        rises.append(rig.simulation.now.guidance.object_rise[0])
+    assert inertias[0] == pytest.approx(inertias[1], rel=1e-3)
     assert rises[0] == pytest.approx(rises[1], abs=0.003) and rises[0] > 0.07
 
 
@@ -234,32 +234,28 @@ def test_a_concave_shape_collides_with_its_hollow_left_free(concave):
     assert between == pytest.approx(0.019, abs=0.003) and inside < 0
 
 
-def test_rays_meet_the_skin_where_mujoco_says(concave):
+def test_rays_meet_the_visual_mesh_where_mujoco_says(concave):
     model = build_scene(concave.items()).compile()
-    data, skin, random = mujoco.MjData(model), model.geom("skin").id, np.random.default_rng(0)
+    data, visual, random = mujoco.MjData(model), model.geom("skin").id, np.random.default_rng(0)
     mujoco.mj_kinematics(model, data)
-    tree, centre, frame, hits = (
-        tree_of(model, skin),
-        data.geom_xpos[skin],
-        data.geom_xmat[skin].reshape(3, 3),
-        0,
-    )
+    bvh, hits = mesh_bvh(model, visual), 0
+    centre, frame = data.geom_xpos[visual], data.geom_xmat[visual].reshape(3, 3)
     for _ in range(300):
         origin = random.normal(0, 0.2, 3)
         direction = random.normal(0, 0.03, 3) - origin
-        expected = mujoco.mj_rayMesh(model, data, skin, centre + frame @ origin, frame @ direction)
-        found = mesh_hit(tree, tuple(origin), tuple(direction), np.empty(DEEPEST, np.int64))
+        expected = mujoco.mj_rayMesh(model, data, visual, centre + frame @ origin, frame @ direction)
+        found = mesh_hit(bvh, tuple(origin), tuple(direction), np.empty(MAX_BVH_DEPTH, np.int64))
         assert found == pytest.approx(expected if expected >= 0 else np.inf)
         hits += expected >= 0
     assert 100 < hits < 280
 
 
-def test_the_cameras_see_all_of_the_skin_and_nothing_in_its_hollow(concave, rig):
-    flight = rig(object=concave, cameras=["body"], yaws_deg=[90])
-    flight.place_tool((-0.1, 0, -0.03))
-    state, clouds = flight.state, []
-    for flight.simulation.rng.step[0] in range(1, 30):
-        observation = flight.simulation.observe()
+def test_the_cameras_see_all_of_the_visual_mesh_and_nothing_in_its_hollow(concave, make_rig):
+    rig = make_rig(object=concave, cameras=["body"], yaws_deg=[90])
+    rig.place_tool((-0.1, 0, -0.03))
+    state, clouds = rig.state, []
+    for rig.simulation.rng.step[0] in range(1, 30):
+        observation = rig.simulation.observe()
         clouds.append(observation["points"][0, observation["valid"][0]])
     x, y, z = (
         (np.vstack(clouds) @ state.base_frame[0].T + state.base[0] - state.object[0]) @ state.object_frame[0]

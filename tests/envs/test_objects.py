@@ -28,20 +28,20 @@ def started(worlds, episode=0, **config):
     return env
 
 
-def test_table_fours_objects_have_their_stated_sizes_and_masses(rig, shapes):
+def test_the_papers_test_objects_have_their_stated_sizes_and_masses(make_rig, shapes):
     for name, size, mass in (
         ("sugar_box", [0.089, 0.038, 0.175], 0.1),
         ("can", [0.066, 0.066, 0.115], 0.1),
         ("screwdriver", [0.031, 0.031, 0.215], 0.097),
     ):
-        flight = rig(object=shapes[name])
-        assert flight.simulation.objects.width_along(np.eye(3), slice(None)) == pytest.approx(size)
-        assert flight.world.model.body("object").mass[0] == pytest.approx(mass)
+        rig = make_rig(object=shapes[name])
+        assert rig.simulation.objects.width_along(np.eye(3), slice(None)) == pytest.approx(size)
+        assert rig.world.model.body("object").mass[0] == pytest.approx(mass)
 
 
-def test_a_turned_box_is_as_wide_as_its_shadow(rig, shapes):
+def test_a_turned_box_is_as_wide_as_its_shadow(make_rig, shapes):
     direction = np.array([[np.sin(np.pi / 3), np.cos(np.pi / 3), 0]])
-    width = rig(object=shapes["sugar_box"]).simulation.objects.width_along(direction, slice(None))
+    width = make_rig(object=shapes["sugar_box"]).simulation.objects.width_along(direction, slice(None))
     assert width == pytest.approx(0.038 / 2 + 0.089 * 3**0.5 / 2)
 
 
@@ -68,7 +68,7 @@ def test_shapes_like_a_test_object_are_left_out():
 
 def test_identical_solids_each_have_their_row_for_the_cameras():
     items = Solid([Part("cylinder", 0.04, 0.1)], 0.1).items() * 3
-    sizes = compile_variants(build_scene(items), items).every("geom_size")
+    sizes = compile_variants(build_scene(items), items).per_item("geom_size")
     assert sizes[:, -1, :2] == pytest.approx(np.array([[0.02, 0.05]] * 3))
 
 
@@ -131,22 +131,22 @@ def test_objects_share_their_starts_and_take_the_yaws_in_turn(shapes):
     ("shape", "yaw", "turn"),
     [("sugar_box", 60, 45), ("sugar_box", 130, -35), ("sugar_box", 10, 0), ("can", 60, 0)],
 )
-def test_the_direction_is_the_turn_to_a_boxs_narrow_side_less_some_slack(rig, shapes, shape, yaw, turn):
-    flight = rig(object=shapes[shape], yaws_deg=[yaw], optional_observations=["direction"])
-    flight.place_tool((-0.3, 0, 0.1))
-    assert np.degrees(flight.simulation.observe()["direction"][0, 0]) == pytest.approx(turn, abs=0.1)
+def test_the_direction_is_the_turn_to_a_boxs_narrow_side_less_some_slack(make_rig, shapes, shape, yaw, turn):
+    rig = make_rig(object=shapes[shape], yaws_deg=[yaw], optional_observations=["direction"])
+    rig.place_tool((-0.3, 0, 0.1))
+    assert np.degrees(rig.simulation.observe()["direction"][0, 0]) == pytest.approx(turn, abs=0.1)
 
 
 @pytest.mark.parametrize(("heading_deg", "lean"), [(0, [0.5, 0]), (90, [0, -0.5])])
-def test_the_lean_is_the_way_that_the_objects_top_has_gone_in_the_body_frame(rig, heading_deg, lean):
-    flight = rig(optional_observations=["lean"])
-    flight.world.object_qpos[0, 2] += 0.2
-    flight.world.object_qpos[0, 3:] = Rotation.from_euler("y", 30, degrees=True).as_quat(scalar_first=True)
-    flight.world.base_qpos[0, 3:] = Rotation.from_euler("z", heading_deg, degrees=True).as_quat(
+def test_the_lean_is_the_way_that_the_objects_top_has_gone_in_the_body_frame(make_rig, heading_deg, lean):
+    rig = make_rig(optional_observations=["lean"])
+    rig.world.object_qpos[0, 2] += 0.2
+    rig.world.object_qpos[0, 3:] = Rotation.from_euler("y", 30, degrees=True).as_quat(scalar_first=True)
+    rig.world.base_qpos[0, 3:] = Rotation.from_euler("z", heading_deg, degrees=True).as_quat(
         scalar_first=True
     )
-    flight.step()
-    assert flight.simulation.observe()["lean"][0] == pytest.approx(lean, abs=0.01)
+    rig.step()
+    assert rig.simulation.observe()["lean"][0] == pytest.approx(lean, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -159,28 +159,28 @@ def test_the_lean_is_the_way_that_the_objects_top_has_gone_in_the_body_frame(rig
         (0.08, 0, "timeout", 0),
     ],
 )
-def test_table_four_wants_two_still_seconds_at_fifteen_centimetres(rig, rise, speed, termination, lifted):
-    flight = rig(seed=2, task="hold", starts=HELD)
-    assert flight.simulation.now.guidance.object_rise[0] < 0.07
-    anchor, held = flight.grasp.base_anchor[0].copy(), []
-    while not held or flight.termination == RUNNING:
-        sink = flight.simulation.now.guidance.base_rise[0] - flight.simulation.now.guidance.object_rise[0]
-        flight.steer(
-            anchor + np.array([0, speed * 0.02 * len(held), rise + sink]), close=True, payload_kg=0.1
-        )
-        held.append(bool(flight.simulation.terminations.criterion_met[0]))
-    flight.simulation.log.finish(np.array([0]), np.array([flight.termination]))
-    assert (TERMINATIONS[flight.termination], flight.simulation.log.drain()["lifted"][0]) == (
+def test_the_hold_task_needs_two_still_seconds_at_fifteen_centimetres(
+    make_rig, rise, speed, termination, lifted
+):
+    rig = make_rig(seed=2, task="hold", starts=HELD)
+    assert rig.simulation.now.guidance.object_rise[0] < 0.07
+    anchor, held = rig.grasp.base_anchor[0].copy(), []
+    while not held or rig.termination == RUNNING:
+        sink = rig.simulation.now.guidance.base_rise[0] - rig.simulation.now.guidance.object_rise[0]
+        rig.steer(anchor + np.array([0, speed * 0.02 * len(held), rise + sink]), close=True, payload_kg=0.1)
+        held.append(bool(rig.simulation.terminations.criterion_met[0]))
+    rig.simulation.log.finish(np.array([0]), np.array([rig.termination]))
+    assert (TERMINATIONS[rig.termination], rig.simulation.log.drain()["lifted"][0]) == (
         termination,
         lifted,
     )
     assert termination == "timeout" or (all(held[-100:]) and not all(held[-101:]))
 
 
-def test_an_approach_only_episode_succeeds_once_it_is_ready_to_close(rig):
+def test_an_approach_only_episode_succeeds_once_it_is_ready_to_close(make_rig):
     for approach_only, termination in ((True, TERMINATIONS.index("success")), (False, RUNNING)):
-        flight = rig(rules=Rules(approach_only=approach_only))
-        flight.place_tool((-0.02, 0, 0))
-        assert flight.termination == RUNNING
-        flight.place_tool()
-        assert flight.termination == termination
+        rig = make_rig(rules=Rules(approach_only=approach_only))
+        rig.place_tool((-0.02, 0, 0))
+        assert rig.termination == RUNNING
+        rig.place_tool()
+        assert rig.termination == termination

@@ -23,7 +23,7 @@ class Only:
 
 
 def extent(item, axis, pad=False):
-    """By MuJoCo's distances to a wall on either side, or to a strip of one as high as the pads."""
+    """Measure the extent by MuJoCo's distance to a wall on each side, or to a strip as high as the pads."""
     scene = build_scene([item])
     scene.body("object").pos = [0, 0, 0]
     for sign in (-1, 1):
@@ -72,17 +72,17 @@ def started(worlds, **config):
 
 def test_they_stand_still_at_any_yaw_that_leaves_a_side_within_sixty_degrees():
     env = started(200)
-    task = env.simulation
-    before, needed = task.world.object_qpos.copy(), []
-    for world, yaw in enumerate(task.objects.yaw):
+    simulation = env.simulation
+    before, needed = simulation.world.object_qpos.copy(), []
+    for world, yaw in enumerate(simulation.objects.yaw):
         headings = np.radians(np.arange(-60, 61)) - yaw
-        outline = SOME.items()[task.objects.index[world]].outline[:, 4:6]
+        outline = SOME.items()[simulation.objects.index[world]].outline[:, 4:6]
         needed.append(np.ptp(outline @ [-np.sin(headings), np.cos(headings)], axis=0).min())
     assert max(needed) <= 0.083
-    assert np.histogram(task.objects.yaw % (2 * np.pi), 6, (0, 2 * np.pi))[0].min() > 10
+    assert np.histogram(simulation.objects.yaw % (2 * np.pi), 6, (0, 2 * np.pi))[0].min() > 10
     for _ in range(10):
         env.advance(np.tile(HOVER_ACTION, (200, 1)))
-    assert task.world.object_qpos == pytest.approx(before, abs=3e-4)
+    assert simulation.world.object_qpos == pytest.approx(before, abs=3e-4)
 
 
 def test_a_start_that_holds_one_keeps_it():
@@ -93,17 +93,17 @@ def test_a_start_that_holds_one_keeps_it():
 
 
 @pytest.mark.parametrize(("number", "termination"), [(4, RUNNING), (1, TERMINATIONS.index("drop"))])
-def test_a_ball_may_roll_over_and_a_cylinder_may_not(rig, number, termination):
-    flight = rig(object=Only(SOME.items()[number]), grasp="contact")
-    flight.world.object_qpos[0, 3:] = np.cos(0.5), np.sin(0.5), 0, 0
-    assert flight.step() == termination
+def test_a_ball_may_roll_over_and_a_cylinder_may_not(make_rig, number, termination):
+    rig = make_rig(object=Only(SOME.items()[number]), grasp="contact")
+    rig.world.object_qpos[0, 3:] = np.cos(0.5), np.sin(0.5), 0, 0
+    assert rig.step() == termination
 
 
-def test_scores_meet_objects_that_neither_training_nor_validation_does():
+def test_evaluation_uses_objects_that_neither_training_nor_validation_does():
     settings = load_settings(["object.shape=procedural", "object.procedural.training_count=200"])
     recipes = Recipes.of(settings).teacher["full"], Recipes.of(settings).student["bc"]
     (trained,) = {
-        world.object for recipe in recipes for world in (recipe.env_config, recipe.validation_env_config)
+        config.object for recipe in recipes for config in (recipe.env_config, recipe.validation_env_config)
     }
     scored = EnvConfigs.of(settings).scored("dr", with_cameras=False).object.items()
     sizes = [{tuple(item.pieces[0].size) for item in items} for items in (trained.items(), scored)]

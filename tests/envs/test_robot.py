@@ -57,46 +57,46 @@ def test_no_rotor_leaves_its_range_and_yaw_takes_no_thrust(thrust, torque):
 
 
 @pytest.mark.parametrize("delay", [1, 3])
-def test_thrust_follows_the_delay_and_then_the_lag(rig, delay):
-    flight = rig(conditions=[(Condition(delay_steps=(delay, delay), thrust_to_weight=(3.0, 3.0)), 1)])
+def test_thrust_follows_the_delay_and_then_the_lag(make_rig, delay):
+    rig = make_rig(conditions=[(Condition(delay_steps=(delay, delay), thrust_to_weight=(3.0, 3.0)), 1)])
     thrusts = []
     for _ in range(delay + 2):
-        flight.step(action=[0.2, 0, 0, 0, 0, 0, 0])
-        thrusts.append(flight.world.ctrl[0, ROBOT.rotor_controls].sum() / (ROBOT.mass_kg * 9.81))
+        rig.step(action=[0.2, 0, 0, 0, 0, 0, 0])
+        thrusts.append(rig.world.ctrl[0, ROBOT.rotor_controls].sum() / (ROBOT.mass_kg * 9.81))
     # From a hover (1) towards 0.6 of full thrust (1.8), 36% of the way at each step.
     assert thrusts == pytest.approx([1] * delay + [1.288, 1.47232])
 
 
-def test_the_rate_loop_reaches_a_commanded_rate(rig):
-    flight = rig()
+def test_the_rate_loop_reaches_a_commanded_rate(make_rig):
+    rig = make_rig()
     for _ in range(30):
-        flight.step(action=[HOVER_ACTION[0], 0.2, -0.2, 0.3, 0, 0, 0])
-    assert flight.state.body_rate[0] == pytest.approx([0.4, -0.4, 0.3], abs=0.04)
+        rig.step(action=[HOVER_ACTION[0], 0.2, -0.2, 0.3, 0, 0, 0])
+    assert rig.state.body_rate[0] == pytest.approx([0.4, -0.4, 0.3], abs=0.04)
 
 
-def test_joint_targets_and_fingers_move_at_their_speeds_after_the_delay(rig):
-    flight = rig(conditions=[(Condition(delay_steps=(3, 3)), 1)])
+def test_joint_targets_and_fingers_move_at_their_speeds_after_the_delay(make_rig):
+    rig = make_rig(conditions=[(Condition(delay_steps=(3, 3)), 1)])
     fingers = []
     for _ in range(13):
-        flight.step(close=True, action=[HOVER_ACTION[0], 0, 0, 0, 5, 0, 0])
-        fingers.append(flight.state.fingers[0, 0])
-    assert flight.world.ctrl[0, ROBOT.arm_controls[0]] == pytest.approx(10 * 0.02)
+        rig.step(close=True, action=[HOVER_ACTION[0], 0, 0, 0, 5, 0, 0])
+        fingers.append(rig.state.fingers[0, 0])
+    assert rig.world.ctrl[0, ROBOT.arm_controls[0]] == pytest.approx(10 * 0.02)
     assert fingers[2] == pytest.approx(0, abs=1e-4)
     assert (fingers[-1] - fingers[-6]) / 0.1 >= 0.1
 
 
 @pytest.mark.parametrize(("friction", "held"), [(0.8, True), (0.5, True), (0.01, False)])
-def test_the_fingers_hold_500_grams_by_friction_in_a_hover(rig, friction, held):
+def test_the_fingers_hold_500_grams_by_friction_in_a_hover(make_rig, friction, held):
     conditions = [(Condition(friction=(friction, friction)), 1)]
-    flight = rig(
+    rig = make_rig(
         seed=HIGH_START, grasp="contact", object=Cylinder(mass=0.5), starts=LIFTING, conditions=conditions
     )
-    assert flight.world.model.neq == 0
-    goal = flight.state.base[0].copy()
-    assert flight.state.object[0, 2] > 0.75 + 0.0675 + 0.04
-    grip = flight.state.error_in_gripper[0]
-    terminations = {flight.steer(goal, close=True, payload_kg=0.5) for _ in range(250)}
-    slip = abs(flight.state.error_in_gripper[0, 2] - grip[2])
-    assert (terminations == {RUNNING} and slip < 0.002 and flight.grasp.acquired[0]) == held
+    assert rig.world.model.neq == 0
+    goal = rig.state.base[0].copy()
+    assert rig.state.object[0, 2] > 0.75 + 0.0675 + 0.04
+    grip = rig.state.error_in_gripper[0]
+    terminations = {rig.steer(goal, close=True, payload_kg=0.5) for _ in range(250)}
+    slip = abs(rig.state.error_in_gripper[0, 2] - grip[2])
+    assert (terminations == {RUNNING} and slip < 0.002 and rig.grasp.acquired[0]) == held
     if held:
-        assert flight.state.base[0] == pytest.approx(goal, abs=0.02)
+        assert rig.state.base[0] == pytest.approx(goal, abs=0.02)

@@ -9,7 +9,7 @@ from aerograsp.envs.objects.grasp_points import Ungraspable, find_grasp_point, g
 
 
 def stacked(*meshes):
-    """Dense points of these, one on top of the other."""
+    """Stack these meshes and return dense points of their surfaces."""
     height, points = 0, []
     for mesh in meshes:
         lift = np.array([0, 0, height - mesh.bounds[0, 2]])
@@ -27,27 +27,27 @@ def cylinder(diameter, height):
 
 
 def test_the_papers_cylinder_gets_the_papers_grasp_point():
-    grip = find_grasp_point(stacked(cylinder(0.04, 0.095)))
-    assert grip.point == pytest.approx([0, 0, 0.0675], abs=2e-4)
-    assert grip.sides.slack_rad == np.pi / 2
+    grasp = find_grasp_point(stacked(cylinder(0.04, 0.095)))
+    assert grasp.point == pytest.approx([0, 0, 0.0675], abs=2e-4)
+    assert grasp.sides.slack_rad == np.pi / 2
 
 
 @given(st.integers(0, 179), st.floats(-1, 1), st.floats(-1, 1))
-def test_a_box_is_taken_across_its_narrow_side_wherever_it_stands(yaw_deg, x, y):
-    grip = find_grasp_point(stacked(box(0.09, 0.04, 0.14, yaw_deg)) + np.array([x, y, 0]))
-    assert abs(np.sin(grip.heading - np.radians(yaw_deg))) < np.sin(np.radians(1.6))
-    assert grip.point == pytest.approx([x, y, 0.1], abs=1e-3)
+def test_a_box_is_grasped_across_its_narrow_side_wherever_it_stands(yaw_deg, x, y):
+    grasp = find_grasp_point(stacked(box(0.09, 0.04, 0.14, yaw_deg)) + np.array([x, y, 0]))
+    assert abs(np.sin(grasp.heading - np.radians(yaw_deg))) < np.sin(np.radians(1.6))
+    assert grasp.point == pytest.approx([x, y, 0.1], abs=1e-3)
     # 40 cos a + 90 sin a reaches 72 mm at 23 degrees.
-    assert np.degrees(grip.sides.slack_rad) == pytest.approx(22, abs=2.1)
-    assert grip.sides.crosswise_slack_rad is None
+    assert np.degrees(grasp.sides.slack_rad) == pytest.approx(22, abs=2.1)
+    assert grasp.sides.crosswise_slack_rad is None
 
 
-def test_a_nearly_square_box_can_be_taken_either_way():
+def test_a_nearly_square_box_can_be_grasped_either_way():
     sides = find_grasp_point(stacked(box(0.066, 0.06, 0.1))).sides
     assert sides.slack_rad < np.radians(15) and 0 < sides.crosswise_slack_rad < np.radians(9)
 
 
-def test_a_bottle_is_taken_under_its_shoulder_and_a_ball_round_its_middle():
+def test_a_bottle_is_grasped_under_its_shoulder_and_a_ball_round_its_middle():
     bottle = find_grasp_point(stacked(cylinder(0.06, 0.1), cylinder(0.025, 0.1)))
     assert 0.08 <= bottle.point[2] <= 0.095 and bottle.width == pytest.approx(0.06, abs=5e-4)
     assert find_grasp_point(stacked(trimesh.creation.icosphere(4, 0.035))).point[2] == pytest.approx(
@@ -55,21 +55,22 @@ def test_a_bottle_is_taken_under_its_shoulder_and_a_ball_round_its_middle():
     )
 
 
-def test_a_thing_with_a_foot_too_wide_for_the_fingers_is_taken_above_it():
-    grip = find_grasp_point(stacked(cylinder(0.15, 0.1), cylinder(0.03, 0.03)))
-    assert grip.point[2] >= 0.1125 and grip.width == pytest.approx(0.03, abs=5e-4)
+def test_an_object_with_a_base_too_wide_for_the_fingers_is_grasped_above_it():
+    grasp = find_grasp_point(stacked(cylinder(0.15, 0.1), cylinder(0.03, 0.03)))
+    assert grasp.point[2] >= 0.1125 and grasp.width == pytest.approx(0.03, abs=5e-4)
 
 
-def test_a_long_box_is_taken_by_one_end():
-    grip = find_grasp_point(stacked(box(0.2, 0.04, 0.08)))
+def test_a_long_box_is_grasped_by_one_end():
+    grasp = find_grasp_point(stacked(box(0.2, 0.04, 0.08)))
     assert (
-        grip.point[0] * np.cos(grip.heading) == pytest.approx(-0.06, abs=1e-3) and not grip.sides.reversible
+        grasp.point[0] * np.cos(grasp.heading) == pytest.approx(-0.06, abs=1e-3)
+        and not grasp.sides.reversible
     )
 
 
 def test_a_given_point_is_kept_and_approached_from_its_nearer_end():
-    grip = grasp_point_at(stacked(box(0.2, 0.04, 0.08)), np.array([0.07, 0, 0.05]))
-    assert list(grip.point) == [0.07, 0, 0.05] and np.cos(grip.heading) == pytest.approx(-1)
+    grasp = grasp_point_at(stacked(box(0.2, 0.04, 0.08)), np.array([0.07, 0, 0.05]))
+    assert list(grasp.point) == [0.07, 0, 0.05] and np.cos(grasp.heading) == pytest.approx(-1)
 
 
 @pytest.mark.parametrize(
@@ -83,6 +84,6 @@ def test_a_given_point_is_kept_and_approached_from_its_nearer_end():
         (box(0.05, 0.04, 0.08), [0, 0, 0.02], "20 mm up"),
     ],
 )
-def test_what_the_fingers_cannot_take_is_refused(mesh, point, reason):
+def test_what_the_fingers_cannot_grasp_is_refused(mesh, point, reason):
     with pytest.raises(Ungraspable, match=reason):
         grasp_point_at(stacked(mesh), np.array(point)) if point else find_grasp_point(stacked(mesh))
