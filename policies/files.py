@@ -25,7 +25,7 @@ class UnreadableFile(ValueError):
 
 def pack(tensors: Tensors, file_format: tuple[str, int], metadata: dict[str, Any]) -> bytes:
     name, version = file_format
-    # One entry, since safetensors writes several in no fixed order.
+    # The metadata is one entry, since safetensors writes several in no fixed order.
     metadata = {"aerograsp": json.dumps({"format": name, "version": version, **metadata})}
     return safetensors.torch.save({key: value.cpu().contiguous() for key, value in tensors.items()}, metadata)
 
@@ -84,14 +84,14 @@ def shipped_policies() -> dict[str, Path]:
 
 
 def weights_digest(policy: Policy) -> str:
-    """Equal weights have equal digests, whatever their provenance."""
+    """Return the SHA-256 of the weights alone, so that the provenance does not affect it."""
     return hashlib.sha256(
-        safetensors.torch.save({name: each.cpu() for name, each in policy.state_dict().items()})
+        safetensors.torch.save({name: tensor.cpu() for name, tensor in policy.state_dict().items()})
     ).hexdigest()
 
 
 def weights_in(data: bytes) -> str:
-    """Return the digest of a policy file's weights, or nothing if the bytes are no policy file."""
+    """Return the digest of a policy file's weights, or "" if the bytes are not a policy file."""
     try:
         return weights_digest(parse_policy(data)[0])
     except UnreadableFile:

@@ -23,15 +23,15 @@ _QUALITY = [
     for name, width in (("velocity", 2), ("body", 4), ("wrist", 4))
 ]
 _DIRECTION, _LEAN = InputTerm("direction", "direction", 1, False), InputTerm("lean", "lean", 2, False)
-# A teacher's further terms, by the width of all its own.
-_FURTHER = {7: [], 8: [_DIRECTION], 9: [_LEAN], 10: [_DIRECTION, _LEAN]}
+# A teacher's optional terms follow from the total width of its teacher-only terms.
+_OPTIONAL_TERMS = {7: [], 8: [_DIRECTION], 9: [_LEAN], 10: [_DIRECTION, _LEAN]}
 
 
 def network_of(weights: Tensors) -> dict[str, Any]:
     """Work out from the weights what later formats store as `network`."""
     goal = [InputTerm("goal", "goal", 3, True)] if "scale_goal.centre" in weights else []
     if "log_std" in weights:
-        kind, own = "teacher", _PRIVILEGED + _FURTHER[len(weights["scale_privileged.centre"])]
+        kind, own = "teacher", _PRIVILEGED + _OPTIONAL_TERMS[len(weights["scale_privileged.centre"])]
     else:
         kind, own = "student", _QUALITY
     return {"kind": kind, "terms": [vars(term) for term in _PROPRIOCEPTION + own + goal]}

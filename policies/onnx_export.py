@@ -1,4 +1,4 @@
-"""One step of a policy as ONNX, with its normalisers inside and its memory as an input and an output."""
+"""Export one policy step to ONNX, with the normalisers inside and the hidden state as input and output."""
 
 import copy
 import logging
@@ -18,7 +18,10 @@ _OPSET = 11
 
 
 class _DenseEncoder(nn.Module):
-    """Which units the usual one skips depends on its weights, and the exporter cannot follow that."""
+    """This encoder computes every unit.
+
+    PointEncoder skips some by their weights, which cannot be exported.
+    """
 
     def __init__(self, encoder: PointEncoder) -> None:
         super().__init__()
@@ -34,12 +37,10 @@ class _DenseEncoder(nn.Module):
 
 def _gru_step(cell: nn.GRUCell, inputs: Tensor, hidden_state: Tensor) -> Tensor:
     """Apply the cell with slices. Its own code exports as a Split, which ONNX cannot convert down."""
-    drive, echo = (
-        F.linear(inputs, cell.weight_ih, cell.bias_ih),
-        F.linear(hidden_state, cell.weight_hh, cell.bias_hh),
-    )
-    gates = (drive + echo)[:, : 2 * HIDDEN_SIZE].sigmoid()
-    candidate = (drive[:, 2 * HIDDEN_SIZE :] + gates[:, :HIDDEN_SIZE] * echo[:, 2 * HIDDEN_SIZE :]).tanh()
+    ih = F.linear(inputs, cell.weight_ih, cell.bias_ih)
+    hh = F.linear(hidden_state, cell.weight_hh, cell.bias_hh)
+    gates = (ih + hh)[:, : 2 * HIDDEN_SIZE].sigmoid()
+    candidate = (ih[:, 2 * HIDDEN_SIZE :] + gates[:, :HIDDEN_SIZE] * hh[:, 2 * HIDDEN_SIZE :]).tanh()
     return candidate + gates[:, HIDDEN_SIZE:] * (hidden_state - candidate)
 
 
@@ -57,9 +58,12 @@ class _Step(nn.Module):
 
 
 def to_onnx(policy: Policy, example: Tensors) -> bytes:
-    """`example` is one world's observation, with a first axis of 1. In the graph that axis is free."""
+    """Return the policy as an ONNX model with a dynamic batch axis.
+
+    `example` is one world's observation, with a batch axis of 1.
+    """
     single = *(example[name] for name in policy.reads), torch.zeros(1, HIDDEN_SIZE)
-    inputs = tuple(torch.cat([each, each]) for each in single)  # the exporter would fix an axis of 1
+    inputs = tuple(torch.cat([row, row]) for row in single)  # the exporter would fix an axis of 1
     batch = torch.export.Dim("batch")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
@@ -74,7 +78,7 @@ def to_onnx(policy: Policy, example: Tensors) -> bytes:
         )
     assert program
     for node in program.model.graph:
-        node.metadata_props.clear()  # stack traces, with the paths of this machine
+        node.metadata_props.clear()  # they hold stack traces with this machine's paths
     model = onnx.version_converter.convert_version(program.model_proto, _OPSET)
     model.ir_version = onnx.helper.find_min_ir_version_for(model.opset_import)
     return model.SerializeToString()

@@ -1,4 +1,4 @@
-"""What MLflow's pyfunc calls to load a policy file."""
+"""The loader module through which MLflow's pyfunc loads a policy file."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,7 +14,7 @@ MODEL_FILE = "MLmodel"
 
 
 def model_file(policy_file: str) -> bytes:
-    """With this beside it, the folder of that file is an MLflow model."""
+    """Return the MLmodel file that makes the policy file's folder an MLflow model."""
     return f"flavors:\n  python_function:\n    loader_module: {__name__}\n    data: {policy_file}\n".encode()
 
 
@@ -24,19 +24,18 @@ class _Model:
 
     @torch.no_grad()
     def predict(self, observation: Mapping[str, NDArray], params: Any = None) -> dict[str, NDArray]:
-        """One step for each row. Without `memory`, each begins an episode."""
+        """Run one step for each row. Without `memory`, the hidden state, each row begins an episode."""
         policy = self._policy
-        seen = {
+        tensors = {
             name: torch.tensor(observation[name], dtype=torch.bool if name == "valid" else torch.float)
             for name in policy.reads
         }
-        inputs = policy.perceive(seen)[:, None]
+        inputs = policy.perceive(tensors)[:, None]
         hidden_state = torch.as_tensor(
             observation.get("memory", torch.zeros(len(inputs), HIDDEN_SIZE)), dtype=torch.float
         )
-        hidden_state = policy.unroll(inputs, hidden_state, torch.zeros(len(inputs), 1, dtype=torch.bool))[
-            :, 0
-        ]
+        episode_starts = torch.zeros(len(inputs), 1, dtype=torch.bool)
+        hidden_state = policy.unroll(inputs, hidden_state, episode_starts)[:, 0]
         return {"action": policy.act(hidden_state).numpy(), "next_memory": hidden_state.numpy()}
 
 

@@ -1,6 +1,6 @@
-"""Flies an exported student: depth images, masks and the robot's state in, a command out.
+"""Run an exported student, which turns depth images, masks and the robot's state into a command.
 
-It needs NumPy and onnxruntime alone, and `aerograsp export` copies it beside the policy.
+This file needs only NumPy and onnxruntime, and `aerograsp export` copies it beside the policy.
 Vectors are in the body frame (forward, left, up), and all units are SI.
 Input that the policy was not trained for raises ValueError and gives no command.
 """
@@ -15,23 +15,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or it reports to its makers, from its import on
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # otherwise onnxruntime sends telemetry once imported
 import onnxruntime
 
 MANIFEST_FORMAT = ("aerograsp.export", 2)
 _FURTHEST_M = 6.0
 _USUAL_TABLE_M = 0.75
 
-# A measurement may lie this far outside the envelope before it is refused.
+# The envelope is the range of inputs that the policy was trained for. A measurement may lie this far outside
+# it before it is refused.
 _JOINT_TOLERANCE_RAD, _FINGER_TOLERANCE_M, _GRAVITY_TOLERANCE = 0.15, 0.01, 0.1
 _FIELD_TOLERANCE_DEG, _CENTRE_TOLERANCE = 8.0, 0.05
-# Noise in gravity and a camera's mounting error tilt the view, so this one grows with the distance.
+# Noise in gravity and a camera's mounting error tilt the view, so this tolerance grows with the distance.
 _SUPPORT_TOLERANCE_M, _SUPPORT_TOLERANCE_PER_M = 0.05, 0.06
 # Latency adds to that once the aircraft moves.
 _MOVING_TOLERANCE_M = 0.1
 
 # A mask with fewer points may hold only what lies behind the target.
-_FEWEST_POINTS_FOR_A_HEIGHT = 24
+_MIN_POINTS_FOR_HEIGHT = 24
 _TARGET_DEPTH_M = 0.1
 _STILL = 0.05  # in m/s and in rad/s
 
@@ -45,14 +46,14 @@ class State:
     velocity: ArrayLike
     body_rate: ArrayLike
     gravity: ArrayLike
-    """A unit vector: (0, 0, -1) when level."""
+    """The direction of gravity as a unit vector. It is (0, 0, -1) when level."""
     altitude: float
     """The height of the base's origin above the floor that the table stands on."""
     arm: ArrayLike
     fingers: ArrayLike
-    """How far each has closed."""
+    """How far each finger has closed."""
     goal: ArrayLike | None = None
-    """For a policy that carries."""
+    """The goal's position. Only a policy for `task=carry` needs it."""
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,9 @@ class Frame:
     depth: NDArray
     """The distance along the optical axis from the camera's optical centre, top row first."""
     mask: NDArray
-    """Not zero where the object is."""
+    """The mask is nonzero where the object is."""
     intrinsics: ArrayLike
-    """fx, fy, cx and cy in pixels. The first pixel's centre is (0, 0)."""
+    """The values fx, fy, cx and cy in pixels. The first pixel's centre is (0, 0)."""
     age_s: float = 0.0
     depth_scale_m: float | None = None
     """The length of one unit of `depth`. Integers need it, and floats without it are metres."""
@@ -71,12 +72,15 @@ class Frame:
 @dataclass(frozen=True)
 class Command:
     throttle: float
-    """From 0 to 1, of the rated thrust."""
+    """The share of the rated thrust, from 0 to 1."""
     thrust_n: float
     body_rate: NDArray
     joint_targets: NDArray
     close: bool
-    """For a policy that was trained with the latch, it stays true until `reset`, as in its scores."""
+    """Whether to close the gripper.
+
+    For a policy trained with the latch, it stays true until `reset`, as it did in evaluation.
+    """
 
 
 @dataclass(frozen=True)
@@ -85,14 +89,16 @@ class _Cloud:
     depths: NDArray
     age_s: float
     image: NDArray | None = None
-    """The depth image that the points came from, by which a frame that comes again is known."""
+    """The depth image that the points came from. It is kept to detect a repeated frame."""
 
 
 def training_envelope(manifest: dict[str, Any], env_config: dict[str, Any]) -> dict[str, Any]:
     """Work out a manifest's `envelope` from the env config that the policy file records."""
     conditions = [condition for condition, _ in env_config.get("conditions", [])] or [{}]
-    tables = [height for each in conditions for height in each.get("table_height_m", [_USUAL_TABLE_M])]
-    blackout_s = max(each.get("blackout_s", 0) for each in conditions)
+    tables = [
+        height for condition in conditions for height in condition.get("table_height_m", [_USUAL_TABLE_M])
+    ]
+    blackout_s = max(condition.get("blackout_s", 0) for condition in conditions)
     used = env_config.get("cameras", manifest["cameras"]) or []
     return {
         "support_height_m": [min(tables), max(tables)],
@@ -111,7 +117,7 @@ def training_envelope(manifest: dict[str, Any], env_config: dict[str, Any]) -> d
             for name, camera in manifest["cameras"].items()
             if name in used
         },
-        # Latency and lost frames lengthen a blackout, and any policy must outlast one of 0.3 s.
+        # Latency and lost frames lengthen a blackout, and any policy must tolerate one of 0.3 s.
         "blind_spell_s": min(max(blackout_s + 0.2, 0.4), 0.5),
     }
 
@@ -131,14 +137,14 @@ class Runtime:
         )
         self.period_s: float = 1 / manifest["rate_hz"]
         self._envelope = manifest["envelope"]
-        self._inputs = {each["name"]: each for each in manifest["inputs"]}
-        self._random = np.random.default_rng(seed)
+        self._inputs = {spec["name"]: spec for spec in manifest["inputs"]}
+        self._rng = np.random.default_rng(seed)
         self.reset()
 
     def reset(self) -> None:
-        self._memory = np.zeros(self._inputs["memory"]["shape"], np.float32)
+        self._hidden_state = np.zeros(self._inputs["memory"]["shape"], np.float32)
         self._previous = np.array(self.manifest["action"]["hover"])
-        self._targets: NDArray | None = None
+        self._joint_targets: NDArray | None = None
         self._closed = self._has_closed = self._support_seen = False
         self._clouds = dict.fromkeys(self.manifest["cameras"], _Cloud(np.zeros((0, 3)), np.zeros(0), 0))
         self._unseen_s, self._lost = 0.0, ""
@@ -150,7 +156,7 @@ class Runtime:
         """
         if self._lost:
             raise TargetLost(self._lost)
-        measured = self._measured(state)
+        measured = self._checked_state(state)
         fresh = {
             name: self._cloud(name, frame, measured["arm"])
             for name, frame in frames.items()
@@ -164,22 +170,22 @@ class Runtime:
         clouds = aged | fresh
         unseen_s = self._check_sight(clouds)
 
-        inputs = {"proprioception": self._proprioception(measured), **self._seen(clouds)}
+        inputs = {"proprioception": self._proprioception(measured), **self._camera_inputs(clouds)}
         if "goal" in measured:
             inputs["goal"] = measured["goal"]
         batch = {name: values.astype(self._inputs[name]["type"])[None] for name, values in inputs.items()}
-        (action,), memory = self._session.run(None, batch | {"memory": self._memory})
-        if not (np.isfinite(action).all() and np.isfinite(memory).all()):
+        (action,), hidden_state = self._session.run(None, batch | {"memory": self._hidden_state})
+        if not (np.isfinite(action).all() and np.isfinite(hidden_state).all()):
             raise ValueError("the policy's output is not finite")
-        self._memory, self._previous, self._clouds = memory, action, clouds
+        self._hidden_state, self._previous, self._clouds = hidden_state, action, clouds
         self._unseen_s, self._support_seen = unseen_s, support_seen
         return self._command(action, measured["arm"])
 
     def _command(self, action: NDArray, arm: NDArray) -> Command:
         scales = self.manifest["action"]
-        targets = arm if self._targets is None else self._targets
+        targets = arm if self._joint_targets is None else self._joint_targets
         targets = targets + action[4:7] * scales["joint_speed_rad_s"] * self.period_s
-        self._targets = np.clip(targets, *np.transpose(scales["joint_limits_rad"]))
+        self._joint_targets = np.clip(targets, *np.transpose(scales["joint_limits_rad"]))
         stays = self._closed and scales["first_close_is_final"]
         self._closed = stays or bool(action[7] < scales["gripper_closes_below"])
         self._has_closed |= self._closed
@@ -188,17 +194,19 @@ class Runtime:
             throttle,
             throttle * scales["full_thrust_n"],
             action[1:4] * scales["body_rate_rad_s"],
-            self._targets.copy(),
+            self._joint_targets.copy(),
             self._closed,
         )
 
-    def _measured(self, state: State) -> dict[str, NDArray]:
+    def _checked_state(self, state: State) -> dict[str, NDArray]:
         """Return the state's values by name, once each is known to lie within the envelope."""
         sizes = {part["name"]: part["size"] for part in self._inputs["proprioception"]["parts"]}
         if "goal" in self._inputs:
             sizes["goal"] = 3
         values = {
-            name: _numbers(name, each, sizes[name]) for name, each in vars(state).items() if name in sizes
+            name: _finite_numbers(name, value, sizes[name])
+            for name, value in vars(state).items()
+            if name in sizes
         }
         envelope, gravity = self._envelope, values["gravity"]
         length = float(np.linalg.norm(gravity))
@@ -235,26 +243,29 @@ class Runtime:
         if depth.ndim != 2 or depth.shape != np.shape(frame.mask) or not depth.size:
             raise ValueError(f"the {name} camera needs a depth image and a mask of one size")
         fx, fy, cx, cy = _checked_intrinsics(name, frame.intrinsics, depth.shape, trained["field_deg"])
-        (age_s,) = _numbers("age_s", frame.age_s, 1)
+        (age_s,) = _finite_numbers("age_s", frame.age_s, 1)
         _require_within(f"the {name} frame's age_s", age_s, 0, self._envelope["blind_spell_s"], "s")
 
         pixels = np.flatnonzero(frame.mask)
         z = _metres(name, depth.ravel()[pixels], frame.depth_scale_m)
-        blind_m, furthest_m = trained["depth_m"]
-        if (z > 0).any() and (nearest := z[z > 0].min()) > furthest_m:
+        blind_m, max_depth_m = trained["depth_m"]
+        if (z > 0).any() and (nearest := z[z > 0].min()) > max_depth_m:
             raise ValueError(
                 f"the {name} camera's nearest masked depth is {nearest:.4g} m, and the policy was trained for"
-                f" {blind_m:g} to {furthest_m:g} m; is depth_scale_m right?"
+                f" {blind_m:g} to {max_depth_m:g} m; is depth_scale_m right?"
             )
-        (usable,) = np.nonzero((z > blind_m) & (z <= furthest_m))
-        chosen = self._random.choice(usable, min(len(usable), camera["slots"]), replace=False)
+        (usable,) = np.nonzero((z > blind_m) & (z <= max_depth_m))
+        chosen = self._rng.choice(usable, min(len(usable), camera["slots"]), replace=False)
         (row, column), z = np.divmod(pixels[chosen], depth.shape[1]), z[chosen]
         position, rotation = self._pose(camera, arm)
         points = np.column_stack([(column - cx) / fx * z, (row - cy) / fy * z, z]) @ rotation.T + position
         return _Cloud(points, z, age_s, depth.copy() if len(z) else None)
 
     def _is_stale(self, name: str, frame: Frame, measured: dict[str, NDArray]) -> bool:
-        """A stalled stream repeats its last image. Otherwise only a simulator's camera at rest does."""
+        """Return whether the frame repeats the last one while the robot moves, as a stalled stream's does.
+
+        The only other camera that repeats an image is a simulated one at rest.
+        """
         last = self._clouds.get(name)
         if last is None or last.image is None or not np.array_equal(frame.depth, last.image, equal_nan=True):
             return False
@@ -262,30 +273,30 @@ class Runtime:
         return bool(moving)
 
     def _check_support(self, clouds: dict[str, _Cloud], measured: dict[str, NDArray]) -> bool:
-        """Refuse a target whose foot is not at a trained table height. Return whether any camera could tell.
+        """Refuse a target whose bottom is not at a trained table height. Return whether a camera could tell.
 
-        The gripper hides the foot as it comes near, so only the first view can show that it is too high.
+        The gripper hides the bottom as it comes near, so only the first view can show that it is too high.
         """
         low, high = self._envelope["support_height_m"]
         up = -measured["gravity"] / np.linalg.norm(measured["gravity"])
-        feet = []
+        bottoms = []
         for cloud in clouds.values():
-            if len(cloud.depths) >= _FEWEST_POINTS_FOR_A_HEIGHT:
+            if len(cloud.depths) >= _MIN_POINTS_FOR_HEIGHT:
                 distance = np.quantile(cloud.depths, 0.25)
                 on_target = cloud.points[np.abs(cloud.depths - distance) < _TARGET_DEPTH_M]
-                if len(on_target) >= _FEWEST_POINTS_FOR_A_HEIGHT:
-                    foot = measured["altitude"][0] + np.quantile(on_target @ up, 0.05)
-                    feet.append((foot, _SUPPORT_TOLERANCE_M + _SUPPORT_TOLERANCE_PER_M * distance))
-        if not feet:
+                if len(on_target) >= _MIN_POINTS_FOR_HEIGHT:
+                    bottom = measured["altitude"][0] + np.quantile(on_target @ up, 0.05)
+                    bottoms.append((bottom, _SUPPORT_TOLERANCE_M + _SUPPORT_TOLERANCE_PER_M * distance))
+        if not bottoms:
             return False
-        foot, tolerance = min(feet)
+        bottom, tolerance = min(bottoms)
         if self._support_seen:
-            plausible = foot >= low - tolerance - _MOVING_TOLERANCE_M
+            plausible = bottom >= low - tolerance - _MOVING_TOLERANCE_M
         else:
-            plausible = low - tolerance <= foot <= high + tolerance
+            plausible = low - tolerance <= bottom <= high + tolerance
         if not plausible:
             raise ValueError(
-                f"by the altitude and the depth, the target's support is {foot:.2f} m above the altitude's"
+                f"by the altitude and the depth, the target's support is {bottom:.2f} m above the altitude's"
                 f" zero, and the policy was trained for {low:g} to {high:g} m; measure altitude from the"
                 " floor"
             )
@@ -293,20 +304,20 @@ class Runtime:
 
     def _check_sight(self, clouds: dict[str, _Cloud]) -> float:
         """Return how long ago the target was last seen, or raise TargetLost."""
-        spell_s = self._envelope["blind_spell_s"]
+        limit_s = self._envelope["blind_spell_s"]
         sightings = [cloud.age_s for cloud in clouds.values() if len(cloud.depths)]
         unseen_s = min([self._unseen_s + self.period_s, *sightings])
-        spells = {"no camera has seen the target": unseen_s}
-        spells |= {
+        gaps = {"no camera has seen the target": unseen_s}
+        gaps |= {
             f"the {name} camera has given no frame": clouds[name].age_s for name in self._envelope["cameras"]
         }
-        for what, seconds in spells.items():
-            if round(seconds, 6) >= spell_s:
-                self._lost = f"{what} for {seconds:.2f} s, and the policy allows under {spell_s:g} s"
+        for what, seconds in gaps.items():
+            if round(seconds, 6) >= limit_s:
+                self._lost = f"{what} for {seconds:.2f} s, and the policy allows under {limit_s:g} s"
                 raise TargetLost(self._lost)
         return unseen_s
 
-    def _seen(self, clouds: dict[str, _Cloud]) -> dict[str, NDArray]:
+    def _camera_inputs(self, clouds: dict[str, _Cloud]) -> dict[str, NDArray]:
         points, valid, quality = [], [], [1.0, 0.0]  # the velocity is valid and fresh
         for name, cloud in clouds.items():
             slots, count = self.manifest["cameras"][name]["slots"], len(cloud.depths)
@@ -316,7 +327,10 @@ class Runtime:
         return {"quality": np.array(quality), "points": np.vstack(points), "valid": np.concatenate(valid)}
 
     def _pose(self, part: dict[str, Any], arm: NDArray) -> tuple[NDArray, NDArray]:
-        """Its pose with all joints at 0, turned about each joint that carries it, the outermost first."""
+        """Return a part's position and rotation by forward kinematics.
+
+        The part's pose with all joints at 0 is turned about each joint that moves it, the outermost first.
+        """
         position, rotation = np.array(part["position_m"]), np.array(part["rotation"])
         for number in part["moved_by"]:
             joint, angle = self.manifest["joints"][number], arm[number]
@@ -333,7 +347,8 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
     if manifest.get("format") != name or manifest.get("version") not in range(1, version + 1):
         raise ValueError(f"{folder} is not an export of format version 1 to {version}")
     if manifest["version"] == 1:
-        # It has no envelope. The policy file's JSON header, after its 8-byte length, tells the training.
+        # Version 1 has no envelope. The training config is in the policy file's JSON header, after its 8-byte
+        # length.
         with (folder / "policy.safetensors").open("rb") as file:
             header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
         provenance = json.loads(header["__metadata__"]["aerograsp"])["provenance"]
@@ -354,7 +369,7 @@ def _metres(camera: str, depths: NDArray, scale_m: float | None) -> NDArray:
         )
     else:
         missing = depths == np.iinfo(depths.dtype).max
-    (scale,) = _numbers("depth_scale_m", 1.0 if scale_m is None else scale_m, 1)
+    (scale,) = _finite_numbers("depth_scale_m", 1.0 if scale_m is None else scale_m, 1)
     if not 0 < scale <= 1:
         raise ValueError(f"depth_scale_m must be above 0 and at most 1 m, not {scale:g}")
     return np.where(missing, 0, depths).astype(float) * scale
@@ -368,7 +383,7 @@ def _field_deg(pixels: ArrayLike, intrinsics: ArrayLike) -> NDArray:
 def _checked_intrinsics(
     camera: str, values: ArrayLike, shape: tuple[int, ...], field_deg: list[float]
 ) -> NDArray:
-    intrinsics, pixels = _numbers("intrinsics", values, 4), shape[::-1]
+    intrinsics, pixels = _finite_numbers("intrinsics", values, 4), shape[::-1]
     given = f"with the intrinsics (fx, fy, cx, cy) = {tuple(intrinsics.round(1).tolist())}"
     given += f" and {pixels[0]} x {pixels[1]} pixels, the {camera} camera's"
     fields = _field_deg(pixels, intrinsics)
@@ -385,7 +400,7 @@ def _require_within(what: str, value: Any, low: float, high: float, unit: str, t
         raise ValueError(f"{what} is {value:.4g} {unit}, and the policy needs {low:.4g} to {high:.4g} {unit}")
 
 
-def _numbers(name: str, values: Any, size: int) -> NDArray:
+def _finite_numbers(name: str, values: Any, size: int) -> NDArray:
     numbers = np.ravel(np.asarray(values, float))
     # A number too large for the network's 32 bits would turn infinite inside it.
     if len(numbers) != size or not (np.abs(numbers) < 1e6).all():

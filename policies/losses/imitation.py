@@ -11,12 +11,12 @@ from aerograsp.policies.networks.student import Student
 
 LOOK_AHEAD_STEPS = 3
 OPEN_AT_FIRST_STEPS = 5
-_USUAL_DRIFT_M_S = 0.04
+_DRIFT_SCALE_M_S = 0.04
 
 
 @dataclass
 class ImitationWeights:
-    """The defaults are the paper's for consolidation."""
+    """The weights of the imitation losses. The defaults are the paper's for its consolidation stage."""
 
     action: float = 1.0
     """The weight of the loss on the flight and arm actions."""
@@ -41,7 +41,7 @@ class ImitationWeights:
 def closure_labels(
     committed: Tensor, ready_next: Tensor, done: Tensor, age: Tensor, look_ahead: bool = True
 ) -> tuple[Tensor, Tensor]:
-    """Whether to close at each step, and whether the recording runs far enough to tell.
+    """Return whether to close at each step, and whether the sequence runs far enough to tell.
 
     `committed` and `age` describe the state that an action is chosen in, and `ready_next` and `done`
     the state that it leads to. Readiness in the next episode never counts. With no `look_ahead`, the
@@ -58,16 +58,19 @@ def closure_labels(
     return (committed | sustained) & (age >= OPEN_AT_FIRST_STEPS), known.expand_as(committed)
 
 
-def _average(values: Tensor, weights: Tensor) -> Tensor:
+def _weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
     return (values * weights).sum() / weights.sum().clamp(min=1e-6)
 
 
 def imitation_losses(
     student: Student, hidden_state: Tensor, batch: Tensors, weights: ImitationWeights, error_cutoff_m: float
 ) -> dict[str, Tensor]:
-    """The paper's four weighted losses, which leave out steps whose `weight` is 0, and our two."""
+    """Return the paper's four weighted losses and our two optional ones.
+
+    The paper's losses leave out steps whose `weight` is 0.
+    """
     weight, error = batch["weight"], batch["target_error"]
-    miss = student.flight_arm(hidden_state) - batch["reference"]
+    action_error = student.flight_arm(hidden_state) - batch["reference"]
     adjacent = weight[:, 1:] * (weight[:, :-1] > 0) * ~batch["starts"][:, 1:]
     closure = F.binary_cross_entropy_with_logits(
         student.close_logit(hidden_state),
@@ -79,16 +82,17 @@ def imitation_losses(
     near = weight * (error.norm(dim=-1) < error_cutoff_m)
     losses = {
         "action": weights.action
-        * _average(miss.square() @ hidden_state.new_tensor(weights.channels), weight),
-        "action_change": weights.action_change * _average(miss.diff(dim=1).square().sum(dim=-1), adjacent),
-        "gripper": weights.gripper * _average(closure, weight),
-        "error": weights.error * _average(residual.square().sum(dim=-1), near * ~batch["acquired"]),
+        * _weighted_mean(action_error.square() @ hidden_state.new_tensor(weights.channels), weight),
+        "action_change": weights.action_change
+        * _weighted_mean(action_error.diff(dim=1).square().sum(dim=-1), adjacent),
+        "gripper": weights.gripper * _weighted_mean(closure, weight),
+        "error": weights.error * _weighted_mean(residual.square().sum(dim=-1), near * ~batch["acquired"]),
     }
     if student.estimator is not None:
         # Neighbouring frames are nearly alike, so one in four will do.
         inputs, errors = batch["inputs"][:, ::4], batch["scaled_errors"][:, ::4]
         losses["estimate"] = weights.estimate * student.estimator.loss(inputs, errors)
     if student.drift_head is not None:
-        residual = student.drift_head(hidden_state) - batch["velocity_bias"] / _USUAL_DRIFT_M_S
-        losses["drift"] = weights.drift * _average(residual.square().mean(dim=-1), near)
+        residual = student.drift_head(hidden_state) - batch["velocity_bias"] / _DRIFT_SCALE_M_S
+        losses["drift"] = weights.drift * _weighted_mean(residual.square().mean(dim=-1), near)
     return losses

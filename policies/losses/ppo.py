@@ -14,13 +14,13 @@ def advantages(
     gamma: float,
     lam: float,
 ) -> Tensor:
-    """Generalised advantage estimates.
+    """Return generalised advantage estimates (GAE).
 
     Where `done`, the future is worth `final_value`: the value of the final observation after a
     truncation, and 0 after a termination.
     """
-    following = torch.where(done, final_value, torch.cat([value[:, 1:], last_value[:, None]], dim=1))
-    result = reward + gamma * following - value
+    next_value = torch.where(done, final_value, torch.cat([value[:, 1:], last_value[:, None]], dim=1))
+    result = reward + gamma * next_value - value
     for step in reversed(range(reward.shape[1] - 1)):
         result[:, step] += gamma * lam * ~done[:, step] * result[:, step + 1]
     return result
@@ -32,5 +32,5 @@ def clipped_surrogate(log_ratio: Tensor, advantage: Tensor, clip: float) -> Tens
 
 
 def out_of_bounds(actions: Normal) -> Tensor:
-    """Past ±1 the env clips, so nothing else would bring a mean back."""
+    """Penalise action means beyond ±1. The env clips there, so no other gradient would bring them back."""
     return (actions.mean.abs() - 1).relu().square().sum(dim=-1).mean()

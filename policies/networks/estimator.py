@@ -1,4 +1,4 @@
-"""A guess, from one frame, at the teacher's scaled errors."""
+"""An MLP that estimates the teacher's scaled privileged errors from a single frame."""
 
 import torch
 import torch.nn.functional as F
@@ -8,10 +8,10 @@ from .points import FEATURES
 
 
 class ErrorEstimator(nn.Module):
-    """It reads these columns of what a policy perceives, and the point features must come first among them.
+    """The estimator reads `columns` of the output of `Policy.perceive`. The point features must come first.
 
-    Velocities and previous flight actions should not be among them: under a teacher they give the error
-    away, and under a student they echo its own mistakes.
+    Velocities and previous flight actions should not be among the columns. In a teacher's rollouts they leak
+    the error, and in a student's they feed back its own mistakes.
     """
 
     columns: Tensor
@@ -30,7 +30,10 @@ class ErrorEstimator(nn.Module):
 
     @torch.no_grad()
     def expect_features(self, centre: Tensor, scale: Tensor) -> None:
-        """Give the same estimates once the point features come as `(features - centre) / scale`."""
+        """Rescale the first layer for point features that now come as `(features - centre) / scale`.
+
+        The estimates stay the same.
+        """
         columns = self.first.weight[:, :FEATURES]
         self.first.bias.add_(columns @ centre)
         columns *= scale

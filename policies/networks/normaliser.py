@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 
 class Normaliser(nn.Module):
-    """`gain * (x - centre) / scale`, through asinh where `compress` is set.
+    """Compute `gain * (x - centre) / scale`, with asinh before the gain where `compress` is set.
 
     The asinh lets one input show both millimetres and metres.
     """
@@ -23,10 +23,11 @@ class Normaliser(nn.Module):
         self.register_buffer("compress", torch.zeros(width, dtype=torch.bool))
 
     def forward(self, values: Tensor) -> Tensor:
-        # Tiled over a cloud's points, since broadcasting along rows of three is not vectorised.
+        # The buffers are tiled over a cloud's points, since broadcasting along rows of three is not
+        # vectorised.
         centre, scale, gain, compress = (
-            each.expand(values.shape[1:]).contiguous()
-            for each in (self.centre, self.scale, self.gain, self.compress)
+            buffer.expand(values.shape[1:]).contiguous()
+            for buffer in (self.centre, self.scale, self.gain, self.compress)
         )
         scaled = (values - centre) / scale
         return gain * torch.where(compress, _asinh(scaled), scaled)

@@ -19,14 +19,13 @@ class PointEncoder(nn.Module):
         self.output = nn.Linear(128, FEATURES)
 
     def forward(self, points: Tensor, valid: Tensor | None = None) -> Tensor:
-        """[clouds, slots, 3] to [clouds, FEATURES]. A cloud with no valid point gives zeros."""
+        """Map [clouds, slots, 3] to [clouds, FEATURES]. A cloud with no valid point gives zeros."""
         if valid is None:
             return self._pool(points)
         # Repeating a valid point leaves a maximum as it is.
         first = points[torch.arange(len(points)), valid.to(torch.uint8).argmax(dim=1)]
-        return self._pool(torch.where(valid[..., None], points, first[:, None])) * valid.any(
-            dim=1, keepdim=True
-        )
+        padded = torch.where(valid[..., None], points, first[:, None])
+        return self._pool(padded) * valid.any(dim=1, keepdim=True)
 
     def _hidden_layers(self) -> list[nn.Linear]:
         return [layer for layer in self.hidden if isinstance(layer, nn.Linear)]
@@ -35,13 +34,14 @@ class PointEncoder(nn.Module):
         if torch.is_grad_enabled() and self.output.weight.requires_grad:
             maxima = _SparseMaxima.apply(self, points, self.output.weight, *self.hidden.parameters())
         else:
-            maxima = torch.cat([features.amax(dim=1) for features in self.unbiased(points)])
+            maxima = torch.cat([features.amax(dim=1) for features in self.features_without_bias(points)])
         return maxima + self.output.bias
 
-    def unbiased(self, points: Tensor) -> Iterator[Tensor]:
-        """Each point's features, a few clouds at a time. The last bias is cheaper to add after the maximum.
+    def features_without_bias(self, points: Tensor) -> Iterator[Tensor]:
+        """Yield each point's features without the last bias, a few clouds at a time.
 
-        Units whose outgoing weights are all zero change nothing, so they are not computed.
+        That bias is cheaper to add after the maximum. Units whose outgoing weights are all zero change
+        nothing, so they are not computed.
         """
         (first, second), last = self._hidden_layers(), self.output.weight
         used_first, used_second = second.weight.any(dim=0), last.any(dim=0)
@@ -50,13 +50,13 @@ class PointEncoder(nn.Module):
             (second.weight[used_second][:, used_first], second.bias[used_second]),
         ]
         last = last[:, used_second]
-        for values in _in_cache(points):
+        for values in _cache_sized_chunks(points):
             for weight, bias in layers:
                 values = F.linear(values, weight, bias).relu_()
             yield F.linear(values, last)
 
     def activity(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        """The root mean square of each hidden unit over all the points, by layer."""
+        """Return the root mean square of each hidden unit over all the points, by layer."""
         first = self.hidden[:2](points.flatten(0, 1))
         second, root = self.hidden[2:](first), len(first) ** 0.5
         return first.norm(dim=0) / root, second.norm(dim=0) / root
@@ -68,9 +68,9 @@ class PointEncoder(nn.Module):
             following.weight[:, units == 0] = 0
 
 
-def _in_cache(points: Tensor) -> tuple[Tensor, ...]:
-    at_once = _POINTS_IN_CACHE * torch.get_num_threads() if points.is_cpu else _POINTS_ON_GPU
-    return points.split(max(at_once // points.shape[1], 1))
+def _cache_sized_chunks(points: Tensor) -> tuple[Tensor, ...]:
+    chunk_size = _POINTS_IN_CACHE * torch.get_num_threads() if points.is_cpu else _POINTS_ON_GPU
+    return points.split(max(chunk_size // points.shape[1], 1))
 
 
 class _SparseMaxima(torch.autograd.Function):
@@ -79,7 +79,7 @@ class _SparseMaxima(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, encoder: PointEncoder, points: Tensor, *parameters: Tensor) -> Tensor:
         # The pooling kernel finds where the maxima are with vector instructions, and `max` does not.
-        images = (features[:, None].permute(0, 3, 1, 2) for features in encoder.unbiased(points))
+        images = (features[:, None].permute(0, 3, 1, 2) for features in encoder.features_without_bias(points))
         found = [F.max_pool2d(image, (1, points.shape[1]), return_indices=True) for image in images]
         maxima, winners = (torch.cat(parts).flatten(1) for parts in zip(*found, strict=True))
         ctx.encoder = encoder
@@ -87,17 +87,17 @@ class _SparseMaxima(torch.autograd.Function):
         return maxima
 
     @staticmethod
-    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, *grad_output: Tensor) -> tuple[Tensor | None, ...]:
         points, winners = ctx.saved_tensors
-        parts = _in_cache(points)
+        parts = _cache_sized_chunks(points)
         sizes = [len(part) for part in parts]
         gradients = map(
-            partial(_gradients, ctx.encoder), parts, winners.split(sizes), upstream[0].split(sizes)
+            partial(_gradients, ctx.encoder), parts, winners.split(sizes), grad_output[0].split(sizes)
         )
-        return None, None, *(torch.stack(each).sum(dim=0) for each in zip(*gradients, strict=True))
+        return None, None, *(torch.stack(terms).sum(dim=0) for terms in zip(*gradients, strict=True))
 
 
-def _gradients(encoder: PointEncoder, points: Tensor, winners: Tensor, upstream: Tensor) -> list[Tensor]:
+def _gradients(encoder: PointEncoder, points: Tensor, winners: Tensor, grad_output: Tensor) -> list[Tensor]:
     clouds, slots, _ = points.shape
     winners = winners + slots * torch.arange(clouds, device=points.device)[:, None]
     wins = winners.flatten().bincount(minlength=clouds * slots)
@@ -108,8 +108,10 @@ def _gradients(encoder: PointEncoder, points: Tensor, winners: Tensor, upstream:
 
     # A feature is one weight row times one point's hidden values, so both gradients are sums of rows.
     by_row = row_of_feature.flatten().int().argsort(stable=True)
-    firsts = (wins.cumsum(dim=0) - wins)[rows]
-    weight, shares = encoder.output.weight.detach(), upstream.flatten()[by_row]
-    for_hidden = F.embedding_bag(by_row % FEATURES, weight, firsts, mode="sum", per_sample_weights=shares)
-    for_weight = F.embedding_bag(row_of_feature.T, hidden.detach(), mode="sum", per_sample_weights=upstream.T)
-    return [for_weight, *torch.autograd.grad(hidden, list(encoder.hidden.parameters()), for_hidden)]
+    offsets = (wins.cumsum(dim=0) - wins)[rows]
+    weight, shares = encoder.output.weight.detach(), grad_output.flatten()[by_row]
+    grad_hidden = F.embedding_bag(by_row % FEATURES, weight, offsets, mode="sum", per_sample_weights=shares)
+    grad_weight = F.embedding_bag(
+        row_of_feature.T, hidden.detach(), mode="sum", per_sample_weights=grad_output.T
+    )
+    return [grad_weight, *torch.autograd.grad(hidden, list(encoder.hidden.parameters()), grad_hidden)]

@@ -1,4 +1,4 @@
-"""What teacher and student share: a point encoder, a 256-128 MLP and a GRU."""
+"""The network that teacher and student share: a point encoder, a 256-128 MLP and a GRU."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,9 +14,9 @@ from .points import FEATURES, PointEncoder
 from .recurrence import run_gru
 
 HIDDEN_SIZE = 128
-FLIGHT_ARM = 7
+FLIGHT_ARM = 7  # the number of flight and arm actions, which precede the gripper's
 TEACHER_CLOSES_BELOW = -0.2
-_SHUT = -1e4  # its sigmoid is exactly 0, and so is its gradient
+_CLOSED_GATE_BIAS = -1e4  # its sigmoid is exactly 0, and so is its gradient
 
 Tensors = Mapping[str, Tensor]
 
@@ -27,7 +27,7 @@ class InputTerm:
 
     name: str
     key: str
-    """The observation's entry that holds it. Terms with one key lie side by side, in order."""
+    """The observation key that holds the term. Terms with one key are concatenated in order."""
     width: int
     shared: bool
     """Whether teacher and student both read it. The first shared key is the proprioception."""
@@ -43,7 +43,7 @@ class Policy(nn.Module, ABC):
 
     kind: ClassVar[str]
     cloud_keys: ClassVar[tuple[str, ...]]
-    """The observation's entries that make its point cloud, with the points first."""
+    """The observation keys of the point cloud, with the points first."""
     own_normaliser: ClassVar[str]
     """The name of the normaliser for the terms that only this kind of policy reads."""
     estimator: ErrorEstimator | None
@@ -55,9 +55,9 @@ class Policy(nn.Module, ABC):
         self.own_keys = list(dict.fromkeys(term.key for term in self.own_terms))
         self.shared_keys = list(dict.fromkeys(term.key for term in terms if term.shared))
         self.reads = (self.shared_keys[0], *self.own_keys, *self.cloud_keys, *self.shared_keys[1:])
-        """The only entries of the observation that it is ever given."""
+        """The only observation keys that the policy is ever given."""
         self.normalised = {
-            f"scale_{key}": [each for each in terms if each.key == key] for key in self.shared_keys
+            f"scale_{key}": [term for term in terms if term.key == key] for key in self.shared_keys
         }
         self.normalised[self.own_normaliser] = self.own_terms
         """The terms of each normaliser, by its name."""
@@ -72,12 +72,12 @@ class Policy(nn.Module, ABC):
         for layer in (first, second):
             nn.init.orthogonal_(layer.weight, 1.2)
             nn.init.zeros_(layer.bias)
-        # The update gate starts open: feed-forward control is learnt first, memory later.
+        # The update gate starts open: feed-forward control is learnt first, and recurrence later.
         nn.init.constant_(self.gru.bias_hh[HIDDEN_SIZE : 2 * HIDDEN_SIZE], -2)
 
     @abstractmethod
     def encode(self, observation: Tensors) -> Tensor:
-        """The pooled point features of single frames."""
+        """Return the pooled point features of single frames."""
 
     def own_values(self, observation: Tensors) -> Tensor:
         """Return the terms that only this kind of policy reads, scaled."""
@@ -103,11 +103,11 @@ class Policy(nn.Module, ABC):
 
     @abstractmethod
     def act(self, hidden_state: Tensor) -> Tensor:
-        """The deterministic action, as the env takes it."""
+        """Return the deterministic action, as the env takes it."""
 
     @property
     def uses_cameras(self) -> bool:
-        """Whether it sees through the cameras, as a student does."""
+        """Whether the policy reads the cameras, as a student does."""
         return self.kind == "student"
 
     def freeze_encoder(self) -> None:
@@ -115,15 +115,15 @@ class Policy(nn.Module, ABC):
 
     @torch.no_grad()
     def disable_recurrence(self) -> None:
-        """Cut the GRU's links to its last state. Training leaves them cut."""
+        """Make the GRU ignore its previous hidden state. Training does not undo this."""
         self.gru.weight_hh.zero_().requires_grad_(False)
-        self.gru.bias_hh[HIDDEN_SIZE : 2 * HIDDEN_SIZE] = _SHUT
+        self.gru.bias_hh[HIDDEN_SIZE : 2 * HIDDEN_SIZE] = _CLOSED_GATE_BIAS
 
     def with_estimates(self, inputs: Tensor) -> Tensor:
         return inputs if self.estimator is None else torch.cat([inputs, self.estimator(inputs)], dim=-1)
 
     def unroll(self, inputs: Tensor, hidden_state: Tensor, episode_starts: Tensor) -> Tensor:
-        """The GRU's state after each step, from its state before the first."""
+        """Return the hidden state after each step, given the hidden state before the first."""
         return run_gru(
             self.gru,
             self.fusion(self.with_estimates(inputs).transpose(0, 1).contiguous()),
@@ -132,7 +132,7 @@ class Policy(nn.Module, ABC):
         ).transpose(0, 1)
 
     def unroll_batch(self, batch: Tensors) -> Tensor:
-        """`recall` for stored sequences, which hold either cached `inputs` or what the policy reads."""
+        """Unroll stored sequences, which hold either cached `inputs` or the observations."""
         episode_starts = batch["starts"]
         if "inputs" in batch:
             inputs = batch["inputs"]

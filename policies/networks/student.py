@@ -1,4 +1,4 @@
-"""The visual student: 36 state values and two point clouds, and nothing that hardware could not report."""
+"""The visual student reads 36 state values and two point clouds, all of which hardware can report."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _FASTEST_STEPS, _SLOWEST_STEPS, _SLOW_INPUT_WEIGHT = 12, 75, 0.05
 
 
 class Student(Policy):
-    """Its own guesses at that many errors, its `estimates`, fill the teacher's privileged columns."""
+    """The student estimates `estimates` of the teacher's privileged errors and feeds them to its own MLP."""
 
     kind, cloud_keys, own_normaliser = "student", ("points", "valid"), "scale_quality"
 
@@ -25,7 +25,7 @@ class Student(Policy):
         self.gripper_head = nn.Linear(HIDDEN_SIZE, 1)
         self.error_head = nn.Linear(HIDDEN_SIZE, 3)
         self.drift_head = nn.Linear(HIDDEN_SIZE, 3) if drift else None
-        """The bias of its velocity estimate. Like the error, it is asked for in training only."""
+        """This head predicts the velocity estimate's bias. Like the error head, it serves training only."""
 
     @classmethod
     @torch.no_grad()
@@ -56,7 +56,7 @@ class Student(Policy):
 
     @torch.no_grad()
     def add_slow_units(self, count: int) -> None:
-        """Make the first units of its memory running means, over 0.25 to 1.5 s, that nothing reads yet.
+        """Turn the first `count` hidden units into running means over 0.25 to 1.5 s that nothing reads yet.
 
         A teacher's units forget within a few steps, and gradients alone hardly slow them.
         """
@@ -80,7 +80,7 @@ class Student(Policy):
         return self.gripper_head(hidden_state)[..., 0]
 
     def target_error_m(self, hidden_state: Tensor) -> Tensor:
-        """The auxiliary output, used in training only."""
+        """Return the auxiliary estimate of the position error, which only training uses."""
         return self.error_head(hidden_state) / 20
 
     def act(self, hidden_state: Tensor) -> Tensor:

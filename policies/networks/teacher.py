@@ -1,4 +1,4 @@
-"""The privileged teacher: 33 state values and 64 points of the object's surface."""
+"""The privileged teacher reads 33 state values and 64 points of the object's surface."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from .policy import FLIGHT_ARM, HIDDEN_SIZE, InputTerm, Policy, Tensors, width_of
 
-_CLOSING_MARGIN = 1.0  # standard deviations of the gripper's exploration
+_CLOSING_MARGIN = 1.0  # in standard deviations of the gripper's exploration noise
 
 
 class Teacher(Policy):
@@ -25,9 +25,9 @@ class Teacher(Policy):
         return self.encoder(self.scale_points(observation["surface"]))
 
     def act(self, hidden_state: Tensor) -> Tensor:
-        """The mean action, but it closes only once most of its draws would.
+        """Return the mean action, but close the gripper only once most sampled actions would.
 
-        In training the latch needs three such draws in a row, so the mean alone would close too early.
+        In training the latch needs three such samples in a row, so the mean alone would close too early.
         """
         action = self.action_head(hidden_state)
         gripper = action[..., FLIGHT_ARM:] + _CLOSING_MARGIN * self.log_std[FLIGHT_ARM].exp()

@@ -21,7 +21,7 @@ LEAN, GOAL = InputTerm("lean", "lean", 2, False), InputTerm("goal", "goal", 3, T
 @pytest.mark.parametrize(
     "policy",
     [
-        *(Teacher(TEACHER_TERMS + further) for further in ([], [LEAN], [LEAN, GOAL])),
+        *(Teacher(TEACHER_TERMS + optional) for optional in ([], [LEAN], [LEAN, GOAL])),
         *(Student([*STUDENT_TERMS, GOAL], estimates) for estimates in (0, 7, 10)),
         Student(STUDENT_TERMS, 8, drift=True),
     ],
@@ -35,7 +35,7 @@ def test_a_policy_comes_back_with_its_normaliser_and_provenance(policy):
 
 
 WEIGHTS = Teacher(TEACHER_TERMS).state_dict()
-FACTS = {"provenance": {}, "network": {"kind": "teacher", "terms": list(map(vars, TEACHER_TERMS))}}
+METADATA = {"provenance": {}, "network": {"kind": "teacher", "terms": list(map(vars, TEACHER_TERMS))}}
 
 
 @pytest.mark.parametrize(
@@ -44,10 +44,10 @@ FACTS = {"provenance": {}, "network": {"kind": "teacher", "terms": list(map(vars
         (b"", "damaged"),
         (dump_policy(Teacher(TEACHER_TERMS), {})[:-10], "damaged"),
         (safetensors.torch.save(WEIGHTS), "damaged or not"),
-        (pack(WEIGHTS, ("aerograsp.checkpoint", 1), FACTS), "aerograsp.checkpoint file"),
-        (pack(WEIGHTS, ("aerograsp.policy", 3), FACTS), "version 3"),
-        (pack({**WEIGHTS, "log_std": torch.zeros(9)}, POLICY_FORMAT, FACTS), "neither"),
-        (pack({**WEIGHTS, "log_std": torch.full([8], torch.nan)}, POLICY_FORMAT, FACTS), "not finite"),
+        (pack(WEIGHTS, ("aerograsp.checkpoint", 1), METADATA), "aerograsp.checkpoint file"),
+        (pack(WEIGHTS, ("aerograsp.policy", 3), METADATA), "version 3"),
+        (pack({**WEIGHTS, "log_std": torch.zeros(9)}, POLICY_FORMAT, METADATA), "neither"),
+        (pack({**WEIGHTS, "log_std": torch.full([8], torch.nan)}, POLICY_FORMAT, METADATA), "not finite"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

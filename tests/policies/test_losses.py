@@ -19,7 +19,7 @@ def test_advantages_stop_at_an_episodes_end_and_use_its_final_value(final, expec
     result = advantages(
         reward, value, torch.tensor([10.0]), flags("010"), torch.tensor([[0, final, 0]]), 0.5, 0.5
     )
-    # The surprises are 1 + 1 - 1, 3 + final / 2 - 2 and 1 + 5 - 4; a quarter of the second reaches the first.
+    # The TD errors are 1 + 1 - 1, 3 + final / 2 - 2 and 1 + 5 - 4; a quarter of the second reaches the first.
     assert result[0].tolist() == expected
 
 

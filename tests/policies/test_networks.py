@@ -53,10 +53,10 @@ def test_disconnecting_silent_units_leaves_the_features_of_those_points_as_they_
 
 
 @torch.no_grad()
-def test_the_teacher_closes_only_once_most_of_its_draws_would():
+def test_the_teacher_closes_only_once_most_of_its_samples_would():
     teacher = Teacher(TEACHER_TERMS)
     teacher.log_std[:] = torch.tensor(0.3).log()
-    for mean, closes in ((-0.45, False), (-0.55, True)):  # 80% and 88% of the draws are below -0.2
+    for mean, closes in ((-0.45, False), (-0.55, True)):  # 80% and 88% of samples are below -0.2
         teacher.action_head.bias[:] = mean
         action = teacher.act(torch.zeros(1, 128))[0]
         assert (action[7] < -0.2) == closes and (action[:7] == mean).all()
@@ -70,30 +70,34 @@ def test_the_normaliser_scales_and_compresses():
     torch.testing.assert_close(normaliser(values), torch.tensor(expected))
 
 
-def test_memory_is_that_of_pytorchs_gru_begun_afresh_with_each_episode():
+def test_the_hidden_state_is_that_of_pytorchs_gru_reset_at_each_episode_start():
     torch.manual_seed(0)
     teacher, gru = Teacher(TEACHER_TERMS), torch.nn.GRU(128, 128, batch_first=True)
     gru.load_state_dict({f"{name}_l0": value for name, value in teacher.gru.state_dict().items()})
-    inputs, memory, starts = torch.randn(2, 9, 161), torch.randn(2, 128), torch.zeros(2, 9, dtype=torch.bool)
-    starts[1, 4] = True
+    inputs, hidden_state, episode_starts = (
+        torch.randn(2, 9, 161),
+        torch.randn(2, 128),
+        torch.zeros(2, 9, dtype=torch.bool),
+    )
+    episode_starts[1, 4] = True
     fused = teacher.fusion(inputs)
-    expected = gru(fused, memory[None])[0]
+    expected = gru(fused, hidden_state[None])[0]
     expected[1, 4:] = gru(fused[1:, 4:])[0][0]
-    torch.testing.assert_close(teacher.unroll(inputs, memory, starts), expected)
+    torch.testing.assert_close(teacher.unroll(inputs, hidden_state, episode_starts), expected)
 
 
 @given(st.integers(0, 1000), st.integers(1, 12))
 def test_the_hand_written_gru_gradient_is_autograds(seed, steps):
     torch.manual_seed(seed)
-    cell, starts = torch.nn.GRUCell(5, 4).double(), torch.rand(steps, 3) < 0.2
+    cell, episode_starts = torch.nn.GRUCell(5, 4).double(), torch.rand(steps, 3) < 0.2
     inputs, first, weights = (
         torch.randn(shape).double().requires_grad_() for shape in ((steps, 3, 5), (3, 4), (steps, 3, 4))
     )
     plain = [first]
     for step in range(steps):
-        plain.append(cell(inputs[step], plain[-1] * ~starts[step, :, None]))
+        plain.append(cell(inputs[step], plain[-1] * ~episode_starts[step, :, None]))
     leaves = [inputs, first, *cell.parameters()]
-    ways = run_gru(cell, inputs, first, starts), torch.stack(plain[1:])
+    ways = run_gru(cell, inputs, first, episode_starts), torch.stack(plain[1:])
     torch.testing.assert_close(*(torch.autograd.grad((states * weights).sum(), leaves) for states in ways))
 
 
@@ -140,9 +144,11 @@ def test_slow_units_fade_over_12_to_75_steps_and_change_nothing_until_they_are_t
     torch.manual_seed(2)
     student = Student(STUDENT_TERMS, estimates=0)
     student.add_slow_units(5)
-    memory = torch.zeros(2, 128)
-    memory[1, :5] = 1
-    empty, full = student.unroll(torch.randn(1, 20, 164).expand(2, -1, -1), memory, torch.zeros(2, 20) > 0)
+    hidden_state = torch.zeros(2, 128)
+    hidden_state[1, :5] = 1
+    empty, full = student.unroll(
+        torch.randn(1, 20, 164).expand(2, -1, -1), hidden_state, torch.zeros(2, 20) > 0
+    )
     kept = (full - empty)[-1]
     assert kept[[0, 4]].tolist() == pytest.approx([(12 / 13) ** 20, (75 / 76) ** 20], abs=1e-4)
     assert empty[-1, :5].abs().min() > 0 and not kept[5:].any()
