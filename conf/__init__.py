@@ -8,7 +8,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Declaration:
-    """All that is declared of a setting but its type, its default and the docstring that is its help.
+    """The properties of a setting other than its type, its default and its help (the docstring under it).
 
     The bounds apply to each number of a list or a mapping.
     """
@@ -18,20 +18,20 @@ class Declaration:
     at_most: float | None = None
     unit: str = ""
     is_range: bool = False
-    """Its two values are [lowest, highest]."""
+    """Whether the setting is a pair [lowest, highest]."""
     is_path: bool = False
-    """In a config file it is relative to that file."""
+    """Whether the setting is a path. In a config file, a path is relative to that file."""
     is_text: bool = False
-    """It stays as it was typed, even if it looks like a number. So does a path."""
+    """Whether the value stays as it was typed, even if it looks like a number. A path always does."""
     commands: Collection[str] | None = None
-    """The commands that read it. By default, they are those that read its group."""
+    """The commands that read the setting. By default, they are those that read its group."""
     names_experiment: bool = True
-    """False if it chooses what a command does with an experiment, and not which experiment that is."""
+    """False if the setting chooses what a command does with an experiment, and not which experiment."""
 
 
-def setting(default: Any = MISSING, **declared: Any) -> Any:
+def setting(default: Any = MISSING, **properties: Any) -> Any:
     """Declare a dataclass field as a setting. With no default here, a YAML file in conf/ gives it."""
-    metadata = {"setting": Declaration(**declared)}
+    metadata = {"setting": Declaration(**properties)}
     if default is MISSING:
         return field(metadata=metadata)
     if default.__hash__ is None:
@@ -39,5 +39,5 @@ def setting(default: Any = MISSING, **declared: Any) -> Any:
     return field(default=default, metadata=metadata)
 
 
-def declaration_of(declared: Field) -> Declaration:
-    return declared.metadata.get("setting", Declaration())
+def declaration_of(setting_field: Field) -> Declaration:
+    return setting_field.metadata.get("setting", Declaration())

@@ -1,11 +1,12 @@
-# A teacher and a student that take a procedural object to a goal on a second table, and set it down.
+# This recipe trains a teacher and a student to carry a procedural object to a second table and set it down.
 task: carry
 grasp: contact
 object: {shape: procedural}
 
 teacher:
   direction: true
-  lean: true  # an object swivels between the fingers, and topples if it is set down like that
+  # The teacher observes the lean, since an object can swivel in the fingers and topple when set down.
+  lean: true
   checkpoints_per_validation: 12
   reward:
     closure_progress: 25
@@ -13,7 +14,7 @@ teacher:
     turn_progress: 10
     wrong_side: -0.5
     visibility: -0.6
-    # The route takes the place of the lift.
+    # The rewards for following the route replace those for the lift.
     lift_height: 0
     lift_progress: 0
     loaded_drift: 0
@@ -42,10 +43,11 @@ teacher:
       reward: {failure: -20, premature_closure: -0.4, rough_landing: -0.15}
     full:
       env_steps: 7_200_000
-      # A whole flight is mostly cruise, so many episodes start near the goal.
+      # A whole episode is mostly cruising, so many episodes start near the goal.
       starts: {normal: 0.4, bridge: 0.1, carrying: 0.5}
       conditions: {nominal: 0.1, dr: 0.65, sluggish: 0.1, weak: 0.1, strong: 0.05}
-      # The gate stays: an object that is taken off-centre swivels on the way, and lands askew.
+      # The gate (the distance and speed limits for a grasp) still applies, since an object that is
+      # grasped off-centre swivels on the way and lands askew.
       rules: {gated_contact: true, gate_distance_m: 0.018, gate_speed_m_s: 0.18, time_limit_steps: 480, hold_steps: 50, hold_share: 0.3}
       reward:
         failure: -60
@@ -60,11 +62,12 @@ teacher:
 
 student:
   perception: {frames: 215_040, updates: 36_000, activity_weight: 0.005}
-  # Without flights past success, it stalls just short of where it should back off to.
+  # Episodes go on after success. Otherwise the student stalls just short of where it should back off to.
   rules: {hold_steps: 50, hold_share: 0.5, gate_distance_m: 0.022, gate_speed_m_s: 0.2}
   imitation:
-    rollout_steps: 768  # long enough for a whole delivery
-    # How far the object reaches below the fingers is best seen before the grasp, and needed at the goal.
+    rollout_steps: 768  # This is long enough for a whole delivery.
+    # Slow units remember how far the object reaches below the fingers. That is best seen before the grasp,
+    # and needed at the goal.
     slow_units: 24
     sequence_steps: 128
     ready_within_m: 0.022

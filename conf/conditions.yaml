@@ -1,4 +1,5 @@
-# What a condition leaves out is nominal: see Condition in envs/sim/conditions.py.
+# A condition is a set of domain randomisation ranges and disturbances. A key that it leaves out has its
+# nominal value: see Condition in envs/sim/conditions.py.
 conditions:
   nominal: {}
   dr: &dr
@@ -32,21 +33,21 @@ conditions:
     altitude_noise_m: 0.01
     table_height_m: &tables [0.5, 0.9]
 
-  # The first grasp is made to fail, and by contact the policy may try again.
+  # These conditions make the first grasp fail. With grasp=contact, the policy may try again.
   forced_miss: {<<: *dr_camera, forced_misses: 1}
   forced_slip: {<<: *dr_camera, forced_slips: 1}
 
-  # For training: the corners in which the rare failures gather.
-  weak:  # sinks onto the table, or holds too low
+  # The remaining conditions are for training. They cover the corners in which the rare failures gather.
+  weak:  # The robot sinks onto the table, or holds the object too low.
     <<: *dr
     thrust_to_weight: [2.0, 2.2]
     delay_steps: [2, 3]
-  strong:  # bounces in the hold
+  strong:  # The robot bounces during the hold.
     <<: *dr
     thrust_to_weight: [3.0, 3.2]
     thrust_alpha: [0.22, 0.35]
     delay_steps: [3, 3]
-  sluggish:  # just misses
+  sluggish:  # The robot narrowly misses the grasp.
     <<: *dr
     thrust_alpha: [0.22, 0.30]
     rate_alpha: [0.33, 0.45]
@@ -54,12 +55,14 @@ conditions:
     thrust_noise: 0.06
     velocity_noise_m_s: 0.025
     gravity_noise: 0.012
-  adrift:  # stalls short of the object, which its velocity estimate says it is nearing
+  adrift:  # The robot stalls short of the object, while its velocity estimate says that it is approaching.
     <<: *harsh
     velocity_drift_m_s: 0.04
-  sagging:  # stays too low with a large and heavy object
+  sagging:  # The robot stays too low with a large and heavy object.
     <<: *dr_camera
     thrust_to_weight: [1.9, 2.2]
-  any_table:  # or a student would judge its height by eye only where the masks are bad
+  # Table height is randomised with clean masks too. Otherwise the student learns that clean masks imply a
+  # 0.75 m table.
+  any_table:
     <<: *dr_camera
     table_height_m: *tables

@@ -1,4 +1,5 @@
-# A teacher and a student that take procedural objects by friction, and try again after a miss or a slip.
+# This recipe trains a teacher and a student to grasp procedural objects by friction, and to try again after
+# a miss or a slip.
 grasp: contact
 object: {shape: procedural}
 
@@ -7,20 +8,21 @@ teacher:
   checkpoints_per_validation: 12
   reward: {closure_progress: 25, turn_progress: 10, wrong_side: -0.5, visibility: -0.6}
   stages:
-    # Without the gate it would snatch at objects on the fly, which a student cannot copy.
+    # A grasp counts only within the gate (the limits on distance and speed). Otherwise the teacher snatches
+    # at objects in passing, which a student cannot copy.
     approach: {rules: {gated_contact: true, time_limit_steps: 100}}
     closure: {env_steps: 500_000, rules: {gated_contact: true, time_limit_steps: 120}}
     bridge:
       env_steps: 1_000_000
       conditions: {nominal: 0.1, dr: 0.35, harsh: 0.25, forced_miss: 0.15, forced_slip: 0.15}
       rules: {gated_contact: true, gate_distance_m: 0.015, gate_speed_m_s: 0.15, time_limit_steps: 250}
-      # Left alone, the load drags it 5 cm forwards in the lift, and a gust does the rest.
+      # Without loaded_offset, the load drags the robot 5 cm forwards in the lift, and a gust does the rest.
       reward: {loaded_offset: -0.5, failure: -30}
     full:
       env_steps: 3_600_000
-      # Odds, which add up to 1.15.
+      # These are relative odds, which add up to 1.15.
       conditions: {nominal: 0.05, dr: 0.1, sluggish: 0.15, harsh: 0.45, adrift: 0.1, weak: 0.1, strong: 0.05, forced_miss: 0.05, forced_slip: 0.1}
-      # Any grasp now counts, or it would let go of good ones whenever a gust shut the gate.
+      # Any grasp now counts. Otherwise the teacher lets go of good grasps whenever a gust shuts the gate.
       rules: {gate_distance_m: 0.022, gate_speed_m_s: 0.2, time_limit_steps: 400}
       reward:
         loaded_offset: -1.0
@@ -28,17 +30,20 @@ teacher:
         object_tilt: -0.5
         failure: -80
         premature_closure: -0.8
-        # It could brake at the last moment. A student that copied that would ram the object with its palm.
+        # These terms stop the teacher from braking at the last moment. A student that copied late braking
+        # would ram the object with its palm.
         radial_speed: -2.5
         overshoot: -1.5
 
 student:
   perception: {frames: 215_040, updates: 36_000, activity_weight: 0.005}
-  # Fingers forgive more than the latch's gate does. Held to that gate, a student waits in gusts for a calm that never comes.
+  # The gate is wider than the latch's, since fingers tolerate more error. With the latch's gate, a student
+  # waits in gusts for a calm that never comes.
   rules: {hold_steps: 400, hold_share: 0.06, gate_distance_m: 0.022, gate_speed_m_s: 0.2}
   imitation:
-    rollout_steps: 640  # long enough for a second try, or for a hold's drift to show
-    # Once it holds the object it sees nothing that stands still, so it must have learnt its drift by then.
+    rollout_steps: 640  # This is long enough for a second attempt, or for a hold's drift to show.
+    # Once the student holds the object, it sees nothing that stands still. Slow units let it estimate its
+    # velocity drift before then.
     slow_units: 24
     sequence_steps: 128
     ready_within_m: 0.022
@@ -48,12 +53,12 @@ student:
   bc:
     frames: 143_360
     epochs: 8
-    # A weak aircraft sags under these objects as a usual one does under heavier ones.
-    # Odds, which add up to 1.3.
+    # `weak` is included since a weak robot sags under these objects as a normal one does under heavier ones.
+    # These are relative odds, which add up to 1.3.
     conditions: &conditions {nominal: 0.03, dr: 0.3, weak: 0.08, dr_camera: 0.11, any_table: 0.09, harsh: 0.4, adrift: 0.2, forced_miss: 0.03, forced_slip: 0.06}
   dagger: {frames: 286_720, epochs: 3, learning_rate: [1.5e-3, 1.0e-4], conditions: *conditions}
   dagger_teacher_shares: [0.25, 0.15, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05]
-  # With 16 epochs on DAgger's mix, it holds large, unfamiliar objects too low.
+  # With 16 epochs on DAgger's mix of conditions, the student holds large, unfamiliar objects too low.
   consolidation:
     frames: 1_433_600
     epochs: 8

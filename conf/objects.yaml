@@ -1,4 +1,5 @@
-# The objects of the paper's Table IV. Sizes are in metres and masses in kilograms. Parts are stacked from the table up.
+# These are the objects of the paper's Table IV. Sizes are in metres and masses in kilograms. Parts are
+# stacked from the table up.
 shapes:
   sugar_box:
     mass: 0.1
@@ -6,7 +7,7 @@ shapes:
   can:
     mass: 0.1
     parts: [{kind: cylinder, width: 0.066, height: 0.115}]
-  screwdriver:  # on its handle, with a steel shaft
+  screwdriver:  # It stands on its handle, and has a steel shaft.
     mass: 0.097
     parts:
       - {kind: cylinder, width: 0.031, height: 0.105}

@@ -10,11 +10,11 @@ student:
     look_ahead: true
     grasps: []
     worlds: 112
-    rollout_steps: 320  # long enough for a grasp and a 3 s hold
+    rollout_steps: 320  # This is long enough for a grasp and a 3 s hold.
     sequence_steps: 64
     batch_sequences: 16
     action_noise: 0.1
-    ready_within_m: 0.0085  # closure labels ask for more than the gate does
+    ready_within_m: 0.0085  # Closure labels need a smaller error than a scored grasp does.
     near_m: 0.05
     near_weight: 2.0
     acquired_weight: 1.5
@@ -43,7 +43,7 @@ student:
     epochs: 2
     learning_rate: [1.0e-3, 1.0e-4]
     error_cutoff_m: 0.3
-  dagger_teacher_shares: [0.25, 0.15]  # one round each
+  dagger_teacher_shares: [0.25, 0.15]  # Each entry is one DAgger round.
   consolidation:
     frames: 143_360
     conditions: {nominal: 0.1, dr_camera: 0.9}

@@ -16,7 +16,7 @@ teacher:
     reward_scale: 0.02
     value_weight: 6.0
     entropy_weight: 0.0
-    learning_rate: 1.0e-3  # at first; then it follows kl_target
+    learning_rate: 1.0e-3  # This is the initial rate, which then adapts to kl_target.
     initial_std: [0.25, 0.3, 0.3, 0.3, 0.4, 0.4, 0.4, 0.5]
     updates_per_checkpoint: 8
 
@@ -53,10 +53,8 @@ teacher:
 
   curriculum: [approach, closure, bridge, full]
 
-  # Training meets a tighter gate than the scored one, and may reopen after closing on air.
-  # Short time limits keep the early samples near the object. The early stages go easy on two terms:
-  # a dear premature closure teaches the gripper never to close, and a sharp height reward teaches
-  # the arm to lift in place of the base.
+  # The gate is the distance and speed within which the gripper may close. Training ends with a tighter gate
+  # than evaluation uses, and the gripper may reopen after closing on air.
   stages:
     approach:
       env_steps: 200_000
@@ -66,9 +64,11 @@ teacher:
         gate_distance_m: 0.015
         gate_speed_m_s: 0.15
         reopen: true
-        time_limit_steps: 80
+        time_limit_steps: 80  # Short time limits keep the early samples near the object.
         hold_steps: 150
         hold_share: 0
+      # The early stages weaken two terms. A high cost for premature closure teaches the gripper never to
+      # close, and a sharp height reward teaches the arm to lift in place of the base.
       reward: {premature_closure: -0.15, lift_height: 0}
       kl_target: [0.025, 0.025]
     closure:

@@ -1,4 +1,4 @@
-"""The one way to run a stage, in a Tune trial's worker or in your own process."""
+"""The entry point that runs a stage, in a Tune trial's worker or in your own process."""
 
 import pkgutil
 
@@ -6,8 +6,8 @@ import torch
 
 from .stages.stage import StageJob, StageRun
 
-# By name, so that only the processes that run a stage wait for RLlib's import.
-_RUNS = {
+# The classes are imported by name, so that only the processes that run a stage wait for RLlib's import.
+_RUN_CLASSES = {
     "teacher": "aerograsp.pipeline.training.ppo.trainer:PpoTrainer",
     "student": "aerograsp.pipeline.training.distillation.trainer:DistillationTrainer",
     "evaluation": "aerograsp.pipeline.evaluation.stage_runs:Evaluator",
@@ -20,4 +20,4 @@ def run_stage(job: StageJob) -> StageRun:
     With one learner and no runners it needs no Ray, so `for _ in run_stage(job): ...` works under a debugger.
     """
     torch.set_num_threads(job.resources.learner_cpus)
-    return pkgutil.resolve_name(_RUNS[job.stage.kind])(job)
+    return pkgutil.resolve_name(_RUN_CLASSES[job.stage.kind])(job)

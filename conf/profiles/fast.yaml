@@ -1,1 +1,1 @@
-# The defaults are this profile.
+# This profile changes nothing, since it is the defaults.

@@ -1,4 +1,4 @@
-# The paper's schedule, with the point encoder trained throughout.
+# This profile follows the paper's schedule, and trains the point encoder throughout.
 teacher:
   perception: {enabled: false}
   stages:

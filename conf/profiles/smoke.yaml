@@ -1,4 +1,4 @@
-# Every stage, far too briefly to learn anything: this proves the wiring.
+# This profile runs every stage, far too briefly to learn anything. It tests that the pipeline works.
 episodes: 4
 paper_protocol: {worlds: 2, steps: 600}
 reproduce: {seeds: 1}

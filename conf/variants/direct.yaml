@@ -1,10 +1,11 @@
-# Table II's first baseline: normal starts only, on the curriculum's schedule of rewards, gates and PPO.
-# It gets longer episodes than the curriculum, to reach the object. With 6 s from the start, its early
-# samples would lie far from the table and it would learn the approach later.
+# This is the first baseline of the paper's Table II. It has normal starts only, with the curriculum's
+# schedule of rewards, gates and PPO settings.
 teacher:
   stages:
     approach:
       starts: &normal {normal: 1, near: 0, bridge: 0, lifting: 0}
+      # Episodes are longer than the curriculum's, so that the robot can reach the object. With the full 6 s
+      # from the start, the early samples would lie far from the table and the approach would be learnt later.
       rules: {time_limit_steps: 100}
     closure:
       starts: *normal

@@ -1,4 +1,4 @@
-# The curriculum without bridge starts. The other kinds keep the odds that teacher.yaml gives them.
+# This curriculum has no bridge starts. The other kinds keep the odds that teacher.yaml gives them.
 teacher:
   stages:
     approach: {starts: {normal: 0.15, near: 0.35, bridge: 0, lifting: 0.1}}

@@ -1,2 +1,2 @@
-# Closure labels from the present readiness, not that of the next three steps.
+# Closure labels come from whether the gripper is ready now, and not over the next three steps.
 student: {imitation: {look_ahead: false}}

@@ -1,2 +1,2 @@
-# A student whose GRU keeps nothing from one step to the next.
+# The student's GRU keeps no hidden state from one step to the next.
 student: {imitation: {memory: false}}

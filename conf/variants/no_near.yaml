@@ -1,4 +1,4 @@
-# The curriculum without near starts. The other kinds keep the odds that teacher.yaml gives them.
+# This curriculum has no near starts. The other kinds keep the odds that teacher.yaml gives them.
 teacher:
   stages:
     approach: {starts: {normal: 0.15, near: 0, bridge: 0.4, lifting: 0.1}}

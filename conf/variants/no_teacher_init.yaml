@@ -1,2 +1,2 @@
-# A student that starts from random weights.
+# The student starts from random weights, and not from the teacher's.
 student: {imitation: {start_from_teacher: false}}

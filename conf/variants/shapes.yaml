@@ -1,4 +1,5 @@
-# A teacher and a student for random boxes and cylinders at any yaw, held by friction and held still.
+# This recipe trains a teacher and a student to grasp random boxes and cylinders at any yaw by friction, and
+# to hold them still.
 task: hold
 grasp: contact
 object:
@@ -10,7 +11,8 @@ teacher:
   checkpoints_per_validation: 12
   reward: {closure_progress: 25, turn_progress: 10, wrong_side: -0.5, visibility: -0.6}
   stages:
-    # Without the gate it would snatch at objects on the fly, and the latch would refuse that.
+    # A grasp counts only within the gate (the limits on distance and speed). Otherwise the teacher snatches
+    # at objects in passing, which the latch would refuse.
     approach: {task: lift, rules: {gated_contact: true, time_limit_steps: 100}}
     closure: {task: lift, env_steps: 500_000, rules: {gated_contact: true, time_limit_steps: 120}}
     bridge: {task: lift, rules: {gated_contact: true, gate_distance_m: 0.013, gate_speed_m_s: 0.15}}
@@ -22,9 +24,11 @@ teacher:
 
 student:
   perception: {frames: 114_688, updates: 13_000, activity_weight: 0.01}
-  rules: {hold_share: 1, time_limit_steps: 320}  # its drift shows only late in a hold
+  # Every episode has a long hold, since the student's drift shows only late in one.
+  rules: {hold_share: 1, time_limit_steps: 320}
   imitation:
-    # Fingers turn a box square and the latch does not. With no latched flights it would wait for that turn.
+    # Fingers turn a box square, and the latch does not. Without rollouts that use the latch, the student
+    # would wait for that turn.
     grasps: [contact, contact, latch, contact, latch]
     ready_within_m: 0.012
     loss: {gripper: 1.5}

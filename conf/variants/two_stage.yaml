@@ -1,10 +1,12 @@
-# Table II's second baseline: the approach alone for half the budget, then the whole task, from normal starts only.
+# This is the second baseline of the paper's Table II. It trains the approach alone for half the budget, and
+# then the whole task, from normal starts only.
 teacher:
   stages:
     approach:
       starts: &normal {normal: 1, near: 0, bridge: 0, lifting: 0}
       rules: {time_limit_steps: 100, approach_only: true}
-      reward: &free {premature_closure: 0}  # with nothing to gain, any cost would teach it never to close
+      # Closing gains nothing yet, so any cost would teach the teacher never to close.
+      reward: &free {premature_closure: 0}
     closure:
       starts: *normal
       rules: {time_limit_steps: 150, approach_only: true}
@@ -13,6 +15,7 @@ teacher:
       starts: *normal
       rules: {gate_distance_m: 0.015, gate_speed_m_s: 0.15, approach_only: true}
       reward: *free
-    full:  # it learns to close here, so it gets the terms on which the curriculum does
+    # The teacher learns to close here, so it gets the gate and the penalty with which the curriculum does.
+    full:
       rules: {gate_distance_m: 0.015, gate_speed_m_s: 0.15}
       reward: {premature_closure: -0.3}

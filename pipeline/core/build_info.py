@@ -1,4 +1,4 @@
-"""This package as it travels to a cluster, with a note of what cannot be found out there."""
+"""The package's commit and release, and the Ray runtime environment that sends its code to a cluster."""
 
 import json
 import os
@@ -14,12 +14,12 @@ from .environment import worker_variables
 
 ROOT = Path(__file__).parents[2]
 PACKAGES = ("conf", "envs", "pipeline", "policies")
-_NOTE = "AEROGRASP_SHIPMENT"
+_BUILD_INFO_VARIABLE = "AEROGRASP_BUILD_INFO"
 
 
 @dataclass(frozen=True)
 class BuildInfo:
-    """All are empty in code that has not travelled."""
+    """What a cluster's nodes cannot find out for themselves. Outside a cluster, every field is empty."""
 
     commit: str = ""
     release: str = ""
@@ -28,19 +28,20 @@ class BuildInfo:
 
 
 def build_info() -> BuildInfo:
-    return BuildInfo(**json.loads(os.environ.get(_NOTE, "{}")))
+    return BuildInfo(**json.loads(os.environ.get(_BUILD_INFO_VARIABLE, "{}")))
 
 
-def runtime_env(scratch: Path, note: BuildInfo) -> dict[str, Any]:
-    """It comes before any aerograsp that a node has installed.
+def runtime_env(scratch: Path, info: BuildInfo) -> dict[str, Any]:
+    """Return a Ray runtime environment whose copy of this package overrides any that a node has installed.
 
-    The note travels apart from the source, so that a node keeps its copy and its compiled kernels.
+    The build info goes in an environment variable and not into the source, so that a node can reuse its
+    cached copy of the source and its compiled kernels.
     """
     for name in PACKAGES:
         shutil.copytree(
             ROOT / name, scratch / "aerograsp" / name, ignore=shutil.ignore_patterns("__pycache__")
         )
-    variables = worker_variables() | {_NOTE: json.dumps(asdict(note))}
+    variables = worker_variables() | {_BUILD_INFO_VARIABLE: json.dumps(asdict(info))}
     return {"py_modules": [str(scratch / "aerograsp")], "env_vars": variables}
 
 
@@ -50,7 +51,7 @@ def release() -> str:
 
 @cache
 def commit() -> str:
-    """The checkout's commit, marked if it has changes; else the one that pip installed, if it knows."""
+    """Return the checkout's commit, marked if it has changes, or else the commit that pip installed."""
     if build_info().commit:
         return build_info().commit
     if (ROOT / ".git").exists():

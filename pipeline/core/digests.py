@@ -1,11 +1,11 @@
-"""The hashes that name stages and guard files."""
+"""The hashes that identify stages and detect damaged files."""
 
 import hashlib
 import json
 from dataclasses import asdict
 from typing import Any
 
-# Stored files know these fields by other names.
+# Stored files use other names for these fields.
 _STORED_NAMES = {"env_config": "world", "validation_env_config": "validation_world"}
 
 

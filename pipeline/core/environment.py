@@ -9,9 +9,10 @@ from .ray_address import ray_address
 _FIXED = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # its own repeat a write blindly, and hold up Ctrl-C for minutes
-    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # it prints a stack trace at an ordinary SIGTERM
-    "RAY_ENABLE_AUTO_CONNECT": "0",  # a stray call must not start Ray with its open defaults
+    # MLflow's own retries repeat a write blindly, and hold up Ctrl-C for minutes.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # the handler prints a stack trace at an ordinary SIGTERM
+    "RAY_ENABLE_AUTO_CONNECT": "0",  # a stray call must not start Ray with its insecure defaults
 }
 _DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",

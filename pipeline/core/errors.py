@@ -22,7 +22,7 @@ class RunFailed(Failure):
 
 
 class RetryableError(RunFailed):
-    """A lost process or a damaged file, which another try gets past."""
+    """A process was lost or a file was damaged, so another attempt can succeed."""
 
 
 class WorkerDied(RetryableError):
@@ -30,12 +30,12 @@ class WorkerDied(RetryableError):
 
 
 def without_secrets(text: str) -> str:
-    """With no `user:password@` in any address."""
+    """Return the text with `user:password@` removed from every address."""
     return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
-def require(holds: bool, message: str) -> None:
-    if not holds:
+def require(condition: bool, message: str) -> None:
+    if not condition:
         raise BadInput(message)
 
 

@@ -1,4 +1,4 @@
-"""What Ctrl-C and SIGTERM do, and when."""
+"""Control over how and when Ctrl-C and SIGTERM take effect."""
 
 import signal
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Such a signal takes effect once the block has ended."""
+    """Delay Ctrl-C and SIGTERM until the block has ended."""
     received: list[int] = []
     handlers = {
         number: signal.signal(number, lambda number, _: received.append(number))
@@ -24,9 +24,9 @@ def uninterrupted() -> Iterator[None]:
 
 @contextmanager
 def keeping_our_sigterm() -> Iterator[None]:
-    """`ray.init` puts in a handler that would exit as if the run had failed."""
-    ours = signal.getsignal(signal.SIGTERM)
+    """Restore the SIGTERM handler afterwards, since `ray.init` installs one that exits as a failed run."""
+    handler = signal.getsignal(signal.SIGTERM)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, ours)
+        signal.signal(signal.SIGTERM, handler)

@@ -1,4 +1,4 @@
-"""The paths that users name."""
+"""Resolving, reading and creating the paths that users name."""
 
 import os
 import tempfile
@@ -8,7 +8,10 @@ from .errors import BadInput, require
 
 
 def user_path(name: str) -> Path:
-    """Absolute, since Tune's trials change directory. As in a shell, an unknown `~user` is a plain name."""
+    """Return the absolute path, since Tune's trials change directory.
+
+    As in a shell, an unknown `~user` is a plain name.
+    """
     return Path(os.path.realpath(os.path.expanduser(name)))  # noqa: PTH111
 
 
@@ -23,7 +26,7 @@ def read_at_most(limit: int, path: Path, name: str) -> bytes:
 
 
 def writable_folder(key: str, name: str) -> Path:
-    """Made if it is missing."""
+    """Return the folder that the setting `key` names. Create it if it is missing, and test a write to it."""
     require("://" not in name, f"{key} must be a folder; only storage= takes an address")
     folder = user_path(name)
     try:

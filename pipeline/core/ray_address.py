@@ -1,14 +1,17 @@
-"""What RAY_ADDRESS asks for. This is read before Ray is imported."""
+"""Reading RAY_ADDRESS, which happens before Ray is imported."""
 
 import os
 
 
 def ray_address() -> str:
-    """Empty for a private Ray on this machine."""
+    """Return the cluster's address, or an empty string for a private Ray on this machine."""
     address = os.environ.get("RAY_ADDRESS", "").strip()
     return "" if address == "local" else address
 
 
 def takes_jobs() -> bool:
-    """A dashboard's URL. Any other address is that of the head, for a driver on one of the nodes."""
+    """Return whether the address is a dashboard's URL, to which a command is submitted as a Ray job.
+
+    Any other address is that of the head, for a driver that runs on one of the nodes.
+    """
     return ray_address().startswith(("http://", "https://"))

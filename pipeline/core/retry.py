@@ -1,4 +1,4 @@
-"""Waiting for a service that is away."""
+"""Retrying a call through an outage of a service."""
 
 import sys
 from collections.abc import Callable
@@ -8,13 +8,13 @@ import tenacity
 
 from .errors import RunFailed, without_secrets
 
-Answer = TypeVar("Answer")
+T = TypeVar("T")
 
 
 def retry(
-    service: str, patience_s: float, is_outage: Callable[[BaseException], bool], work: Callable[[], Answer]
-) -> Answer:
-    """Repeat `work` through an outage of up to `patience_s`. It must be safe to repeat."""
+    service: str, patience_s: float, is_outage: Callable[[BaseException], bool], work: Callable[[], T]
+) -> T:
+    """Call `work` until it succeeds, through an outage of up to `patience_s`. It must be safe to repeat."""
 
     def announce(state: tenacity.RetryCallState) -> None:
         if state.attempt_number == 2:
@@ -22,13 +22,13 @@ def retry(
 
     attempts = tenacity.Retrying(
         retry=tenacity.retry_if_exception(is_outage),
-        # A connection that has lain idle can fail once with no outage.
+        # There are always two attempts, since an idle connection can fail once without an outage.
         stop=tenacity.stop_after_delay(patience_s) & tenacity.stop_after_attempt(2),
         wait=tenacity.wait_exponential(0.25, max=2),
         before_sleep=announce,
     )
     try:
         return attempts(work)
-    except tenacity.RetryError as gave_up:
-        cause = gave_up.last_attempt.exception()
+    except tenacity.RetryError as error:
+        cause = error.last_attempt.exception()
         raise RunFailed(without_secrets(f"cannot reach {service}: {cause}")) from None

@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 
 class _PipeSafeStream:
-    """It discards what is written once the reader has gone, so that the command can finish its work."""
+    """A stream that discards output once its reader has gone, so that the command can finish its work."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -30,9 +30,9 @@ class _PipeSafeStream:
         try:
             yield
         except BrokenPipeError:
-            nowhere = os.open(os.devnull, os.O_WRONLY)
-            os.dup2(nowhere, self._stream.fileno())
-            os.close(nowhere)
+            devnull = os.open(os.devnull, os.O_WRONLY)
+            os.dup2(devnull, self._stream.fileno())
+            os.close(devnull)
 
 
 @contextmanager

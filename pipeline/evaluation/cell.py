@@ -1,4 +1,4 @@
-"""One cell of a table: a policy under a condition, over the evaluation seeds."""
+"""A cell of a results table: one policy under one condition, over the evaluation seeds."""
 
 from dataclasses import asdict, dataclass
 
@@ -13,7 +13,7 @@ from aerograsp.pipeline.training.scoring import blocks_of, score_episodes, score
 from aerograsp.policies.networks.policy import Policy
 
 _BLOCK_EPISODES = 500
-_WORTH_A_PROCESS = 200  # episodes
+_MIN_PARALLEL_EPISODES = 200  # fewer episodes are not worth starting processes for
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,12 @@ class Cell:
         return cls(env_config, counts.eval_seeds, counts.episodes, counts.protocol, counts.paper_protocol)
 
     def blocks(self) -> list[tuple[int, range]]:
-        """A seed and some of its episodes, for one core. They are the same on any number of cores."""
+        """Split the work into blocks of (seed, episodes). The split does not depend on the core count."""
         size = self.episodes if self.protocol == "paper" else _BLOCK_EPISODES
         return [(seed, block) for seed in self.eval_seeds for block in blocks_of(self.episodes, size)]
 
     def score_block(self, policy: Policy, seed: int, episodes: range) -> pd.DataFrame:
-        torch.set_num_threads(1)  # the same sums, and so the same episodes, wherever this runs
+        torch.set_num_threads(1)  # one thread gives the same sums, and so the same episodes, everywhere
         if self.protocol == "paper":
             table = score_like_the_paper(policy, self.env_config, seed, **asdict(self.paper_protocol))
         else:
@@ -43,8 +43,7 @@ class Cell:
         return table if can_slip else table.drop(columns=["slip_m", "closures"])
 
     def score(self, policy: Policy) -> pd.DataFrame:
-        blocks, short = self.blocks(), self.protocol == "episodes" and self.episodes < _WORTH_A_PROCESS
-        processes = Parallel(1 if short else min(len(blocks), cpu_count()))
-        return pd.concat(
-            processes(delayed(self.score_block)(policy, *each) for each in blocks), ignore_index=True
-        )
+        blocks, short = self.blocks(), self.protocol == "episodes" and self.episodes < _MIN_PARALLEL_EPISODES
+        parallel = Parallel(1 if short else min(len(blocks), cpu_count()))
+        tables = parallel(delayed(self.score_block)(policy, *block) for block in blocks)
+        return pd.concat(tables, ignore_index=True)

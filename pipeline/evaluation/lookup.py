@@ -25,32 +25,32 @@ def find_policy(name: str, locations: Locations, env_configs: EnvConfigs) -> tup
     data = read_policy_file(name, locations)
     try:
         policy, provenance = parse_policy(data)
-        unlike = _robot_differences(policy, provenance, env_configs.robot)
+        differing = _robot_differences(policy, provenance, env_configs.robot)
     except UnreadableFile as error:
         raise BadInput(f"cannot use the policy {name!r}: {error}") from error
-    _require_its_observations(name, policy, env_configs.base)
-    require(
-        not unlike, f"the policy {name!r} was trained for another robot; on this one, {'; '.join(unlike)}"
-    )
+    _check_observations(name, policy, env_configs.base)
+    details = "; ".join(differing)
+    require(not differing, f"the policy {name!r} was trained for another robot; on this one, {details}")
     return policy, data
 
 
-def _require_its_observations(name: str, policy: Policy, env_config: EnvConfig) -> None:
-    read = [term.name for term in policy.terms]
+def _check_observations(name: str, policy: Policy, env_config: EnvConfig) -> None:
+    term_names = [term.name for term in policy.terms]
     for task in TASKS.values():
         for term in task.observations:
-            if term.name in read and term not in TASKS[env_config.task].observations:
+            if term.name in term_names and term not in TASKS[env_config.task].observations:
                 raise BadInput(f"the policy {name!r} observes the {term.name}, so it needs task={task.name}")
     for term in TASKS[env_config.task].observations:
         require(
-            term.name in read or term.reader not in (policy.kind, "both"),
+            term.name in term_names or term.reader not in (policy.kind, "both"),
             f"task={env_config.task} needs a policy that was trained for it,"
             f" and {name!r} observes no {term.name}",
         )
     keys = {term.key for term in policy.terms}
-    offered = {term for term in input_terms(env_config, policy.kind, read) if term.key in keys}
-    unlike = sorted({term.name for term in offered ^ set(policy.terms)})
-    require(not unlike, f"the policy {name!r} was trained with other observation terms: {', '.join(unlike)}")
+    available = {term for term in input_terms(env_config, policy.kind, term_names) if term.key in keys}
+    differing = sorted({term.name for term in available ^ set(policy.terms)})
+    details = ", ".join(differing)
+    require(not differing, f"the policy {name!r} was trained with other observation terms: {details}")
 
 
 def read_policy_file(name: str, locations: Locations) -> bytes:
@@ -71,10 +71,10 @@ def champion_name(kind: str, locations: Locations) -> str:
 
 
 def _robot_differences(policy: Policy, provenance: Any, robot: Robot) -> list[str]:
-    """A file that names no interface is for the default robot."""
-    usual, given = (interface_of(each, policy.uses_cameras) for each in (Robot.of(Design()), robot))
+    """List how the robot differs from the policy's. A file with no interface is for the default robot."""
+    default, given = (interface_of(model, policy.uses_cameras) for model in (Robot.of(Design()), robot))
     try:
-        return differences(provenance.get("interface", usual), given)
+        return differences(provenance.get("interface", default), given)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise UnreadableFile("its robot's interface is damaged") from error
 

@@ -1,4 +1,4 @@
-"""What a program must know to feed an exported policy and to obey it."""
+"""The manifest of an exported policy, which says how to build its inputs and apply its actions."""
 
 from typing import Any
 
@@ -24,12 +24,12 @@ _TO_OPTICAL = np.diag([1, -1, -1])
 
 
 def manifest(policy: Policy, env_config: EnvConfig, trained_in: dict[str, Any]) -> dict[str, Any]:
-    """`trained_in` is the env config of the policy's last stage, as its file records it."""
+    """Return the manifest. `trained_in` is the env config of the last stage, as the policy file has it."""
     model, terms = env_config.robot.spec().compile(), observation_terms(env_config)
     robot = Robot(model)
     hidden_state = {"name": "memory", "shape": [1, HIDDEN_SIZE], "type": "float32"}
     hidden_state["unit"] = "0 at first, then the last next_memory"
-    facts = {
+    content = {
         "format": MANIFEST_FORMAT[0],
         "version": MANIFEST_FORMAT[1],
         "policy": policy.kind,
@@ -57,30 +57,30 @@ def manifest(policy: Policy, env_config: EnvConfig, trained_in: dict[str, Any]) 
         "interface": interface_of(robot, policy.uses_cameras),
         **_kinematics(model, robot),
     }
-    return facts | {"envelope": training_envelope(facts, trained_in)}
+    return content | {"envelope": training_envelope(content, trained_in)}
 
 
 def _input(key: str, terms: list[ObservationTerm]) -> dict[str, Any]:
     shape = [1, sum(term.shape[0] for term in terms), *terms[0].shape[1:]]
-    described = {"name": key, "shape": shape, "type": np.dtype(terms[0].dtype).name}
+    entry = {"name": key, "shape": shape, "type": np.dtype(terms[0].dtype).name}
     if not terms[0].group:
-        return described | {"unit": terms[0].unit}
-    return described | {
+        return entry | {"unit": terms[0].unit}
+    return entry | {
         "parts": [{"name": term.name, "size": term.shape[0], "unit": term.unit} for term in terms]
     }
 
 
 def _kinematics(model: mujoco.MjModel, robot: Robot) -> dict[str, Any]:
-    """In the body frame, with every joint at 0."""
+    """Return the joint axes and the tool and camera poses in the body frame, with every joint at 0."""
     data = mujoco.MjData(model)
     data.joint("base").qpos, data.qpos[robot.arm_qpos] = [0, 0, 0, 1, 0, 0, 0], 0
     mujoco.mj_fwdKinematics(model, data)
     joints = [model.joint(name).id for name in ARM]
 
-    def placed(body: int, part: Any, axes: np.ndarray) -> dict[str, Any]:
-        carriers = []
+    def pose_of(body: int, part: Any, axes: np.ndarray) -> dict[str, Any]:
+        moved_by = []
         while body:
-            carriers += [
+            moved_by += [
                 i for i in reversed(range(model.njnt)) if model.jnt_bodyid[i] == body and i in joints
             ]
             body = model.body_parentid[body]
@@ -88,14 +88,14 @@ def _kinematics(model: mujoco.MjModel, robot: Robot) -> dict[str, Any]:
         return {
             "position_m": part.xpos.tolist(),
             "rotation": rotation.tolist(),
-            "moved_by": list(map(joints.index, carriers)),
+            "moved_by": list(map(joints.index, moved_by)),
         }
 
     return {
         "joints": [{"axis": data.xaxis[i].tolist(), "anchor_m": data.xanchor[i].tolist()} for i in joints],
-        "tool": placed(model.site("tool").bodyid[0], data.site("tool"), np.eye(3)),
+        "tool": pose_of(model.site("tool").bodyid[0], data.site("tool"), np.eye(3)),
         "cameras": {
-            name: placed(model.camera(name).bodyid[0], data.camera(name), _TO_OPTICAL)
+            name: pose_of(model.camera(name).bodyid[0], data.camera(name), _TO_OPTICAL)
             | {
                 "slots": SLOTS,
                 "blind_m": optics.blind_m,

@@ -1,4 +1,4 @@
-"""An episode's trace as a picture."""
+"""Plotting an episode's trace."""
 
 import pandas as pd
 from matplotlib.figure import Figure

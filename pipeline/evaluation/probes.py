@@ -1,4 +1,4 @@
-"""Looks at a policy that are not scores: where its fingers are at the latch, and a film of an episode."""
+"""Probes are evaluations that are not scores: the fingers' overlap with the object, and episode videos."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +21,7 @@ from .cell import Cell
 from .trace import record_episode
 from .video import opengl_backend, save_video
 
-_SEARCHED_FOR_A_FAILURE = 300
+_MAX_SEARCHED_EPISODES = 300
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,9 @@ class Overlap:
         simulation, steps = rollout.env.simulation, []
         for _ in rollout.run(Actor(policy, self.worlds).act, self.steps):
             depths = finger_depths(simulation.world, simulation.objects.index)
-            facts = {"fingers": (depths > 0).sum(axis=1), "depth_m": depths.max(axis=1)}
-            steps.append(
-                pd.DataFrame({"episode": simulation.rng.episode, "held": simulation.grasp.acquired, **facts})
-            )
+            overlap = {"fingers": (depths > 0).sum(axis=1), "depth_m": depths.max(axis=1)}
+            episode = {"episode": simulation.rng.episode, "held": simulation.grasp.acquired}
+            steps.append(pd.DataFrame(episode | overlap))
         table = pd.concat(steps)
         before, after = (table[table["held"] == held].groupby("episode") for held in (False, True))
         overlaps = {
@@ -71,7 +70,7 @@ class Overlap:
 
 
 def finger_depths(world: World, items: Array) -> Array:
-    """How far each finger of each world is inside that world's item, in metres. Negative if it is clear."""
+    """Return how far each finger is inside its world's object, in metres. A clear finger is negative."""
     data = mujoco.MjData(world.model)
     depths = np.empty((world.batch.nsim, len(FINGERS)))
     for row, qpos, item in zip(depths, world.qpos, items, strict=True):
@@ -89,7 +88,7 @@ def finger_depths(world: World, items: Array) -> Array:
 
 @dataclass(frozen=True)
 class EpisodeVideo:
-    """Of the first episode. Without OpenGL there is only its trace, until it is asked for with OpenGL."""
+    """A video of the first episode. Without OpenGL only the trace is saved, until a run that has OpenGL."""
 
     env_config: EnvConfig
     seed: int
@@ -114,13 +113,13 @@ class EpisodeVideo:
 
 @dataclass(frozen=True)
 class FailureVideo(EpisodeVideo):
-    """Of a typical failure among the first episodes."""
+    """A video of a typical failure among the first episodes."""
 
     episodes: int
 
     @classmethod
     def of(cls, cell: Cell) -> "FailureVideo":
-        searched = min(cell.episodes, _SEARCHED_FOR_A_FAILURE)
+        searched = min(cell.episodes, _MAX_SEARCHED_EPISODES)
         return cls(cell.env_config, cell.eval_seeds[0], opengl_backend() is not None, searched)
 
     def _episode(self, policy: Policy) -> int:
@@ -128,7 +127,7 @@ class FailureVideo(EpisodeVideo):
 
 
 def typical_failure(episodes: pd.DataFrame) -> int:
-    """The first with the commonest ending but success. If none failed, the slowest."""
+    """Return the first episode with the most common kind of failure, or the slowest if none failed."""
     table = episodes.set_index("episode").sort_index()
     ends = table.loc[table["success"] == 0, "end"]
     return int((ends == ends.mode()[0]).idxmax() if len(ends) else table["steps"].idxmax())

@@ -1,4 +1,4 @@
-"""A cell or a probe as a stage, flown by the same RLlib env runners as training."""
+"""Running a cell or a probe as a stage, on the same RLlib env runners as training."""
 
 import tempfile
 from functools import partial
@@ -16,13 +16,13 @@ from .summary import summarise
 
 
 class Evaluator(StageRun):
-    """A trial's workers share a cell's blocks of episodes. Rank 0 runs a probe alone."""
+    """An evaluation stage. A trial's workers share a cell's blocks of episodes, and rank 0 runs a probe."""
 
     def __init__(self, job: StageJob) -> None:
         super().__init__(job)
         torch.set_num_threads(1)
-        self._scored = self.stage.parents["policy"]
-        config = rllib_config(self._scored.policy(self.storage), self.recipe.env_config, runners=0)
+        self._parent = self.stage.parents["policy"]
+        config = rllib_config(self._parent.policy(self.storage), self.recipe.env_config, runners=0)
         self._runner = Runner(config=config)
         self._tables: list[pd.DataFrame] = []
 
@@ -32,9 +32,9 @@ class Evaluator(StageRun):
     def _score_blocks(self, cell: Cell) -> Progress:
         """Score one block for each worker."""
         blocks = cell.blocks()
-        own = process_group.my_share(blocks[len(self._tables) :][: process_group.size()])
-        scores = [partial(cell.score_block, seed=seed, episodes=episodes) for seed, episodes in own]
-        self._tables += process_group.gather([self._runner.evaluate(score) for score in scores])
+        own_blocks = process_group.my_share(blocks[len(self._tables) :][: process_group.size()])
+        scorers = [partial(cell.score_block, seed=seed, episodes=episodes) for seed, episodes in own_blocks]
+        self._tables += process_group.gather([self._runner.evaluate(score) for score in scorers])
         if len(self._tables) < len(blocks):
             return Progress(len(self._tables) / len(blocks), [])
         episodes = pd.concat(self._tables, ignore_index=True)
@@ -45,12 +45,11 @@ class Evaluator(StageRun):
             return Progress(1, [])
         with tempfile.TemporaryDirectory() as folder:
             figures = self._runner.evaluate(partial(self.recipe.run, folder=Path(folder)))
-            return self._finish(
-                figures, {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
-            )
+            files = {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
+            return self._finish(figures, files)
 
     def _finish(self, figures: dict[str, float], files: dict[str, bytes]) -> Progress:
-        history = [(self._scored.env_steps, {f"test/{name}": value for name, value in figures.items()})]
+        history = [(self._parent.env_steps, {f"test/{name}": value for name, value in figures.items()})]
         if process_group.is_rank_zero():
             for name, data in files.items():
                 self.storage.write(self.stage.file(name), data)

@@ -1,4 +1,4 @@
-"""What a result is about: the policy, the task, the grasp model, the robot and the object as it was read."""
+"""The metadata that says what a result is about: the policy, task, grasp model, robot and object."""
 
 from pathlib import Path
 from typing import Any
@@ -15,51 +15,47 @@ Facts = dict[str, Any]
 
 
 def policy_facts(name: str, file: bytes) -> Facts:
-    """`shipped` is true for a copy of a shipped file too, under whatever name."""
+    """Return a policy's metadata. `shipped` is true for a copy of a shipped file too, under any name."""
     return {"policy": name, "shipped": any(path.read_bytes() == file for path in shipped_policies().values())}
 
 
-def world_facts(env_configs: EnvConfigs, wanted: ObjectSettings) -> Facts:
+def world_facts(env_configs: EnvConfigs, spec: ObjectSettings) -> Facts:
     base = env_configs.base
     robot = "MJCF" if isinstance(base.robot, Mjcf) else "default" if base.robot == Design() else "custom"
-    return {
-        "task": base.task,
-        "grasp": base.grasp,
-        "robot": robot,
-        "object": _object_facts(base.object, wanted),
-    }
+    object_metadata = _object_metadata(base.object, spec)
+    return {"task": base.task, "grasp": base.grasp, "robot": robot, "object": object_metadata}
 
 
-def _object_facts(source: Any, wanted: ObjectSettings) -> Facts:
-    """`size_m` ends with the height. A set of objects has a count and a seed in its place."""
-    if wanted.mesh:
-        read = {"size_m": list(source.size_m), "up": source.up, "units": source.units}
-        return {"mesh": Path(wanted.mesh).name, **read, "mass_kg": source.mass}
+def _object_metadata(source: Any, spec: ObjectSettings) -> Facts:
+    """Return an object's metadata. `size_m` ends with the height. A set has a count and a seed instead."""
+    if spec.mesh:
+        geometry = {"size_m": list(source.size_m), "up": source.up, "units": source.units}
+        return {"mesh": Path(spec.mesh).name, **geometry, "mass_kg": source.mass}
     if isinstance(source, Cylinder | Solid):
-        return {"shape": wanted.shape, "size_m": source.size_m(), "up": "z", "mass_kg": source.mass}
-    objects = getattr(wanted, wanted.shape)
-    return {"shape": wanted.shape, "count": objects.count, "seed": objects.seed, "mass_kg": wanted.mass}
+        return {"shape": spec.shape, "size_m": source.size_m(), "up": "z", "mass_kg": source.mass}
+    objects = getattr(spec, spec.shape)
+    return {"shape": spec.shape, "count": objects.count, "seed": objects.seed, "mass_kg": spec.mass}
 
 
-def policy_label(facts: Facts) -> str:
-    return f"{facts['policy']} ({'shipped' if facts['shipped'] else 'not shipped'})"
+def policy_label(metadata: Facts) -> str:
+    return f"{metadata['policy']} ({'shipped' if metadata['shipped'] else 'not shipped'})"
 
 
-def object_label(facts: Facts) -> str:
-    if "count" in facts:
-        parts = [f"{facts['count']} {facts['shape']} objects of seed {facts['seed']}"]
+def object_label(metadata: Facts) -> str:
+    if "count" in metadata:
+        parts = [f"{metadata['count']} {metadata['shape']} objects of seed {metadata['seed']}"]
     else:
-        name = f"the mesh {facts['mesh']}" if "mesh" in facts else f"the shape {facts['shape']}"
-        parts = [name, size_in_mm(facts["size_m"]), f"{facts['up']} up"]
-    if facts["mass_kg"]:
-        parts.append(f"{1000 * facts['mass_kg']:.0f} g")
+        name = f"the mesh {metadata['mesh']}" if "mesh" in metadata else f"the shape {metadata['shape']}"
+        parts = [name, size_in_mm(metadata["size_m"]), f"{metadata['up']} up"]
+    if metadata["mass_kg"]:
+        parts.append(f"{1000 * metadata['mass_kg']:.0f} g")
     return ", ".join(parts)
 
 
-def describe(facts: Facts) -> str:
-    """Put the facts of a policy, of a world or of both in one line."""
-    labels = {"policy": policy_label(facts)} if "policy" in facts else {}
-    labels |= {name: facts[name] for name in ("task", "grasp", "robot", "condition") if name in facts}
-    if "object" in facts:
-        labels["object"] = object_label(facts["object"])
+def describe(metadata: Facts) -> str:
+    """Format the metadata of a policy, of an env or of both as one line."""
+    labels = {"policy": policy_label(metadata)} if "policy" in metadata else {}
+    labels |= {name: metadata[name] for name in ("task", "grasp", "robot", "condition") if name in metadata}
+    if "object" in metadata:
+        labels["object"] = object_label(metadata["object"])
     return "; ".join(f"{name}: {label}" for name, label in labels.items())

@@ -1,4 +1,4 @@
-"""The figures of a cell, each a reduction of its episode table."""
+"""The summary metrics of a cell, each a reduction of its episode table."""
 
 import io
 
@@ -12,12 +12,12 @@ from aerograsp.pipeline.storage.base import Storage
 
 
 def summarise(episodes: pd.DataFrame) -> dict[str, float]:
-    """A figure that no episode bears on, such as alignment with no acquisition, is left out."""
+    """Return the metrics. One with no data, such as alignment when nothing was acquired, is left out."""
     count, successes = len(episodes), int(episodes["success"].sum())
     interval = binomtest(successes, count).proportion_ci(0.95, method="wilson")
     by_seed_pct = 100 * episodes.groupby("seed")["success"].mean()
     acquired, crashed = episodes["acquired"] == 1, episodes["end"].isin(["crash", "table"])
-    figures = {
+    metrics = {
         "episodes": count,
         "successes": successes,
         "success_pct": 100 * successes / count,
@@ -34,20 +34,20 @@ def summarise(episodes: pd.DataFrame) -> dict[str, float]:
     }
     if "lifted" in episodes:
         lifted = (episodes["lifted"] == 1) & ~crashed & (episodes["end"] != "numerical")
-        figures |= {"lifted": lifted.sum(), "unsteady": (lifted & (episodes["end"] == "timeout")).sum()}
+        metrics |= {"lifted": lifted.sum(), "unsteady": (lifted & (episodes["end"] == "timeout")).sum()}
     if "slip_m" in episodes:
-        won = episodes[episodes["success"] == 1]
-        figures |= {"slip_p90_mm": 1000 * won["slip_m"].quantile(0.9), "retried": (won["closures"] > 1).sum()}
+        succeeded = episodes[episodes["success"] == 1]
+        metrics["slip_p90_mm"] = 1000 * succeeded["slip_m"].quantile(0.9)
+        metrics["retried"] = (succeeded["closures"] > 1).sum()
     # As in the paper: each seed's 90th percentile, averaged with its number of acquisitions as the weight.
-    by_seed = episodes.dropna(subset="acquire_error_m").groupby("seed")[
-        ["acquire_error_m", "acquire_speed_m_s"]
-    ]
+    acquisitions = episodes.dropna(subset="acquire_error_m")
+    by_seed = acquisitions.groupby("seed")[["acquire_error_m", "acquire_speed_m_s"]]
     if by_seed.ngroups:
         p90, weights = by_seed.quantile(0.9), by_seed.size() / by_seed.size().sum()
-        figures["alignment_p90_mm"] = 1000 * p90["acquire_error_m"] @ weights
-        figures["alignment_worst_p90_mm"] = 1000 * p90["acquire_error_m"].max()
-        figures["speed_p90_m_s"] = p90["acquire_speed_m_s"] @ weights
-    return {name: float(value) for name, value in figures.items() if pd.notna(value)}
+        metrics["alignment_p90_mm"] = 1000 * p90["acquire_error_m"] @ weights
+        metrics["alignment_worst_p90_mm"] = 1000 * p90["acquire_error_m"].max()
+        metrics["speed_p90_m_s"] = p90["acquire_speed_m_s"] @ weights
+    return {name: float(value) for name, value in metrics.items() if pd.notna(value)}
 
 
 def stored_episodes(storage: Storage, result: Result) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Table III, with the paper's figures beside ours, as data and as Markdown."""
+"""Teacher and student results beside the paper's (its Table III), as data and as Markdown."""
 
 from collections.abc import Iterable
 
@@ -53,7 +53,7 @@ STATISTICS = {
 
 
 def table_three(figures: dict[tuple[str, str, int], dict[str, float]], seeds: list[int]) -> pd.DataFrame:
-    """A row for every cell and training seed. One that has no figures, since a stage failed, stays empty."""
+    """Return a row for every cell and training seed. The row stays empty if a stage failed."""
     return pd.DataFrame(
         {
             "policy": policy,
@@ -68,19 +68,20 @@ def table_three(figures: dict[tuple[str, str, int], dict[str, float]], seeds: li
 
 
 def markdown(table: pd.DataFrame) -> str:
-    """Success and failures, then the statistics at acquisition, with the paper's figures in brackets."""
+    """Format the success rates, then the statistics at acquisition, with the paper's values in brackets."""
     labels = [name for name in ("policy", "condition", "seed") if name in table]
     success, statistics = [], []
     for _, cell in table.groupby(["policy", "condition"], sort=False):
         for _, row in cell.iterrows():
             names = {label.capitalize(): str(row[label]).replace("|", r"\|") for label in labels}
-            success.append(names | _success(row))
+            success.append(names | _success_columns(row))
             statistics.append(
-                names | {title: _figure(row, key, digits) for key, (title, digits) in STATISTICS.items()}
+                names
+                | {title: _format_value(row, key, digits) for key, (title, digits) in STATISTICS.items()}
             )
         if len(cell) > 1:
             mean = cell.reindex(columns=["success_pct", "paper_success_pct"]).mean(skipna=False)
-            success.append(names | {"Seed": "mean", "Success %": _figure(mean, "success_pct", 2)})
+            success.append(names | {"Seed": "mean", "Success %": _format_value(mean, "success_pct", 2)})
     return f"{_grid(success)}\n\n{_grid(statistics)}\n"
 
 
@@ -88,21 +89,20 @@ def _grid(rows: Iterable[dict[str, str]]) -> str:
     return tabulate(rows, headers="keys", tablefmt="github", disable_numparse=True)
 
 
-def _figure(row: pd.Series, key: str, digits: int) -> str:
+def _format_value(row: pd.Series, key: str, digits: int) -> str:
     ours, paper = row.get(key), row.get(f"paper_{key}")
-    return ("-" if pd.isna(ours) else f"{ours:.{digits}f}") + (
-        "" if pd.isna(paper) else f" ({paper:.{digits}f})"
-    )
+    text = "-" if pd.isna(ours) else f"{ours:.{digits}f}"
+    return text if pd.isna(paper) else f"{text} ({paper:.{digits}f})"
 
 
-def _success(row: pd.Series) -> dict[str, str]:
+def _success_columns(row: pd.Series) -> dict[str, str]:
     if pd.isna(row.get("episodes")):
         return {"Success %": "missing"}
     failures = [
         f"{row[f'end/{end}']:.0f} {end}" for end in TERMINATIONS if end != "success" and row[f"end/{end}"]
     ]
     return {
-        "Success %": _figure(row, "success_pct", 2),
+        "Success %": _format_value(row, "success_pct", 2),
         "95% interval": f"{row['success_low_pct']:.2f} to {row['success_high_pct']:.2f}",
         "Episodes": f"{row['successes']:.0f}/{row['episodes']:.0f}",
         "Failures": ", ".join(failures) or "none",

@@ -18,7 +18,7 @@ from aerograsp.policies.networks.policy import Policy
 
 @dataclass(frozen=True)
 class Recording:
-    """`trace` and `qpos` have one row for each state, from the start to the last."""
+    """A recorded episode. `trace` and `qpos` have one row for each state, from the reset to the last."""
 
     model: mujoco.MjModel
     trace: pd.DataFrame
@@ -45,11 +45,11 @@ def record_episode(policy: Policy, env_config: EnvConfig, seed: int, episode: in
 
 def _row(simulation: Simulation) -> dict[str, float]:
     state = simulation.now.state
-    places = {"base": state.base, "gripper": state.tool, "object": state.object}
+    positions = {"base": state.base, "gripper": state.tool, "object": state.object}
     return {
         "t": round(simulation.rng.step[0] * CONTROL_PERIOD_S, 6),
         "acquired": int(simulation.grasp.acquired[0]),
-        **{f"{name}_{axis}": place[0, i] for name, place in places.items() for i, axis in enumerate("xyz")},
+        **{f"{name}_{axis}": xyz[0, i] for name, xyz in positions.items() for i, axis in enumerate("xyz")},
         "tilt_deg": np.degrees(state.tilt[0]),
         "error_m": state.distance[0],
         "relative_speed_m_s": state.relative_speed[0],

@@ -1,4 +1,4 @@
-"""A video of a saved episode. It is drawn in a process of its own, since a missing OpenGL can crash one."""
+"""Rendering a saved episode as a video. This runs in a subprocess, since a missing OpenGL can crash it."""
 
 import os
 import subprocess
@@ -15,33 +15,33 @@ from aerograsp.pipeline.core.errors import RunFailed
 
 _WIDTH, _HEIGHT, _STEPS_PER_FRAME = 640, 480, 2
 FRAME_PERIOD_S = _STEPS_PER_FRAME * CONTROL_PERIOD_S
-_TRIAL = "import mujoco; mujoco.Renderer(mujoco.MjModel.from_xml_string('<mujoco/>'), 8, 8).close()"
+_RENDER_TEST = "import mujoco; mujoco.Renderer(mujoco.MjModel.from_xml_string('<mujoco/>'), 8, 8).close()"
 
 
 @cache
 def opengl_backend() -> str | None:
-    """The first that works."""
-    usual = ["egl", "osmesa", "glfw"] if sys.platform == "linux" else [""]
-    backends = [os.environ["MUJOCO_GL"]] if "MUJOCO_GL" in os.environ else usual
-    return next((each for each in backends if not _run(each, "-c", _TRIAL).returncode), None)
+    """Return the first OpenGL back end that works, or None."""
+    defaults = ["egl", "osmesa", "glfw"] if sys.platform == "linux" else [""]
+    backends = [os.environ["MUJOCO_GL"]] if "MUJOCO_GL" in os.environ else defaults
+    return next((name for name in backends if not _run_python(name, "-c", _RENDER_TEST).returncode), None)
 
 
 def save_video(folder: Path) -> bool:
-    """Draw `scene.mjb` and `qpos.npy` into `video.mp4`. False if no OpenGL back end works."""
+    """Render `scene.mjb` and `qpos.npy` into `video.mp4`. Return False if no OpenGL back end works."""
     if (backend := opengl_backend()) is None:
         return False
-    if (drawn := _run(backend, "-m", __name__, str(folder))).returncode:
-        cause = drawn.stderr.strip().rpartition("\n")[2] or f"status {drawn.returncode}"
-        raise RunFailed(f"the video could not be drawn: {cause}")
+    if (process := _run_python(backend, "-m", __name__, str(folder))).returncode:
+        cause = process.stderr.strip().rpartition("\n")[2] or f"status {process.returncode}"
+        raise RunFailed(f"the video could not be rendered: {cause}")
     return True
 
 
-def _run(backend: str, *words: str) -> subprocess.CompletedProcess[str]:
+def _run_python(backend: str, *args: str) -> subprocess.CompletedProcess[str]:
     environment = {**os.environ, "MUJOCO_GL": backend}
-    return subprocess.run([sys.executable, "-P", *words], env=environment, capture_output=True, text=True)
+    return subprocess.run([sys.executable, "-P", *args], env=environment, capture_output=True, text=True)
 
 
-def _draw(folder: Path) -> None:
+def _render(folder: Path) -> None:
     model = mujoco.MjModel.from_binary_path(str(folder / "scene.mjb"))
     model.vis.quality.shadowsize, model.vis.quality.offsamples = 2048, 2
     data, camera = mujoco.MjData(model), mujoco.MjvCamera()
@@ -54,13 +54,11 @@ def _draw(folder: Path) -> None:
             data.qpos = qpos
             mujoco.mj_forward(model, data)
             base, target = data.body("base").xpos, data.body("object").xpos
-            camera.lookat, camera.distance = (
-                0.6 * base + 0.4 * target,
-                0.6 + 0.9 * np.linalg.norm(base - target),
-            )
+            camera.lookat = 0.6 * base + 0.4 * target
+            camera.distance = 0.6 + 0.9 * np.linalg.norm(base - target)
             renderer.update_scene(data, camera)
             video.append_data(renderer.render())
 
 
 if __name__ == "__main__":
-    _draw(Path(sys.argv[1]))
+    _render(Path(sys.argv[1]))

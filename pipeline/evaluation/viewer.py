@@ -1,4 +1,4 @@
-"""A saved episode, over and over, in MuJoCo's window. It has a process of its own, as a video has."""
+"""Replaying a saved episode in a loop in MuJoCo's viewer. Like video rendering, it runs in a subprocess."""
 
 import os
 import subprocess
@@ -17,14 +17,12 @@ _SPACE_KEY = 32
 
 
 def require_a_screen() -> None:
-    headless = sys.platform == "linux" and not (
-        os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-    )
-    require(not headless, "viewer=true needs a screen, and DISPLAY is not set")
+    display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    require(sys.platform != "linux" or bool(display), "viewer=true needs a screen, and DISPLAY is not set")
 
 
 def show(folder: Path) -> None:
-    """Until the window is closed."""
+    """Replay the episode that is saved in `folder` until the window is closed."""
     python = Path(sys.executable).with_name("mjpython") if sys.platform == "darwin" else sys.executable
     environment = {**os.environ, "MUJOCO_GL": "glfw"}
     if status := subprocess.run([python, "-P", "-m", __name__, folder], env=environment).returncode:
@@ -45,7 +43,7 @@ def _replay(folder: Path) -> None:
                 mujoco.mj_forward(model, data)
             window.sync()
             time.sleep(CONTROL_PERIOD_S)
-    os._exit(0)  # its drawing thread can crash an ordinary exit
+    os._exit(0)  # the viewer's rendering thread can crash an ordinary exit
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""The settings: their schema, how they are read, and what makes them impossible."""
+"""The settings: their schema, how they are loaded, and how they are validated."""

@@ -1,4 +1,4 @@
-"""One set of settings beside another: a variant of it, and what differs."""
+"""Applying a variant to the settings, and listing how two sets of settings differ."""
 
 import json
 import re
@@ -13,12 +13,15 @@ from .load import load_settings, merged, read_conf
 from .margins import check_training
 from .schema import OPTIONS, Settings, flatten
 
-_WORLD = ("cameras", "conditions", "grasp", "object", "robot", "shapes", "task")
-_COUNTING = ("episodes", "eval_seeds", "protocol", "paper_protocol")
+_ENV_KEYS = ("cameras", "conditions", "grasp", "object", "robot", "shapes", "task")
+_EPISODE_KEYS = ("episodes", "eval_seeds", "protocol", "paper_protocol")
 
 
 def with_variant(settings: Settings, name: str) -> Settings:
-    """A file on top, by its path within conf, or `PROFILE_student`. The `smoke` profile keeps its sizes."""
+    """Return the settings with a variant merged over them. The `smoke` profile keeps its small sizes.
+
+    `name` is a YAML file's path within conf/, or `PROFILE_student` for the student of another profile.
+    """
     if name.endswith("_student"):
         layer = _student_layer(settings.profile, name.removesuffix("_student"))
     else:
@@ -37,9 +40,9 @@ def as_override(key: str, value: Any) -> str:
     return f"{key}={value if isinstance(value, str) else json.dumps(value)}"
 
 
-def changes_from(usual: Settings, settings: Settings) -> list[str]:
-    """As `key=value`, for the settings that can change a result."""
-    before = dict(flatten(asdict(usual)))
+def changes_from(baseline: Settings, settings: Settings) -> list[str]:
+    """List, as `key=value` overrides, the differences from `baseline` that can change a result."""
+    before = dict(flatten(asdict(baseline)))
     return [
         as_override(key, value)
         for key, value in flatten(asdict(settings))
@@ -48,20 +51,21 @@ def changes_from(usual: Settings, settings: Settings) -> list[str]:
 
 
 def changes_to_the_world(settings: Settings) -> list[str]:
-    return _changes_under(_WORLD, settings)
+    return _changes_under(_ENV_KEYS, settings)
 
 
 def changes_to_scoring(settings: Settings) -> list[str]:
-    return _changes_under(_WORLD + _COUNTING, settings)
+    return _changes_under(_ENV_KEYS + _EPISODE_KEYS, settings)
 
 
 def _changes_under(keys: tuple[str, ...], settings: Settings) -> list[str]:
-    return [each for each in changes_from(load_settings(), settings) if re.split("[.=]", each)[0] in keys]
+    changes = changes_from(load_settings(), settings)
+    return [change for change in changes if re.split("[.=]", change)[0] in keys]
 
 
-def _student_layer(own: str, other: str) -> dict[str, Any]:
-    """What differs between the two profiles' students, so that the user's other changes stay."""
-    before, after = (asdict(load_settings([f"profile={name}"]).student) for name in (own, other))
+def _student_layer(profile: str, other_profile: str) -> dict[str, Any]:
+    """Return only what differs between the two profiles' students, so that the user's other changes stay."""
+    before, after = (asdict(load_settings([f"profile={name}"]).student) for name in (profile, other_profile))
     return {"student": _differing(after, before)}
 
 

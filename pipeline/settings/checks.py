@@ -1,4 +1,4 @@
-"""Values that have the right type but cannot work, each refused in one line before any long work."""
+"""Validation of the settings. A value that cannot work is refused in one line, before any long work."""
 
 from aerograsp.envs.mdp.grasp import GRASP_MODELS, reopening_grasp_model
 from aerograsp.envs.tasks import TASKS
@@ -16,7 +16,7 @@ from .training_checks import check_curriculum, check_student, check_teacher
 
 
 def check(settings: Settings) -> EnvConfigs:
-    """Raise BadInput for settings that cannot work. Return their world, which had to be read to tell."""
+    """Raise BadInput for settings that cannot work. Return the env configs that were built to check them."""
     check_curriculum(settings.teacher, settings.stage)
     check_bounds(settings)
     _check_choices(settings)
@@ -29,10 +29,10 @@ def check(settings: Settings) -> EnvConfigs:
 
 
 def check_protocol(settings: Settings) -> None:
-    longest = TASKS[settings.task].time_limit_steps
+    time_limit = TASKS[settings.task].time_limit_steps
     require(
-        settings.protocol != "paper" or settings.paper_protocol.steps >= longest,
-        f"paper_protocol.steps must be at least {longest}, so that each world finishes an episode",
+        settings.protocol != "paper" or settings.paper_protocol.steps >= time_limit,
+        f"paper_protocol.steps must be at least {time_limit}, so that each world finishes an episode",
     )
 
 

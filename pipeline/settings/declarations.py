@@ -1,4 +1,4 @@
-"""Looking up and applying what the schema declares of each setting."""
+"""Looking up each setting's declaration in the schema, and checking its bounds."""
 
 import math
 from collections.abc import Iterator
@@ -14,17 +14,17 @@ _LARGEST = 2**32
 
 
 def declared(
-    kind: Any = Settings, prefix: str = "", commands: Any = ()
+    schema: Any = Settings, prefix: str = "", commands: Any = ()
 ) -> Iterator[tuple[str, Any, Declaration]]:
-    """Yield each key with its class and its declaration. `NAME` stands for a name that the user chooses."""
-    for each in fields(kind):
-        declaration, inner = declaration_of(each), get_type_hints(kind)[each.name]
+    """Yield each key, the dataclass that has it, and its declaration. `NAME` stands for a user's own name."""
+    for field in fields(schema):
+        declaration, field_type = declaration_of(field), get_type_hints(schema)[field.name]
         declaration = replace(declaration, commands=declaration.commands or commands)
-        yield f"{prefix}{each.name}", kind, declaration
-        if is_dataclass(inner):
-            yield from declared(inner, f"{prefix}{each.name}.", declaration.commands)
-        elif get_origin(inner) is dict and is_dataclass(named := get_args(inner)[1]):
-            yield from declared(named, f"{prefix}{each.name}.NAME.", declaration.commands)
+        yield f"{prefix}{field.name}", schema, declaration
+        if is_dataclass(field_type):
+            yield from declared(field_type, f"{prefix}{field.name}.", declaration.commands)
+        elif get_origin(field_type) is dict and is_dataclass(entry_type := get_args(field_type)[1]):
+            yield from declared(entry_type, f"{prefix}{field.name}.NAME.", declaration.commands)
 
 
 DECLARATIONS = {key: declaration for key, _, declaration in declared()}
@@ -38,8 +38,8 @@ def readers_of(key: str) -> list[str]:
 
 def check_bounds(value: Any, key: str = "", declaration: Declaration = Declaration()) -> None:  # noqa: B008
     if is_dataclass(value):
-        for each in fields(value):
-            check_bounds(getattr(value, each.name), f"{key}.{each.name}".lstrip("."), declaration_of(each))
+        for field in fields(value):
+            check_bounds(getattr(value, field.name), f"{key}.{field.name}".lstrip("."), declaration_of(field))
     elif isinstance(value, dict):
         for name, inner in value.items():
             check_bounds(inner, f"{key}.{name}", declaration)
@@ -62,7 +62,11 @@ def describe_bounds(declaration: Declaration) -> str:
     above, low, high = declaration.above, declaration.at_least, declaration.at_most
     if low and high:
         return f"from {low} to {high} {declaration.unit}".rstrip()
-    limits = [f"above {above}"] if above is not None else [] if low is None else [f"{low} or more"]
+    limits = []
+    if above is not None:
+        limits.append(f"above {above}")
+    elif low is not None:
+        limits.append(f"{low} or more")
     if high is not None:
         limits.append(f"at most {high} {declaration.unit}".rstrip())
     return " and ".join(limits)

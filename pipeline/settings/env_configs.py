@@ -1,4 +1,4 @@
-"""The world that the settings describe, with its robot, objects and plugins read once."""
+"""The env configs that the settings describe. The robot, objects and plugins are read only once."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Self
@@ -12,28 +12,27 @@ from aerograsp.envs.sim.conditions import Condition
 from aerograsp.envs.sim.object_model import ObjectSource
 from aerograsp.envs.tasks import TASKS
 
-from .plugins import offered, read_plugins
+from .plugins import plugin_function_names, read_plugins
 from .robots import chosen_robot
 from .schema import ObjectSettings, Settings, TeacherStage
 
 
 @dataclass(frozen=True)
 class EnvConfigs:
-    """It makes the env config of any stage or score."""
+    """A factory for the env config of any training stage or evaluation."""
 
     base: EnvConfig
-    """What they all share. It has the training objects, the cameras that work and every plugin."""
+    """The config that the others derive from. It has the training objects, the cameras and every plugin."""
     robot: Robot
     scored_objects: ObjectSource
     conditions: dict[str, Condition]
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        source, spec = chosen_robot(settings.robot), settings.object
-        robot = Robot.of(source)
-        trained = scored = _training_objects(
-            spec, settings.shapes, robot, TASKS[settings.task].sets_object_down
-        )
+        robot_source, spec = chosen_robot(settings.robot), settings.object
+        robot = Robot.of(robot_source)
+        must_stand = TASKS[settings.task].sets_object_down
+        trained = scored = _training_objects(spec, settings.shapes, robot, must_stand)
         if isinstance(trained, Procedural):
             scored = replace(trained, count=spec.procedural.count, seed=spec.procedural.seed)
         base = EnvConfig(
@@ -43,30 +42,28 @@ class EnvConfigs:
             cameras=sorted(set(settings.cameras)),
             task=settings.task,
             yaws_deg=spec.yaws_deg or ([] if spec.mesh or spec.shape == "procedural" else [0.0]),
-            optional_observations=[term.name for term in OBSERVATIONS if term.optional],  # for any teacher
-            robot=source,
+            # Every optional term is computed, since any teacher may read it.
+            optional_observations=[term.name for term in OBSERVATIONS if term.optional],
+            robot=robot_source,
             plugins=read_plugins(settings.plugins),
         )
         return cls(base, robot, scored, settings.conditions)
 
     def scored(self, condition: str, with_cameras: bool) -> EnvConfig:
-        """Return the task as it is scored. Procedural objects are those that training never met."""
+        """Return the evaluation config. Its procedural objects are a test set that training never sees."""
         return replace(self.validation(condition, with_cameras), object=self.scored_objects)
 
     def validation(self, condition: str, with_cameras: bool) -> EnvConfig:
-        """Return the task with normal starts and the full rules, on the training objects."""
+        """Return the config with normal starts and the default rules, on the training objects."""
         return self.training({condition: 1.0}, StartMix(), Rules(), with_cameras)
 
     def teacher_stage(self, stage: TeacherStage, shared_reward: dict[str, float]) -> EnvConfig:
-        """A stage that uses no plugin gets none, so that it is not trained again when one changes."""
-        config, reward = (
-            self.training(stage.conditions, stage.starts, stage.rules, False),
-            shared_reward | stage.reward,
-        )
-        used = stage.starts.own or set(reward) & set(offered(self.base.plugins)[0])
-        return replace(
-            config, reward=reward, task=stage.task or config.task, plugins=self.base.plugins if used else []
-        )
+        """Return a stage's config. If it uses no plugin it gets none, so editing one does not retrain it."""
+        config = self.training(stage.conditions, stage.starts, stage.rules, with_cameras=False)
+        reward = shared_reward | stage.reward
+        uses_plugins = stage.starts.own or set(reward) & set(plugin_function_names(self.base.plugins)[0])
+        plugins = self.base.plugins if uses_plugins else []
+        return replace(config, reward=reward, task=stage.task or config.task, plugins=plugins)
 
     def training(
         self, odds: dict[str, float], starts: StartMix, rules: Rules, with_cameras: bool

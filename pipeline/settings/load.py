@@ -1,4 +1,4 @@
-"""Settings from the defaults, a profile, the user's file and `key=value` words, the later winning."""
+"""Loading settings from the defaults, a profile, the user's file and `key=value` overrides. The last wins."""
 
 import difflib
 import os
@@ -39,19 +39,19 @@ def load_settings(overrides: Sequence[str] = (), files: Sequence[Path] = ()) -> 
     return settings
 
 
-def layered(chosen: list[dict[str, Any]], under: dict[str, Any] | None = None) -> Settings:
+def layered(user_layers: list[dict[str, Any]], under: dict[str, Any] | None = None) -> Settings:
     """Merge the defaults, the profile, `under` and the user's layers. Their values are not yet checked."""
-    _check_shape(under := under or {}, Settings, "")
-    profile = _last_given("profile", chosen)
+    _check_structure(under := under or {}, Settings, "")
+    profile = _last_given("profile", user_layers)
     require_choice("profile", profile, sorted(path.stem for path in (_CONF / "profiles").glob("*.yaml")))
-    require_choice("task", task := _last_given("task", [under, *chosen]), TASKS)
+    require_choice("task", task := _last_given("task", [under, *user_layers]), TASKS)
     implied = {"grasp": reopening_grasp_model()} if TASKS[task].sets_object_down else {}
-    return _typed([under, implied, *chosen], _defaults(profile))
+    return _typed([under, implied, *user_layers], _defaults(profile))
 
 
 @cache
 def _defaults(profile: str) -> Any:
-    """A merge copies its first argument, so this one can be kept."""
+    """Return the defaults under a profile. Caching is safe, since OmegaConf's merge copies its base."""
     return OmegaConf.merge(Settings, *map(read_conf, (*_DEFAULTS, f"profiles/{profile}")))
 
 
@@ -75,7 +75,7 @@ def _typed(layers: list[dict[str, Any]], base: Any = Settings) -> Settings:
 def with_overrides(settings: Settings, values: dict[str, Any]) -> Settings:
     layers = [nested(key, value) for key, value in values.items()]
     for layer in layers:
-        _check_shape(layer, Settings, "")
+        _check_structure(layer, Settings, "")
     return merged([asdict(settings), *layers])
 
 
@@ -88,21 +88,21 @@ def read_user_file(file: Path) -> dict[str, Any]:
     require(bool(text.strip()), f"the config file {file} is empty")
     layer = read_yaml(text, str(file)) or {}
     if not isinstance(layer, dict):
-        raise BadInput(f"{file} must hold `key: value` lines")
-    _check_shape(layer := expanded(layer), Settings, "")
+        raise BadInput(f"{file} must contain `key: value` lines")
+    _check_structure(layer := expanded(layer), Settings, "")
     for key in _PATH_KEYS:
-        section, _, last = key.rpartition(".")
+        section, _, leaf = key.rpartition(".")
         group = layer.get(section) if section else layer
-        name = isinstance(group, dict) and group.get(last)
+        name = isinstance(group, dict) and group.get(leaf)
         if isinstance(name, str) and not is_address(name) and (key not in _POLICY_KEYS or Path(name).suffix):
-            cast(dict[str, Any], group)[last] = _beside(file, name)
+            cast(dict[str, Any], group)[leaf] = _relative_to_file(file, name)
     if isinstance(plugins := layer.get("plugins"), list):
-        layer["plugins"] = [_beside(file, str(name)) for name in plugins]
+        layer["plugins"] = [_relative_to_file(file, str(name)) for name in plugins]
     return layer
 
 
-def _beside(file: Path, name: str) -> str:
-    """A link keeps its name, whose suffix may tell the format."""
+def _relative_to_file(file: Path, name: str) -> str:
+    """Resolve a path relative to the config file. A symlink keeps its name, whose suffix gives the format."""
     return str(user_path(str(file.parent)) / os.path.expanduser(name))  # noqa: PTH111
 
 
@@ -112,47 +112,45 @@ def read_override(override: str) -> dict[str, Any]:
         raise BadInput(f"expected key=value, but got {override!r}")
     if key in WORLD_FILE_KEYS and text == "null":
         value = None
-    elif key in _TEXT_KEYS:  # it stays as it was typed, even if it looks like a number
+    elif key in _TEXT_KEYS:  # the value stays as it was typed, even if it looks like a number
         value = text
     else:
         value = read_yaml(text.encode(errors="replace"), key)
-    _check_shape(layer := nested(key, value), Settings, "")
+    _check_structure(layer := nested(key, value), Settings, "")
     return layer
 
 
-def _check_shape(value: Any, kind: Any, key: str) -> None:
-    """Name unknown keys and misplaced lists, for which OmegaConf's messages offer no way forward."""
-    origin = get_origin(kind)
-    if is_dataclass(kind) or origin is dict:
+def _check_structure(value: Any, schema: Any, key: str) -> None:
+    """Refuse unknown keys and misplaced lists, since OmegaConf's messages for them do not help the user."""
+    origin = get_origin(schema)
+    if is_dataclass(schema) or origin is dict:
         if not isinstance(value, dict):
             raise BadInput(f"{key} is a group of settings, so it cannot be {value!r}")
-        known = get_type_hints(kind) if origin is None else dict.fromkeys(value, get_args(kind)[1])
+        known = get_type_hints(schema) if origin is None else dict.fromkeys(value, get_args(schema)[1])
         for name, inner in value.items():
-            full = f"{key}.{name}".lstrip(".")
+            full_key = f"{key}.{name}".lstrip(".")
             if name not in known:
                 close = difflib.get_close_matches(str(name), list(known), n=1)
                 hint = f" (did you mean {close[0]!r}?)" if close else ""
-                raise BadInput(f"unknown key {full!r}{hint}; choose from: {', '.join(known)}")
-            _check_shape(inner, known[name], full)
+                raise BadInput(f"unknown key {full_key!r}{hint}; choose from: {', '.join(known)}")
+            _check_structure(inner, known[name], full_key)
     elif origin in (list, tuple):
         if not isinstance(value, list) or (origin is tuple and len(value) != 2):
-            raise BadInput(
-                f"{key} must be a list {'of two values ' * (origin is tuple)}in [ ], not {value!r}"
-            )
+            expected = "a list of two values" if origin is tuple else "a list"
+            raise BadInput(f"{key} must be {expected} in [ ], not {value!r}")
         for item in value:
-            _check_shape(item, get_args(kind)[0], key)
-    elif (
-        isinstance(value, dict | list) and kind is not Any
-    ) or value == MISSING:  # which OmegaConf would skip
+            _check_structure(item, get_args(schema)[0], key)
+    # OmegaConf would silently skip its MISSING marker, `???`.
+    elif (isinstance(value, dict | list) and schema is not Any) or value == MISSING:
         raise BadInput(f"{key} takes a single value, not {value!r}")
     elif isinstance(value, int) and abs(value) > sys.float_info.max:  # OmegaConf would overflow
         raise BadInput(f"{key} must be a number below 2^32")
     elif isinstance(value, str) and "\0" in value:
-        raise BadInput(f"{key} must not hold a null character")
+        raise BadInput(f"{key} must not contain a null character")
 
 
 def _without_interpolation(value: Any) -> Any:
-    """Users' text stays text: OmegaConf would otherwise expand `${...}`, environment variables included."""
+    """Escape `${...}` in the user's text, which OmegaConf would expand, even to environment variables."""
     if isinstance(value, dict):
         return {name: _without_interpolation(inner) for name, inner in value.items()}
     if isinstance(value, list):

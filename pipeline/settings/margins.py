@@ -1,4 +1,4 @@
-"""The margins that a robot needs to do the task, and the combinations of settings that have no meaning."""
+"""Checks that the robot has the margins to do the task, and that the conditions suit the grasp model."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -20,11 +20,11 @@ from .env_configs import EnvConfigs
 from .measurements import RESPONSE_S, RISEN, camera_views, placed_at_grasp, rate_responses
 from .schema import StudentSettings, TeacherSettings
 
-_sound_robots = {repr(Design())}
+_checked_robots = {repr(Design())}
 
 
 def heaviest_kg(source: ObjectSource) -> float:
-    if isinstance(source, Procedural):  # making its items would take seconds
+    if isinstance(source, Procedural):  # generating the objects would take seconds
         return source.mass or MASS_KG[1]
     return max(item.mass for item in source.items())
 
@@ -38,30 +38,30 @@ def table_clearance_m(robot: Robot, source: ObjectSource) -> float:
 
 def check_margins(env_configs: EnvConfigs) -> None:
     """Check the margins that hold under every condition."""
-    robot, robot_source, source = env_configs.robot, env_configs.base.robot, env_configs.base.object
-    mass = heaviest_kg(source)
+    robot, robot_source, objects = env_configs.robot, env_configs.base.robot, env_configs.base.object
+    mass = heaviest_kg(objects)
     require(robot.hover_margin(mass) > 0, f"the robot cannot hover with {mass:.3g} kg at its tool point")
-    clearance_m = table_clearance_m(robot, source)
+    clearance_m = table_clearance_m(robot, objects)
     require(
         clearance_m >= CLEARANCE_M,
         f"at the grasp the robot's table clearance is {1000 * clearance_m:.0f} mm, and it needs"
         f" {1000 * CLEARANCE_M:.0f} mm: it reaches {1000 * robot.depth_below_tool_m:.0f} mm"
         " below its tool point",
     )
-    if repr(robot_source) not in _sound_robots:
+    if repr(robot_source) not in _checked_robots:
         _check_in_simulation(robot_source, robot)
-        _sound_robots.add(repr(robot_source))
+        _checked_robots.add(repr(robot_source))
 
 
 def check_training(
     env_configs: EnvConfigs, teacher: TeacherSettings, student: StudentSettings | None
 ) -> None:
     for stage in (teacher.stages[name] for name in teacher.curriculum):
-        check_conditions(env_configs, _drawn(stage.conditions), may_reopen=stage.rules.reopen)
+        check_conditions(env_configs, _with_positive_odds(stage.conditions), may_reopen=stage.rules.reopen)
     check_conditions(env_configs, ["dr"])  # the teacher's validation
     if student:
         mixes = [stage.conditions for stage in (student.bc, student.dagger, student.consolidation)]
-        names = [name for mix in mixes for name in _drawn(mix)]
+        names = [name for mix in mixes for name in _with_positive_odds(mix)]
         check_conditions(env_configs, names, student.imitation.grasps, student.rules.reopen)
         check_conditions(env_configs, ["dr_camera"])
 
@@ -69,13 +69,13 @@ def check_training(
 def check_conditions(
     env_configs: EnvConfigs, names: Iterable[str], grasps: Sequence[str] = (), may_reopen: bool = False
 ) -> None:
-    """Check conditions that are about to be flown. `may_reopen` is the rule that lets a latch try again."""
+    """Check the conditions that are about to be simulated. With `may_reopen`, a latch may close again."""
     robot, mass = env_configs.robot, heaviest_kg(env_configs.base.object)
-    final = [name for name in grasps or [env_configs.base.grasp] if not GRASP_MODELS[name].can_reopen]
+    latching = [name for name in grasps or [env_configs.base.grasp] if not GRASP_MODELS[name].can_reopen]
     for name in names:
         condition = env_configs.conditions[name]
-        if final:
-            needs = f"the condition {name} needs grasp={reopening_grasp_model()}, since the {final[0]}"
+        if latching:
+            needs = f"the condition {name} needs grasp={reopening_grasp_model()}, since the {latching[0]}"
             require(not condition.forced_slips, f"{needs} is a weld and cannot slip")
             require(not condition.forced_misses or may_reopen, f"{needs}'s first closure is final")
         strength = condition.thrust_to_weight[0] / NOMINAL_THRUST_TO_WEIGHT
@@ -87,12 +87,12 @@ def check_conditions(
             )
 
 
-def _drawn(odds: dict[str, float]) -> list[str]:
+def _with_positive_odds(odds: dict[str, float]) -> list[str]:
     return [name for name in odds if odds[name]]
 
 
 def _check_in_simulation(source: RobotSource, robot: Robot) -> None:
-    """The object is a cylinder that any gripper can take, since only the robot is in question."""
+    """Check the robot's rate response and camera views, with a thin cylinder that any gripper can grasp."""
     cylinder = replace(Cylinder(), radius=robot.open_width_m / 5)
     env = GraspEnv(EnvConfig(object=cylinder, robot=source, cameras=list(robot.optics)))
     for axis, response in rate_responses(env).items():

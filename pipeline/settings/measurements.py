@@ -1,4 +1,4 @@
-"""What a robot does in simulation, measured before any policy flies it."""
+"""Measurements of a robot in simulation, taken before any policy controls it."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _AXES = ("roll", "pitch", "yaw")
 
 
 def rate_responses(env: GraspEnv) -> dict[str, Array]:
-    """Return each axis's rate after a step, as a share of the command, with the nominal delay and lag."""
+    """Return each axis's step response in body rate, over the command, with the nominal delay and lag."""
     return {axis: _rate_response(env, number) for number, axis in enumerate(_AXES)}
 
 

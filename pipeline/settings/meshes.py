@@ -1,4 +1,4 @@
-"""The file that `object.mesh` names. trimesh is slow to import, so this is imported only for a mesh."""
+"""Loading the file that `object.mesh` names. Only a mesh imports this module, since trimesh loads slowly."""
 
 import re
 from pathlib import Path
@@ -13,19 +13,17 @@ from aerograsp.pipeline.core.paths import read_at_most, user_path
 from .schema import ObjectSettings
 
 
-def mesh_of(wanted: ObjectSettings, opening_m: float) -> MeshObject:
-    path = user_path(wanted.mesh or "")
-    suffix, name = Path(wanted.mesh or "").suffix.lower(), f"the mesh {path}"
+def mesh_of(spec: ObjectSettings, opening_m: float) -> MeshObject:
+    path = user_path(spec.mesh or "")
+    suffix, name = Path(spec.mesh or "").suffix.lower(), f"the mesh {path}"
     require(suffix in FORMATS, f"{name} must end in one of {', '.join(FORMATS)}")
-    require_choice("object.units", wanted.units, METRES)
-    require_choice("object.up", wanted.up or "z", UPRIGHT)
-    require(
-        len(wanted.grasp_point) in (0, 3), "object.grasp_point must be [x, y, z], in the mesh's own numbers"
-    )
+    require_choice("object.units", spec.units, METRES)
+    require_choice("object.up", spec.up or "z", UPRIGHT)
+    require(len(spec.grasp_point) in (0, 3), "object.grasp_point must be [x, y, z], in mesh coordinates")
     data = read_at_most(MOST_BYTES, path, name)
     try:
-        mass = wanted.mass or Cylinder().mass
-        return load_mesh(data, suffix, mass, wanted.units, wanted.up, tuple(wanted.grasp_point), opening_m)
+        mass = spec.mass or Cylinder().mass
+        return load_mesh(data, suffix, mass, spec.units, spec.up, tuple(spec.grasp_point), opening_m)
     except Ungraspable as error:
-        unsure = not wanted.up and re.search("across|tall", str(error)) and "object.up" not in str(error)
-        raise BadInput(f"{name} {error}{'; is object.up right?' if unsure else ''}") from error
+        suspect_up = not spec.up and re.search("across|tall", str(error)) and "object.up" not in str(error)
+        raise BadInput(f"{name} {error}{'; is object.up right?' if suspect_up else ''}") from error

@@ -1,4 +1,4 @@
-"""The user's own Python files, read and tried before any training."""
+"""Reading and testing plugins, which are the user's Python files of reward terms and start samplers."""
 
 from aerograsp.envs.config import EnvConfig
 from aerograsp.envs.mdp.actions import hover_action
@@ -11,20 +11,20 @@ from aerograsp.envs.vector import GraspVectorEnv
 from aerograsp.pipeline.core.errors import BadInput, require
 from aerograsp.pipeline.core.paths import read_at_most, user_path
 
-_MOST_BYTES = 1_000_000
-_TRIAL_WORLDS, _TRIAL_STEPS = 64, 3
+_MAX_BYTES = 1_000_000
+_TEST_WORLDS, _TEST_STEPS = 64, 3
 
 
 def read_plugins(names: list[str]) -> list[Plugin]:
     plugins = []
     for path in map(user_path, names):
-        source = read_at_most(_MOST_BYTES, path, f"the plugin {path}")
+        source = read_at_most(_MAX_BYTES, path, f"the plugin {path}")
         plugins.append(Plugin(path.name, FileContent.of(source, source)))
     return plugins
 
 
-def offered(plugins: list[Plugin]) -> tuple[list[str], list[str]]:
-    """The names of their reward terms, and of their kinds of start. This runs them."""
+def plugin_function_names(plugins: list[Plugin]) -> tuple[list[str], list[str]]:
+    """Run the plugin files, and return the names of their reward terms and of their start samplers."""
     terms: list[str] = []
     starts: list[str] = []
     for plugin in plugins:
@@ -47,12 +47,12 @@ def offered(plugins: list[Plugin]) -> tuple[list[str], list[str]]:
     return terms, starts
 
 
-def try_out(env_config: EnvConfig) -> None:
-    env = GraspVectorEnv(_TRIAL_WORLDS, env_config)
-    hover = hover_action(env.simulation.world.robot.thrust_to_weight)[None].repeat(_TRIAL_WORLDS, axis=0)
+def smoke_test_plugins(env_config: EnvConfig) -> None:
+    env = GraspVectorEnv(_TEST_WORLDS, env_config)
+    hover = hover_action(env.simulation.world.robot.thrust_to_weight)[None].repeat(_TEST_WORLDS, axis=0)
     try:
         env.reset(seed=0)
-        for _ in range(_TRIAL_STEPS):
+        for _ in range(_TEST_STEPS):
             env.advance(hover)
     except PluginFault as fault:
         raise BadInput(str(fault)) from fault

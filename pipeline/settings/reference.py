@@ -13,7 +13,7 @@ from .declarations import declared, describe_bounds, readers_of
 from .load import load_settings
 from .schema import COMMANDS, TeacherStage
 
-_LONGEST_DEFAULT = 60  # characters
+_MAX_DEFAULT_LENGTH = 60  # characters
 _INTRODUCTION = """# Settings
 
 `make docs` generates this page from the declarations in `pipeline/settings/schema.py`.
@@ -33,13 +33,8 @@ def reference_page() -> str:
     rows.sort(key=lambda row: row[0] != "General")
     lines = [_INTRODUCTION]
     for title, group in groupby(rows, key=lambda row: row[0]):
-        lines += [
-            "",
-            f"## {title}",
-            "",
-            "| Key | Default | Bounds | Meaning | Read by |",
-            "|---|---|---|---|---|",
-        ]
+        lines += ["", f"## {title}", "", "| Key | Default | Bounds | Meaning | Read by |"]
+        lines.append("|---|---|---|---|---|")
         lines += [f"| {' | '.join(row)} |" for _, row in group]
     return "\n".join(lines) + "\n"
 
@@ -47,15 +42,15 @@ def reference_page() -> str:
 def help_lines(owner: type) -> dict[str, str]:
     """Return the docstring that follows each field of a dataclass and its bases, by the field's name."""
     lines = {}
-    for each in owner.__mro__[:-1]:
-        for field, text in pairwise(ast.parse(inspect.getsource(each)).body[0].body):  # type: ignore[attr-defined]
+    for cls in owner.__mro__[:-1]:
+        for field, text in pairwise(ast.parse(inspect.getsource(cls)).body[0].body):  # type: ignore[attr-defined]
             if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr):
                 lines[ast.unparse(field.target)] = ast.literal_eval(text.value)
     return lines
 
 
 def _default(key: str, owner: Any, defaults: Any) -> str:
-    if "NAME" in key:  # what a new entry gets
+    if "NAME" in key:  # show the default of a new entry
         group, _, key = key.partition(".NAME.")
         if group == "shapes":
             return f"`{owner.grasp_height}`" if key == "grasp_height" else "required"
@@ -63,7 +58,7 @@ def _default(key: str, owner: Any, defaults: Any) -> str:
     for part in key.split("."):
         defaults = defaults[part]
     text = defaults if isinstance(defaults, str) else json.dumps(defaults).replace('"', "")
-    return f"`{text}`" if len(text) <= _LONGEST_DEFAULT else "see `conf/`"
+    return f"`{text}`" if len(text) <= _MAX_DEFAULT_LENGTH else "see `conf/`"
 
 
 def _readers(key: str) -> str:

@@ -1,4 +1,4 @@
-"""The robot that the settings describe, and why one cannot work."""
+"""Building the robot that the settings describe, and checking that it can fly, grasp and see."""
 
 from dataclasses import fields
 
@@ -12,15 +12,17 @@ from aerograsp.pipeline.core.paths import read_at_most, user_path
 
 from .schema import RobotSettings
 
-_COS_ASKEW = np.cos(np.radians(15))
+_COS_MAX_TOOL_ANGLE = np.cos(np.radians(15))
 
 
-def chosen_robot(wanted: RobotSettings) -> RobotSource:
-    design = Design(**{each.name: getattr(wanted, each.name) for each in fields(Design)})
-    if not wanted.mjcf:
+def chosen_robot(spec: RobotSettings) -> RobotSource:
+    design = Design(**{field.name: getattr(spec, field.name) for field in fields(Design)})
+    if not spec.mjcf:
         return design
-    require(design == Design(), "robot.mjcf is the whole robot, so the other robot keys would have no effect")
-    path = user_path(wanted.mjcf)
+    require(
+        design == Design(), "robot.mjcf defines the whole robot, so other robot keys would have no effect"
+    )
+    path = user_path(spec.mjcf)
     read_at_most(MOST_BYTES, path, f"the robot {path}")
     try:
         return load_mjcf(path)
@@ -28,14 +30,17 @@ def chosen_robot(wanted: RobotSettings) -> RobotSource:
         raise BadInput(f"the robot {path} {error}") from error
 
 
-def checked_robot(wanted: RobotSettings) -> Robot:
-    for name, mount in vars(wanted.cameras).items():
+def checked_robot(spec: RobotSettings) -> Robot:
+    for name, mount in vars(spec.cameras).items():
         require(len(mount.position) == 3, f"robot.cameras.{name}.position must be [forward, left, up]")
-    rotors = wanted.rotors
+    rotors = spec.rotors
     require_choice("robot.rotors.count", str(rotors.count), ("4", "6", "8"))
-    room = rotors.distance * np.sin(np.pi / rotors.count)
-    require(rotors.radius < room, f"robot.rotors.radius must be under {room:.3g} m, or the rotors would meet")
-    robot = Robot.of(chosen_robot(wanted))
+    max_radius = rotors.distance * np.sin(np.pi / rotors.count)
+    require(
+        rotors.radius < max_radius,
+        f"robot.rotors.radius must be under {max_radius:.3g} m, or the rotors would meet",
+    )
+    robot = Robot.of(chosen_robot(spec))
     _check_flight(robot)
     _check_gripper(robot)
     return robot
@@ -65,7 +70,7 @@ def _check_gripper(robot: Robot) -> None:
         "the robot's nominal_arm is outside its servos' ctrlrange",
     )
     require(
-        min(robot.tool_frame[0, 0], robot.tool_frame[2, 2]) >= _COS_ASKEW and robot.tool[0] > 0,
+        min(robot.tool_frame[0, 0], robot.tool_frame[2, 2]) >= _COS_MAX_TOOL_ANGLE and robot.tool[0] > 0,
         "at nominal_arm, the robot's site tool must lie ahead of the base, with x forward and z up",
     )
     require(

@@ -18,12 +18,12 @@ from aerograsp.policies.networks.policy import HIDDEN_SIZE
 
 TEACHER_STAGES = ("approach", "closure", "bridge", "full")
 
-# `check` tries all that training would read.
+# These are groups of commands. `check` validates everything that training would read.
 _TABLES = ("pipeline", "reproduce", "check")
 _STUDENT = (*_TABLES, "student", "search", "nightly")
 _TRAINING = (*_STUDENT, "teacher")
-_FLYING = ("evaluate", "play", "promote")
-_SIMULATING = (*_TRAINING, *_FLYING)
+_RUNNING_POLICY = ("evaluate", "play", "promote")
+_SIMULATING = (*_TRAINING, *_RUNNING_POLICY)
 _WRITING = (*_SIMULATING, "export", "report", "bench")
 COMMANDS = (*_WRITING, "ui")
 
@@ -36,23 +36,23 @@ def flatten(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]
             yield f"{prefix}{name}", value
 
 
-def _option(default: Any, commands: tuple[str, ...], **declared: Any) -> Any:
+def _option(default: Any, commands: tuple[str, ...], **properties: Any) -> Any:
     """Declare a setting that chooses what a command does with an experiment, and not which one it is."""
-    return setting(default, commands=commands, names_experiment=False, **declared)
+    return setting(default, commands=commands, names_experiment=False, **properties)
 
 
 @dataclass
 class Resources:
-    """What one trial asks for."""
+    """The resources that one trial requests."""
 
     learners: int = setting(above=0)
     """The processes that share a trial's worlds and minibatches, in equal parts rounded down."""
     learner_cpus: int = setting(above=0)
-    """The threads of each learner, for PyTorch and the physics. Another learner gains more than a thread."""
+    """Each learner's threads, for PyTorch and the physics. An extra learner helps more than a thread."""
     learner_gpus: int = setting(at_most=1)
-    """1 puts each learner on a GPU. This is untested."""
+    """The GPUs of each learner, 0 or 1. Training on a GPU is untested."""
     runners: int = setting()
-    """The extra sampling processes of each learner, with a core each. With 0 it samples for itself."""
+    """The remote env runners of each learner, with a core each. With 0, a learner samples for itself."""
 
     @property
     def cpus(self) -> int:
@@ -64,15 +64,15 @@ class PerceptionFit:
     enabled: bool = setting()
     """Whether to fit the point encoder on single frames and then freeze it. If not, it trains throughout."""
     frames: int = setting(above=0)
-    """The number of frames to fit it on."""
+    """The number of frames to fit the point encoder on."""
     updates: int = setting(above=0)
     """The number of gradient steps."""
     batch_frames: int = setting(above=0)
     """The number of frames in a gradient step."""
     learning_rate: float = setting(above=0)
-    """The peak of its one-cycle learning rate."""
+    """The peak of the one-cycle learning rate schedule."""
     activity_weight: float = setting()
-    """The cost of the hidden units' activity. A higher one leaves fewer units to compute."""
+    """The weight of the penalty on hidden units' activity. A higher one leaves fewer units to compute."""
 
 
 @dataclass
@@ -80,11 +80,11 @@ class Ppo:
     worlds: int = setting(above=0, at_most=16384)
     """The number of parallel worlds, over all learners."""
     rollout_steps: int = setting(above=0)
-    """The steps of each world in an update."""
+    """The number of steps that each world contributes to an update."""
     epochs: int = setting(above=0)
-    """The passes over each update's samples."""
+    """The number of passes over each update's samples."""
     minibatches: int = setting(above=0)
-    """The gradient steps in a pass."""
+    """The number of gradient steps in an epoch."""
     gamma: float = setting(at_most=1)
     """The discount factor."""
     gae_lambda: float = setting(at_most=1)
@@ -98,17 +98,17 @@ class Ppo:
     entropy_weight: float = setting()
     """The weight of the entropy bonus."""
     learning_rate: float = setting(above=0)
-    """The first learning rate. It then follows each stage's `kl_target`."""
+    """The initial learning rate. It then adapts to each stage's `kl_target`."""
     initial_std: list[float] = setting(above=0)
-    """The first standard deviation of each action."""
+    """The initial standard deviation of each action."""
     updates_per_checkpoint: int = setting(above=0)
-    """The updates in an iteration, which ends with a checkpoint."""
+    """The number of updates in an iteration, which ends with a checkpoint."""
 
 
 @dataclass
 class TeacherStage:
     env_steps: int = setting(0, above=0)
-    """The length of the stage."""
+    """The length of the stage in env steps."""
     starts: StartMix = setting(StartMix())
     conditions: dict[str, float] = setting({})
     """The relative odds of each condition."""
@@ -130,7 +130,7 @@ class TeacherSettings:
     lean: bool = setting()
     """Whether the teacher observes how the object leans. Its student estimates it."""
     checkpoints_per_validation: int = setting(above=0)
-    """How often a stage takes a validation score along the way, for its curve."""
+    """The number of checkpoints between the validation scores that a stage logs while it trains."""
     ppo: Ppo = setting()
     reward: dict[str, float] = setting(at_least=None)
     """The weight of each reward term, from envs/terms.py, the task or a plugin."""
@@ -152,7 +152,7 @@ class Imitation:
     look_ahead: bool = setting()
     """Whether a closure label depends on the next three steps, and not on the present one."""
     grasps: list[str] = setting()
-    """The grasp models that a stage's shards take in turn, in place of `grasp`."""
+    """The grasp models that a stage's shards (files of rollouts) use in turn, in place of `grasp`."""
     worlds: int = setting(above=0, at_most=16384)
     """The number of worlds in a shard."""
     rollout_steps: int = setting(above=0)
@@ -162,9 +162,9 @@ class Imitation:
     batch_sequences: int = setting(above=0)
     """The number of sequences in a gradient step."""
     action_noise: float = setting()
-    """The standard deviation of the noise on the actions that are flown. The labels stay clean."""
+    """The standard deviation of the noise on the executed actions. The labels have no noise."""
     ready_within_m: float = setting(above=0)
-    """The error within which a closure label may be positive."""
+    """The distance from the grasp point within which a closure label may be positive."""
     near_m: float = setting()
     """The distance from the object within which a sample has `near_weight`."""
     near_weight: float = setting()
@@ -181,7 +181,7 @@ class StudentStage:
     conditions: dict[str, float] = setting()
     """The relative odds of each condition."""
     epochs: int = setting(above=0)
-    """The passes over all frames so far."""
+    """The number of passes over all the frames collected so far."""
     learning_rate: tuple[float, float] = setting(above=0)
     """The first and last learning rate, joined by a cosine."""
     error_cutoff_m: float = setting()
@@ -197,36 +197,36 @@ class StudentSettings:
     bc: StudentStage = setting()
     dagger: StudentStage = setting()
     dagger_teacher_shares: list[float] = setting(at_most=1)
-    """One DAgger round for each entry, which is the chance that the teacher flies a step."""
+    """The probability that the teacher's action is executed at a step, with one entry per DAgger round."""
     consolidation: StudentStage = setting()
     consolidation_teacher_share: float = setting(at_most=1)
-    """The chance that the teacher flies a step of the last stage."""
+    """The probability that the teacher's action is executed at a step of the last stage."""
 
 
 @dataclass
 class Validation:
     seed: int = 1
-    """The seed of the score that ends each stage. It is none of `eval_seeds`."""
+    """The seed of the validation that ends each stage. It should differ from all of `eval_seeds`."""
     episodes: int = setting(64, above=0, at_most=1_000_000)
-    """The size of that score. A change scores finished stages again, and trains nothing."""
+    """The number of validation episodes. A change validates finished stages again, and trains nothing."""
 
 
 @dataclass
 class ProceduralSets:
-    count: int = setting(200, above=0, at_most=2000, commands=(*_TABLES, *_FLYING, "nightly"))
-    """The number of procedural objects that scores use."""
-    seed: int = setting(1893, commands=(*_TABLES, *_FLYING, "nightly"))
-    """The seed of those objects."""
+    count: int = setting(200, above=0, at_most=2000, commands=(*_TABLES, *_RUNNING_POLICY, "nightly"))
+    """The number of procedural objects that evaluation uses."""
+    seed: int = setting(1893, commands=(*_TABLES, *_RUNNING_POLICY, "nightly"))
+    """The seed of the evaluation objects."""
     training_count: int = setting(500, above=0, at_most=2000, commands=_TRAINING)
     """The number of procedural objects that training and validation use."""
     training_seed: int = 0
-    """The seed of those objects. It must differ from `seed`."""
+    """The seed of the training objects. It must differ from `seed`."""
 
 
 @dataclass
 class ObjectSettings:
     shape: str = setting("cylinder", is_text=True)
-    """`cylinder`, `random`, `procedural`, or a name under `shapes`."""
+    """The object's shape: `cylinder`, `random`, `procedural`, or a name under `shapes`."""
     mass: float | None = setting(None, above=0)
     """The mass in kilograms. By default it is the shape's own, and 0.1 for the cylinder or a mesh."""
     yaws_deg: list[float] = setting([], at_least=None)
@@ -246,7 +246,7 @@ class ObjectSettings:
     up: str | None = None
     """The mesh's axis that points up, such as `y` or `-z`."""
     grasp_point: list[float] = setting([], at_least=None)
-    """The mesh's grasp point, in the file's own numbers. By default it is found from the shape."""
+    """The mesh's grasp point, in the file's coordinates. By default it is found from the shape."""
 
 
 @dataclass
@@ -254,7 +254,7 @@ class PaperProtocol:
     worlds: int = setting(64, above=0, at_most=16384)
     """The number of worlds with `protocol=paper`."""
     steps: int = 2000
-    """The number of steps that they run for."""
+    """The number of steps that each world runs for with `protocol=paper`."""
 
 
 @dataclass
@@ -262,7 +262,7 @@ class Reproduction:
     studies: list[str] = setting([])
     """The studies to run, as `study`, `study/variant` or `study/variant/seed`. By default all are run."""
     seeds: int = setting(5, at_least=1, at_most=5)
-    """The number of training seeds, which `seeds` is topped up to."""
+    """The number of training seeds. If `seeds` lists fewer, more are added."""
     scans: str | None = setting(None, is_path=True)
     """The folder with the meshes of the study `scans`."""
 
@@ -274,11 +274,11 @@ class Nightly:
     condition: str = "dr_camera"
     """The condition of the comparison."""
     seed: int = 11
-    """The seed of its episodes. It is none of `eval_seeds`, since champions are chosen by it."""
+    """The seed of the comparison. It should differ from `eval_seeds`, since it selects the champion."""
     episodes: int = setting(3000, above=0, at_most=1_000_000)
-    """The number of its episodes."""
+    """The number of episodes in the comparison."""
     margin_pct: float = setting(0.75, at_most=100, commands=("nightly", "check"))
-    """The change in percentage points beyond which there is a regression."""
+    """The change in percentage points beyond which a result counts as a regression."""
 
 
 @dataclass
@@ -289,7 +289,7 @@ class RobotSettings(Design):
 
 @dataclass
 class Dimension:
-    """One key of a search, with one of Tune's ways to draw it."""
+    """One key of a search space, with the Tune distribution that it is sampled from."""
 
     key: str = setting()
     uniform: list[float] = setting([], at_least=None)
@@ -304,15 +304,15 @@ class Search:
     space: list[Dimension] = setting([])
     """Each entry has a `key` and one of `uniform`, `loguniform`, `randint`, `choice` and `grid`."""
     samples: int = setting(8, above=0)
-    """The number of draws. Each covers the whole grid."""
+    """The number of samples, as in Tune's `num_samples`. Each covers the whole grid."""
     seed: int = 0
-    """The seed of the draws."""
+    """The seed of the search's samples."""
     policy: str = "teacher"
     """Whether to search for a `teacher` or a `student`."""
     metric: str = "validation/success"
     """What to maximise: `validation/success` or `train/success`."""
     grace_stages: int = setting(2, above=0)
-    """The stages that every trial gets before it may be stopped."""
+    """The number of stages that every trial runs before it may be stopped."""
     reduction_factor: float = 2.0
     """At each rung, one trial in this many goes on."""
 
@@ -320,12 +320,12 @@ class Search:
 @dataclass(kw_only=True)
 class Settings:
     profile: str = setting("fast", commands=COMMANDS)
-    """`fast`, `paper` or `smoke`."""
+    """The profile of defaults: `fast`, `paper` or `smoke`."""
     seeds: list[int] = setting([0], commands=_TRAINING)
     """The training seeds, which run side by side as a Tune sweep."""
     stage: str | None = _option(None, ("teacher", "check"))
     """The stage of the curriculum to stop after. By default it is the last."""
-    policy: str = _option("student", (*_FLYING, "export"), is_path=True)
+    policy: str = _option("student", (*_RUNNING_POLICY, "export"), is_path=True)
     """A shipped policy's name, a file, `runs:/RUN_ID/policy.safetensors` or `models:/NAME/VERSION`."""
     candidate: str | None = _option(None, ("nightly",), is_path=True)
     """A policy to compare with the champion, named as for `policy`."""
@@ -334,9 +334,9 @@ class Settings:
     episodes: int = setting(1000, above=0, at_most=1_000_000, commands=(*_TABLES, "evaluate"))
     """The number of scored episodes for each seed."""
     episode: int = _option(0, ("play",))
-    """The index of the episode to fly."""
+    """The index of the episode to play."""
     task: str = setting("lift", commands=(*_SIMULATING, "export"))
-    """`lift`, `hold`, `long_hold` or `carry`."""
+    """The task: `lift`, `hold`, `long_hold` or `carry`."""
     condition: str = _option("nominal", ("evaluate", "play"), is_text=True)
     """The condition to score under: a name under `conditions`."""
     grasp: str = setting("latch", commands=(*_SIMULATING, "export"))
@@ -344,12 +344,12 @@ class Settings:
     protocol: str = setting("episodes", commands=(*_TABLES, "evaluate"))
     """`episodes` runs each episode to its end. `paper` counts those that end within a set number of steps."""
     paper_protocol: PaperProtocol = setting(PaperProtocol(), commands=(*_TABLES, "evaluate"))
-    cameras: list[str] = setting(["body", "wrist"], commands=(*_STUDENT, *_FLYING))
-    """The cameras that work: any subset, even none."""
+    cameras: list[str] = setting(["body", "wrist"], commands=(*_STUDENT, *_RUNNING_POLICY))
+    """The cameras that are enabled: any subset, even none."""
     object: ObjectSettings = setting(ObjectSettings(), commands=_SIMULATING)
     robot: RobotSettings = setting(RobotSettings(), commands=(*_SIMULATING, "export"))
     plugins: list[str] = setting([], commands=_TRAINING)
-    """Python files with reward terms and kinds of start of your own."""
+    """Python files with your own reward terms and start samplers."""
     viewer: bool = _option(False, ("play",))
     """Whether to show the episode in MuJoCo's window, where the space bar pauses."""
     search: Search = _option(Search(), ("search", "check"))
@@ -362,7 +362,7 @@ class Settings:
     storage: str | None = _option(None, COMMANDS, is_path=True)
     """A folder or `s3://BUCKET/PREFIX` for stages and results. By default it is the home."""
     patience_s: float = _option(900.0, COMMANDS)
-    """How long to wait for a service that is away."""
+    """How many seconds to wait for a service that is unreachable."""
     detach: bool = _option(False, _TRAINING)
     """Whether to submit a job to the cluster and return at once."""
     port: int = _option(5000, ("ui", "report", "reproduce"), above=0, at_most=65535)
@@ -401,4 +401,4 @@ class EpisodeCounts(Protocol):
     paper_protocol: PaperProtocol
 
 
-OPTIONS = tuple(each.name for each in fields(Settings) if not declaration_of(each).names_experiment)
+OPTIONS = tuple(field.name for field in fields(Settings) if not declaration_of(field).names_experiment)

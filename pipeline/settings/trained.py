@@ -1,4 +1,4 @@
-"""The settings that a policy was trained with, from its file. They are the defaults wherever it is used."""
+"""The settings that a policy file records from its training. They are the defaults wherever it is used."""
 
 import re
 import tempfile
@@ -31,7 +31,7 @@ def embedded_files(env_config: EnvConfig) -> dict[str, str]:
 def trained_settings(
     provenance: dict[str, Any], given: set[str], shapes: dict[str, Solid], needs_object: bool = True
 ) -> dict[str, Any]:
-    """Return a layer of settings to go under the user's, whose dotted keys are `given`.
+    """Return the layer of settings that goes under the user's. `given` holds the user's dotted keys.
 
     A user's own MJCF, shape or mesh replaces the policy's whole robot or object. Other keys replace a value.
     """
@@ -40,9 +40,9 @@ def trained_settings(
     files = provenance.get("files", {})
     layer = {key: trained[key] for key in ("task", "grasp", "cameras") if trained.get(key) is not None}
     if "robot.mjcf" not in given:
-        layer |= _robot(trained.get("robot", {}), files, any(key.startswith("robot.") for key in given))
+        layer |= _robot_layer(trained.get("robot", {}), files, any(key.startswith("robot.") for key in given))
     if not given & {"object.shape", "object.mesh"}:
-        layer |= _object(trained, files, shapes, needs_object)
+        layer |= _object_layer(trained, files, shapes, needs_object)
     return layer
 
 
@@ -51,39 +51,39 @@ def is_embedded(path: str) -> bool:
     return Path(path).is_relative_to(_scratch().name)
 
 
-def _robot(robot: dict[str, Any], files: dict[str, str], described: bool) -> dict[str, Any]:
+def _robot_layer(robot: dict[str, Any], files: dict[str, str], user_gave_robot: bool) -> dict[str, Any]:
     if "text" not in robot:
-        return {"robot": {each.name: robot[each.name] for each in fields(Design) if each.name in robot}}
+        return {"robot": {field.name: robot[field.name] for field in fields(Design) if field.name in robot}}
     if "robot" in files:
         return {"robot": {"mjcf": _extracted(files["robot"], "trained-robot.xml")}}
-    if not described:
-        raise BadInput("it was trained for a robot from an MJCF file that it does not hold; give robot.mjcf=")
+    if not user_gave_robot:
+        raise BadInput("it was trained for a robot whose MJCF file it does not embed; give robot.mjcf=")
     return {}
 
 
-def _object(
+def _object_layer(
     trained: dict[str, Any], files: dict[str, str], shapes: dict[str, Solid], needed: bool
 ) -> dict[str, Any]:
-    """A policy that was trained on a set of objects supplies none."""
+    """Return the object's settings. They are empty for a policy that was trained on a set of objects."""
     source, layer = trained.get("object", {}), {}
     if "radius" in source:
-        wanted = {name: source[name] for name, usual in asdict(Cylinder()).items() if source[name] != usual}
+        spec = {name: source[name] for name, default in asdict(Cylinder()).items() if source[name] != default}
     elif "parts" in source:
         named = [name for name, solid in shapes.items() if asdict(solid) | {"mass": source["mass"]} == source]
         if not named:
             layer["shapes"] = {_TRAINED_SHAPE: source}
-        wanted = {"shape": named[0] if named else _TRAINED_SHAPE, "mass": source["mass"]}
+        spec = {"shape": named[0] if named else _TRAINED_SHAPE, "mass": source["mass"]}
     elif "object" in files and re.fullmatch(r"\.\w{3}", source["suffix"]):
-        wanted = {name: source[name] for name in ("units", "up", "grasp_point", "mass")}
-        wanted["mesh"] = _extracted(files["object"], f"trained-object{source['suffix']}")
+        spec = {name: source[name] for name in ("units", "up", "grasp_point", "mass")}
+        spec["mesh"] = _extracted(files["object"], f"trained-object{source['suffix']}")
     elif "item" in source and needed:
-        raise BadInput("it was trained on a mesh that it does not hold; give object.mesh= or object.shape=")
+        raise BadInput("it was trained on a mesh that it does not embed; give object.mesh= or object.shape=")
     else:
         return {}
     yaws_deg = trained.get("yaws_deg", [0])
-    if yaws_deg != [0] or "mesh" in wanted:
-        wanted["yaws_deg"] = yaws_deg
-    return layer | {"object": wanted}
+    if yaws_deg != [0] or "mesh" in spec:
+        spec["yaws_deg"] = yaws_deg
+    return layer | {"object": spec}
 
 
 def _extracted(encoded: str, name: str) -> str:
@@ -96,5 +96,5 @@ def _extracted(encoded: str, name: str) -> str:
 
 @cache
 def _scratch() -> tempfile.TemporaryDirectory[str]:
-    """Python removes it when the process ends."""
+    """Return the folder for extracted files, which Python removes when the process ends."""
     return tempfile.TemporaryDirectory(prefix="aerograsp-")

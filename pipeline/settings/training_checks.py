@@ -1,4 +1,4 @@
-"""Training settings that cannot work together, each refused in one line."""
+"""Checks that the teacher's and the student's training settings work together."""
 
 import re
 
@@ -10,11 +10,11 @@ from aerograsp.pipeline.core.errors import require, require_choice
 from aerograsp.policies.losses.imitation import LOOK_AHEAD_STEPS
 
 from .env_configs import EnvConfigs
-from .plugins import offered, try_out
+from .plugins import plugin_function_names, smoke_test_plugins
 from .schema import TEACHER_STAGES, StudentSettings, TeacherSettings
 
 
-def check_curriculum(teacher: TeacherSettings, last: str | None) -> None:
+def check_curriculum(teacher: TeacherSettings, last_stage: str | None) -> None:
     names, stages = teacher.curriculum, teacher.stages
     require(0 < len(names) == len(set(names)), f"teacher.curriculum must list different stages, not {names}")
     for name in names:
@@ -28,11 +28,11 @@ def check_curriculum(teacher: TeacherSettings, last: str | None) -> None:
             name in (*names, *TEACHER_STAGES),
             f"teacher.stages.{name} is not in teacher.curriculum, which has {', '.join(names)}",
         )
-    require_choice("stage", last or names[-1], names)
+    require_choice("stage", last_stage or names[-1], names)
 
 
 def check_teacher(teacher: TeacherSettings, env_configs: EnvConfigs) -> None:
-    own_terms, own_starts = offered(env_configs.base.plugins)
+    plugin_terms, start_names = plugin_function_names(env_configs.base.plugins)
     run_task = TASKS[env_configs.base.task]
     for name in teacher.curriculum:
         key, stage = f"teacher.stages.{name}", teacher.stages[name]
@@ -45,22 +45,24 @@ def check_teacher(teacher: TeacherSettings, env_configs: EnvConfigs) -> None:
         )
         odds = [*(getattr(stage.starts, kind) for kind in START_KINDS), *stage.starts.own.values()]
         require(any(odds), f"{key}.starts needs odds above 0")
-        carrying = " or ".join(f"task={each.name}" for each in TASKS.values() if each.has_carrying_starts)
+        carrying = " or ".join(f"task={other.name}" for other in TASKS.values() if other.has_carrying_starts)
         require(
             task.has_carrying_starts or not stage.starts.carrying, f"{key}.starts.carrying needs {carrying}"
         )
         for kind in stage.starts.own:
-            require(kind in own_starts, f"{key}.starts.own names {kind!r}; the plugins offer {own_starts}")
+            require(kind in start_names, f"{key}.starts.own names {kind!r}; the plugins offer {start_names}")
         for term in teacher.reward | stage.reward:
-            require_choice("reward term", term, [*term_names(task), *own_terms])
+            require_choice("reward term", term, [*term_names(task), *plugin_terms])
         _check_conditions(key, stage.conditions, env_configs)
         if (env_config := env_configs.teacher_stage(stage, teacher.reward)).plugins:
-            try_out(env_config)
-    ppo, sampling = teacher.ppo, teacher.resources
-    require(len(ppo.initial_std) == ACTIONS, f"teacher.ppo.initial_std needs {ACTIONS} values, one an action")
+            smoke_test_plugins(env_config)
+    ppo, resources = teacher.ppo, teacher.resources
+    require(
+        len(ppo.initial_std) == ACTIONS, f"teacher.ppo.initial_std needs {ACTIONS} values, one per action"
+    )
     require(ppo.minibatches <= ppo.worlds, f"teacher.ppo.minibatches must be at most worlds ({ppo.worlds})")
     require(
-        sampling.learners * max(sampling.runners, 1) <= ppo.worlds,
+        resources.learners * max(resources.runners, 1) <= ppo.worlds,
         f"teacher.resources.learners times runners must be at most teacher.ppo.worlds ({ppo.worlds})",
     )
 

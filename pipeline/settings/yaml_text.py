@@ -1,4 +1,4 @@
-"""Reading YAML as people write it, within limits."""
+"""Reading YAML with ordinary decimal numbers, no duplicate keys, and limits on its size."""
 
 import re
 from decimal import Decimal
@@ -12,13 +12,15 @@ MAX_BYTES, _MAX_DEPTH, _MAX_VALUES = 100_000, 12, 10_000
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a key that is given twice, where plain YAML would silently keep the last."""
+    """A loader that refuses a duplicate key, where plain YAML would silently keep the last."""
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
         names = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
-        if twice := {name for name in names if names.count(name) > 1}:
-            raise yaml.MarkedYAMLError(problem=f"{min(twice)!r} is given twice", problem_mark=node.start_mark)
+        if repeats := {name for name in names if names.count(name) > 1}:
+            raise yaml.MarkedYAMLError(
+                problem=f"{min(repeats)!r} is given twice", problem_mark=node.start_mark
+            )
         return node
 
 
@@ -27,7 +29,7 @@ def _decimal(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> int | float:
     return int(number) if number == number.to_integral_value() else float(number)
 
 
-# YAML 1.1 would read 010 as eight, and 2e6 as text. This resolver goes ahead of its own.
+# YAML 1.1 would read 010 as eight, and 2e6 as text. This resolver runs before PyYAML's own.
 _NUMBER = re.compile(r"[-+]?\d[\d_]*(\.\d*)?([eE][-+]?\d{1,3})?$")
 _Loader.yaml_implicit_resolvers = {
     first: [("!decimal", _NUMBER), *others]

@@ -13,7 +13,8 @@ from aerograsp.pipeline.settings.schema import flatten
 
 _LIBRARIES = ("mujoco", "torch")
 
-# A file in these places counts unless it is named below, so a new one can never be overlooked.
+# A file in these places is part of a stage's identity unless _NOT_RUN excludes it, so that a new file can
+# never be overlooked.
 _STAGE_CODE = ("envs", "policies", "pipeline/training", "pipeline/evaluation", "pipeline/core/digests.py")
 _PPO = ("pipeline/training/ppo", "policies/losses/ppo.py")
 _DISTILLATION = ("pipeline/training/distillation", "policies/losses/imitation.py")
@@ -29,31 +30,30 @@ _NOT_RUN = {
     "student": (*_EXPORT, *_PPO, "pipeline/evaluation"),
     "evaluation": (*_EXPORT, *_PPO, *_DISTILLATION, *_PRESENTATION, *_TRAINING),
 }
-_MOST_NAMED = 4
+_MAX_LISTED_KEYS = 4
 
 
 @cache
 def code_of(kind: str, root: Path = ROOT) -> dict[str, str]:
     """Return the digest of each file that this kind of stage runs, by its path."""
-    files = [
-        each for each in _source_files(root, _STAGE_CODE) if not any(map(each.is_relative_to, _NOT_RUN[kind]))
-    ]
-    return {each.as_posix(): _code_digest(root / each) for each in files}
+    files, excluded = _source_files(root, _STAGE_CODE), _NOT_RUN[kind]
+    included = [path for path in files if not any(map(path.is_relative_to, excluded))]
+    return {path.as_posix(): _code_digest(root / path) for path in included}
 
 
 def whole_code_digest() -> str:
-    return digest_of([_code_digest(ROOT / each) for each in _source_files(ROOT, PACKAGES)])
+    return digest_of([_code_digest(ROOT / path) for path in _source_files(ROOT, PACKAGES)])
 
 
 @cache
 def stage_libraries() -> dict[str, str]:
-    """The versions leave out the build, so that CPU and GPU machines can share stages."""
+    """Return each library's version without its build tag, so that CPU and GPU machines can share stages."""
     return {name: version(name).partition("+")[0] for name in _LIBRARIES}
 
 
 def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     """List the dotted keys whose values differ between two stages' records."""
-    before, after = (dict(flatten(each)) for each in (old, new))
+    before, after = (dict(flatten(record)) for record in (old, new))
     return [key for key in before | after if before.get(key) != after.get(key)]
 
 
@@ -66,8 +66,8 @@ def describe_differences(keys: list[str]) -> str:
         name.replace("libraries.", "the version of ", 1).replace("its previous", "the stage before")
         for name in names
     ]
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
+    more = f" and {len(names) - _MAX_LISTED_KEYS} more" if len(names) > _MAX_LISTED_KEYS else ""
+    return ", ".join(names[:_MAX_LISTED_KEYS]) + more
 
 
 def _source_files(root: Path, places: tuple[str, ...]) -> list[Path]:
@@ -77,13 +77,13 @@ def _source_files(root: Path, places: tuple[str, ...]) -> list[Path]:
 
 @cache
 def _code_digest(path: Path) -> str:
-    """Comments, docstrings and layout do not count."""
+    """Return a digest of a source file that ignores its comments, docstrings and layout."""
     if path.suffix == ".xml":
         return digest_of(ElementTree.canonicalize(from_file=path, strip_text=True))
     tree = ast.parse(path.read_bytes())
     for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            node.body = [each for each in node.body if not _is_docstring(each)]
+            node.body = [statement for statement in node.body if not _is_docstring(statement)]
     return digest_of(ast.unparse(tree))
 
 

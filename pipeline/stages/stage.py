@@ -1,4 +1,4 @@
-"""A unit of work, its identity, and what it leaves behind."""
+"""A stage is one unit of training or evaluation. It is stored under a key that is a digest of its inputs."""
 
 import json
 import re
@@ -20,54 +20,55 @@ from aerograsp.policies.networks.policy import Policy
 from .identity import code_of, describe_differences, differences, stage_libraries
 
 RESULT_FORMAT_VERSION = 2
-# These parts of a recipe change no weight.
+# These fields of a recipe do not affect the trained weights.
 _VALIDATION = ("validation", "validation_world")
 _NOT_IDENTITY = (*_VALIDATION, "checkpoints_per_validation")
 POLICY_FILE, RESULT_FILE, EPISODES_FILE = "policy.safetensors", "result.json", "episodes.csv"
 CHECKPOINT = "checkpoint"
-"""How the name of each begins."""
+"""The prefix of every checkpoint's file name."""
 
 Recipe = TypeVar("Recipe")
 History = list[tuple[int, dict[str, float]]]
-"""Metrics in the order in which they were made, each with its step."""
+"""Rows of (step, metrics), in the order in which they were logged."""
 
 
 @dataclass(frozen=True)
 class Result:
-    """Written last, so that a stage which has one is whole."""
+    """What a finished stage has stored. The result file is written last, so it marks a stage as complete."""
 
     folder: str
     history: History
     files: list[str]
     weights: str = ""
-    """The digest of its policy's weights."""
+    """The digest of the trained policy's weights."""
     env_steps: int = 0
-    """Counted from the teacher's first stage, or the student's."""
+    """The env steps since the start of the teacher's first stage, or of the student's."""
     shards: list[str] = field(default_factory=list)
-    """The keys of all the student's data so far."""
+    """The storage keys of all the student's shards (files of labelled rollouts) so far."""
 
     def policy(self, storage: Storage) -> Policy:
         return storage.load(f"{self.folder}/{POLICY_FILE}", parse_policy)[0]
 
     @property
     def checkpoint(self) -> str:
-        """The key of its last."""
+        """Return the storage key of the stage's last checkpoint."""
         return next(f"{self.folder}/{name}" for name in self.files if name.startswith(CHECKPOINT))
 
 
 @dataclass(frozen=True)
 class Stage(Generic[Recipe]):
     kind: str
-    """`teacher`, `student` or `evaluation`."""
+    """One of `teacher`, `student` and `evaluation`."""
     name: str
     seed: int
     recipe: Recipe
     """A dataclass with all the settings that the stage reads."""
     parents: dict[str, Result]
+    """The results that the stage starts from, by role: `previous`, `teacher` or `policy`."""
     label: str = ""
-    """It tells the stage from others of its name, and is no part of its identity."""
+    """The label tells the stage from others of the same name. It is not part of the stage's identity."""
     night: str = ""
-    """The nightly run that it belongs to. A night shares no stage with any other work."""
+    """The nightly run that the stage belongs to. A nightly run shares no stage with any other work."""
 
     @property
     def title(self) -> str:
@@ -75,7 +76,7 @@ class Stage(Generic[Recipe]):
 
     @cached_property
     def record(self) -> dict[str, Any]:
-        """Everything that went into the stage, as plain data. Its result and its policy store this."""
+        """Return all the stage's inputs as plain data. Its result and its policy file store them."""
         record = {
             "stage": f"{self.kind}/{self.name}",
             "seed": self.seed,
@@ -88,7 +89,7 @@ class Stage(Generic[Recipe]):
 
     @cached_property
     def identity(self) -> dict[str, Any]:
-        """All that its weights, or its episodes, depend on. Stages with one identity are the same stage."""
+        """Return the inputs that decide the weights or the episodes. Equal identities mean one stage."""
         recipe = {name: value for name, value in self.record["recipe"].items() if name not in _NOT_IDENTITY}
         return self.record | {"recipe": recipe, "code": digest_of(self.record["code"])}
 
@@ -111,7 +112,10 @@ class Stage(Generic[Recipe]):
         storage.write(self.file(RESULT_FILE), json.dumps(stored).encode())
 
     def result(self, storage: Storage, any_validation: bool = False) -> Result | None:
-        """Return None until it has finished, if it has lost a file, or if it must be validated again."""
+        """Return the stored result, or None if the stage is unfinished, has lost a file or needs validating.
+
+        With `any_validation`, a result that was validated with other settings is accepted.
+        """
         present = set(storage.names(self.folder))
         if RESULT_FILE not in present:
             return None
@@ -122,7 +126,7 @@ class Stage(Generic[Recipe]):
         return result if present.issuperset(result.files) and (validated or any_validation) else None
 
     def reason_to_run_again(self, storage: Storage) -> str:
-        """Say how it differs from the most similar finished stage of its name and seed, if there is one."""
+        """Say how the stage differs from the most similar finished one of its name and seed, if any."""
         seed_folder, _, name = self.folder.removesuffix(self.key).rpartition("/")
         found = []
         for key in storage.names(seed_folder):
@@ -131,11 +135,8 @@ class Stage(Generic[Recipe]):
                     record = read_result(storage, f"{seed_folder}/{key}")[1]
                     if key.startswith(f"{name}{self.key}/"):
                         changed = differences(record, self.record)
-                        return (
-                            f"validating again, since {describe_differences(changed)} changed"
-                            if changed
-                            else ""
-                        )
+                        reason = f"validating again, since {describe_differences(changed)} changed"
+                        return reason if changed else ""
                     found.append(differences(record, self.record) if record else ["the release"])
         return f"running again, since {describe_differences(min(found, key=len))} changed" if found else ""
 
@@ -144,8 +145,8 @@ def read_result(storage: Storage, key: str) -> tuple[Result, dict[str, Any]]:
     """Return a result and its stage's record. Format version 1 stored no record."""
     stored = storage.load(key, json.loads)
     try:
-        if (found := stored.pop("version")) not in range(1, RESULT_FORMAT_VERSION + 1):
-            raise ValueError(f"format version {found}")
+        if (version := stored.pop("version")) not in range(1, RESULT_FORMAT_VERSION + 1):
+            raise ValueError(f"format version {version}")
         record = stored.pop("record", {})
         return Result(**stored), record
     except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -156,7 +157,7 @@ def read_result(storage: Storage, key: str) -> tuple[Result, dict[str, Any]]:
 
 @dataclass(frozen=True)
 class StageJob(Generic[Recipe]):
-    """All that a process needs to run a stage."""
+    """Everything that a process needs to run a stage."""
 
     stage: Stage[Recipe]
     storage: Storage

@@ -1,4 +1,4 @@
-"""What every storage does. Keys are relative paths, such as `stages/a/b.json`."""
+"""The interface of every storage. Keys are relative paths, such as `stages/a/b.json`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -9,17 +9,17 @@ from aerograsp.pipeline.core.digests import checksum
 from aerograsp.pipeline.core.errors import RetryableError
 
 Content = TypeVar("Content")
-LOCK_FILE, SET_ASIDE = "training.lock", ".damaged"
+LOCK_FILE, DAMAGED_SUFFIX = "training.lock", ".damaged"
 
 
 class Storage(ABC):
     @abstractmethod
     def write(self, key: str, data: bytes) -> None:
-        """All or nothing: after a kill or a power cut, the key holds the old bytes or the new."""
+        """Write atomically: after a kill or a power cut, the key holds the old bytes or the new."""
 
     @abstractmethod
     def names(self, folder: str) -> list[str]:
-        """Of all the files under a folder, relative to it and sorted."""
+        """Return the sorted names of all the files under a folder, relative to that folder."""
 
     @abstractmethod
     def exists(self, key: str) -> bool: ...
@@ -29,34 +29,34 @@ class Storage(ABC):
 
     @abstractmethod
     def location(self, key: str = "") -> str:
-        """The address that users can open."""
+        """Return the key's path or address, in a form that users can open."""
 
     @abstractmethod
     def within(self, folder: str) -> Self: ...
 
     @abstractmethod
     def held(self) -> AbstractContextManager[object]:
-        """Raises BadInput if another command holds it."""
+        """Return a context that locks the storage. It raises BadInput if another command has the lock."""
 
     @abstractmethod
     def _fetch(self, key: str) -> tuple[bytes, str | None]:
-        """The bytes, and the checksum that they were written with, if any. Raises FileNotFoundError."""
+        """Return the bytes and their stored checksum, if any. Raise FileNotFoundError for a missing key."""
 
     @abstractmethod
     def _move(self, key: str, to: str) -> None:
-        """Another reader may have moved it already."""
+        """Rename a file. It is no error if another reader has moved it already."""
 
     def impatient(self) -> Self:
-        """The same, but it waits out no outage."""
+        """Return this storage with no waiting through outages."""
         return self
 
     def read(self, key: str) -> bytes:
         return self.load(key, bytes)
 
     def load(self, key: str, parse: Callable[[bytes], Content]) -> Content:
-        """A file that fails its checksum, or for which `parse` raises ValueError, is set aside.
+        """Read and parse a file. Rename it as damaged if its checksum fails or `parse` raises ValueError.
 
-        The stage that wrote it is then no longer whole, so the next try makes it again.
+        The stage that wrote the file is then incomplete, so the next attempt writes it again.
         """
         try:
             data, expected = self._fetch(key)
@@ -66,5 +66,5 @@ class Storage(ABC):
         except FileNotFoundError:
             raise RetryableError(f"{self.location(key)} is gone") from None
         except ValueError as error:
-            self._move(key, key + SET_ASIDE)
+            self._move(key, key + DAMAGED_SUFFIX)
             raise RetryableError(f"{self.location(key)} is damaged ({error}) and was set aside") from error

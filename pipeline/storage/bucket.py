@@ -17,12 +17,12 @@ from aerograsp.pipeline.core.errors import BadInput, RunFailed
 from aerograsp.pipeline.core.retry import retry
 
 from .base import Storage
-from .lease import Lease, Taken
+from .lease import Lease, WriteConflict
 
-Answer = TypeVar("Answer")
-_REFUSALS = (exceptions.BotoCoreError, exceptions.ClientError)
-# These come with status 400, when a request stalled or was damaged on its way.
-_TRANSIENT = (
+T = TypeVar("T")
+_S3_ERRORS = (exceptions.BotoCoreError, exceptions.ClientError)
+# These error codes come with status 400, when a request stalled or was damaged in transit.
+_RETRY_CODES = (
     "RequestTimeout",
     "RequestTimeoutException",
     "BadDigest",
@@ -36,9 +36,9 @@ def _client(endpoint: str | None) -> Any:
     options = Config(
         connect_timeout=5,
         read_timeout=30,
-        retries={"total_max_attempts": 1},  # `outlast` does the waiting
+        retries={"total_max_attempts": 1},  # `retry` does the waiting
         request_checksum_calculation="when_required",  # some stores refuse a CRC32 beside our MD5
-        response_checksum_validation="when_required",  # `load` does that, and sets the object aside
+        response_checksum_validation="when_required",  # `load` verifies, and renames a damaged object
     )
     try:
         return boto3.client("s3", endpoint_url=endpoint, config=options)
@@ -47,23 +47,23 @@ def _client(endpoint: str | None) -> Any:
 
 
 def _md5(data: bytes) -> str:
-    """The one checksum that every S3 server verifies. SeaweedFS ignores a SHA-256."""
+    """Return the MD5, the only checksum that every S3 server verifies. SeaweedFS ignores a SHA-256."""
     return b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()
 
 
 def is_outage(error: BaseException) -> bool:
     if isinstance(error, exceptions.ClientError):
         status = error.response["ResponseMetadata"]["HTTPStatusCode"]
-        return status >= 500 or status in (408, 429) or error.response["Error"].get("Code") in _TRANSIENT
-    broken = exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError
-    return isinstance(error, broken)
+        return status >= 500 or status in (408, 429) or error.response["Error"].get("Code") in _RETRY_CODES
+    network_errors = exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError
+    return isinstance(error, network_errors)
 
 
 @dataclass(frozen=True)
 class Bucket(Storage):
     name: str
     prefix: str = ""
-    """Empty, or it ends in a slash."""
+    """The prefix is empty or ends in a slash."""
     endpoint: str | None = None
     patience_s: float = 0
 
@@ -71,36 +71,36 @@ class Bucket(Storage):
         self.write_if(key, data)
 
     def write_if(self, key: str, data: bytes, **condition: str) -> None:
-        """Raises Taken if S3 finds the condition false."""
-        # The server checks the first on arrival, and we the second at every read.
+        """Write conditionally, and raise WriteConflict if S3 finds the condition false."""
+        # The server verifies the MD5 on arrival, and `load` verifies the SHA-256 at every read.
         checks = {"ContentMD5": _md5(data), "Metadata": {"sha256": checksum(data)}}
-        self._ask(lambda s3: s3.put_object(**self._place(key), Body=data, **checks, **condition))
+        self._request(lambda s3: s3.put_object(**self._object_id(key), Body=data, **checks, **condition))
 
     def get(self, key: str) -> dict[str, Any]:
-        """S3's reply, with its body read."""
+        """Return S3's response, with its body already read."""
 
-        def whole(s3: Any) -> dict[str, Any]:
-            reply = s3.get_object(**self._place(key))
-            return reply | {"Body": reply["Body"].read()}
+        def get_and_read(s3: Any) -> dict[str, Any]:
+            response = s3.get_object(**self._object_id(key))
+            return response | {"Body": response["Body"].read()}
 
-        return self._ask(whole)
+        return self._request(get_and_read)
 
     def names(self, folder: str) -> list[str]:
-        top = self.within(folder).prefix
+        prefix = self.within(folder).prefix
 
-        def every_page(s3: Any) -> list[str]:
-            pages = s3.get_paginator("list_objects_v2").paginate(Bucket=self.name, Prefix=top)
-            return [each["Key"].removeprefix(top) for page in pages for each in page.get("Contents", [])]
+        def list_all_pages(s3: Any) -> list[str]:
+            pages = s3.get_paginator("list_objects_v2").paginate(Bucket=self.name, Prefix=prefix)
+            return [entry["Key"].removeprefix(prefix) for page in pages for entry in page.get("Contents", [])]
 
-        return sorted(name for name in self._ask(every_page) if name and not name.endswith("/"))
+        return sorted(name for name in self._request(list_all_pages) if name and not name.endswith("/"))
 
     def exists(self, key: str) -> bool:
         with suppress(FileNotFoundError):
-            return bool(self._ask(lambda s3: s3.head_object(**self._place(key))))
+            return bool(self._request(lambda s3: s3.head_object(**self._object_id(key))))
         return False
 
     def discard(self, key: str) -> None:
-        self._ask(lambda s3: s3.delete_object(**self._place(key)))
+        self._request(lambda s3: s3.delete_object(**self._object_id(key)))
 
     def location(self, key: str = "") -> str:
         return f"s3://{self.name}/{self.prefix}{key}".rstrip("/")
@@ -115,26 +115,25 @@ class Bucket(Storage):
         return Lease(self)
 
     def _fetch(self, key: str) -> tuple[bytes, str | None]:
-        reply = self.get(key)
-        return reply["Body"], {name.lower(): text for name, text in reply["Metadata"].items()}.get("sha256")
+        response = self.get(key)
+        metadata = {name.lower(): text for name, text in response["Metadata"].items()}
+        return response["Body"], metadata.get("sha256")
 
     def _move(self, key: str, to: str) -> None:
         with suppress(FileNotFoundError):
             self.write(to, self.get(key)["Body"])
         self.discard(key)
 
-    def _place(self, key: str) -> dict[str, str]:
+    def _object_id(self, key: str) -> dict[str, str]:
         return {"Bucket": self.name, "Key": self.prefix + key}
 
-    def _ask(self, question: Callable[[Any], Answer]) -> Answer:
+    def _request(self, call: Callable[[Any], T]) -> T:
         try:
-            return retry(
-                self.location(), self.patience_s, is_outage, lambda: question(_client(self.endpoint))
-            )
-        except _REFUSALS as error:
+            return retry(self.location(), self.patience_s, is_outage, lambda: call(_client(self.endpoint)))
+        except _S3_ERRORS as error:
             code = error.response["Error"]["Code"] if isinstance(error, exceptions.ClientError) else ""
             if code in ("404", "NoSuchKey"):
                 raise FileNotFoundError from error
             if code in ("PreconditionFailed", "ConditionalRequestConflict"):
-                raise Taken from error
+                raise WriteConflict from error
             raise RunFailed(f"cannot use {self.location()}: {error}") from error

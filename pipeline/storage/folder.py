@@ -21,17 +21,17 @@ from .base import LOCK_FILE, Storage
 class Folder(Storage):
     root: Path
     checksums: bool = True
-    """Each is a hidden file beside its own. Copies for the user need none."""
+    """Whether to write a hidden checksum file beside each file. Copies for the user need none."""
 
     def write(self, key: str, data: bytes) -> None:
         path = self.root / key
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            # In this order, a kill leaves a whole file with its own checksum or with none.
-            with _staged(path, data):
+            # In this order, a kill leaves a complete file with either its own checksum or none.
+            with _atomic_write(path, data):
                 _checksum_file(path).unlink(missing_ok=True)
             if self.checksums:
-                with _staged(_checksum_file(path), checksum(data).encode()):
+                with _atomic_write(_checksum_file(path), checksum(data).encode()):
                     pass
         except OSError as error:
             raise RunFailed(f"cannot write {path}: {error.strerror}") from error
@@ -45,9 +45,9 @@ class Folder(Storage):
 
     def discard(self, key: str) -> None:
         path = self.root / key
-        for each in (path, _checksum_file(path)):
-            each.unlink(missing_ok=True)
-        with suppress(OSError):  # it stops at the first folder that holds something
+        for file in (path, _checksum_file(path)):
+            file.unlink(missing_ok=True)
+        with suppress(OSError):  # the loop stops at the first folder that is not empty
             for folder in Path(key).parents[:-1]:
                 (self.root / folder).rmdir()
 
@@ -85,10 +85,10 @@ def _checksum_file(path: Path) -> Path:
 
 
 @contextmanager
-def _staged(path: Path, data: bytes) -> Iterator[None]:
-    """The bytes are on the disk when the block begins, and take the path's place when it ends."""
-    for left_by_a_kill in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
-        left_by_a_kill.unlink(missing_ok=True)
+def _atomic_write(path: Path, data: bytes) -> Iterator[None]:
+    """Write the bytes to a temporary file before the block, and rename that file to `path` after it."""
+    for stale in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):  # a killed process left these
+        stale.unlink(missing_ok=True)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
         with partial.open("wb") as stream:

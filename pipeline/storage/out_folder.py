@@ -17,16 +17,16 @@ _RECORD_FILE = ".aerograsp.json"
 
 @dataclass(frozen=True)
 class OutFolder(Folder):
-    """A hidden file records each written file's checksum, so an edited file counts as the user's.
+    """A folder that records each written file's checksum, so that an edited file counts as the user's.
 
-    A policy file needs no record. It may be replaced by one with the same weights, and by no other.
+    A policy file needs no record. It may be replaced only by one with the same weights.
     """
 
     checksums: bool = False
     overwrite: bool = False
 
     def require_replaceable(self, key: str, weights: Collection[str] = ()) -> None:
-        """For a policy file, `weights` are the digests of those that may be written under this key."""
+        """Raise BadInput unless the key may be written. `weights` are the digests of replaceable policies."""
         path = self.root / key
         if path.is_dir():
             raise BadInput(
@@ -41,9 +41,9 @@ class OutFolder(Folder):
         if not _is_policy(key):
             if checksum(data) not in self._recorded(key):
                 raise self.refusal(key, "was not written by aerograsp, or has been changed since")
-        elif not (found := weights_in(data)):
+        elif not (digest := weights_in(data)):
             raise self.refusal(key, "was not written by aerograsp")
-        elif found not in weights:
+        elif digest not in weights:
             raise self.refusal(key, "is another trained policy")
 
     def refusal(self, key: str, reason: str) -> BadInput:
@@ -55,7 +55,7 @@ class OutFolder(Folder):
             super().write(key, data)
             return
         self.require_replaceable(key)
-        # After a kill the file has the old bytes or the new, and the record must then know either.
+        # After a kill the file has the old bytes or the new, so the record must list both checksums.
         self._record(key, [*self._recorded(key), checksum(data)])
         super().write(key, data)
         self._record(key, [checksum(data)])

@@ -1,4 +1,4 @@
-"""The storages that the settings name."""
+"""Opening the storage and the output folder that the settings name."""
 
 from dataclasses import replace
 from functools import cache
@@ -15,7 +15,7 @@ from .out_folder import OutFolder
 
 
 def open_storage(locations: Locations) -> Storage:
-    """A mistyped address fails here and now. Only later outages are waited out."""
+    """Open the storage. A mistyped address fails at once, and only later outages are waited out."""
     if not (address := bucket_address(locations.storage)):
         key = "storage" if locations.storage else "home"
         return Folder(writable_folder(key, locations.storage or locations.home))
@@ -24,15 +24,15 @@ def open_storage(locations: Locations) -> Storage:
 
 @cache
 def _bucket(address: tuple[str, str, str | None], patience_s: float) -> Storage:
-    from .bucket import Bucket  # only those who use S3 wait for boto3's import
+    from .bucket import Bucket  # imported here, so that only users of S3 wait for boto3
 
     bucket = Bucket(*address)
-    bucket.names("no such folder")
+    bucket.names("no such folder")  # this request tests the address and the credentials
     return replace(bucket, patience_s=patience_s)
 
 
 def open_out(locations: Locations, name: str) -> Storage:
-    """For what a command hands to its user: `out`, or a folder of this name in the storage."""
+    """Return the place for a command's results: `out`, or a folder of this name in the storage."""
     if locations.out:
         return local_out(locations, name)
     out = open_storage(locations).within(results_key(build_info().job or name))
@@ -40,7 +40,7 @@ def open_out(locations: Locations, name: str) -> Storage:
 
 
 def local_out(locations: Locations, name: str) -> Folder:
-    """As `open_out`, for the commands that need no storage: `out`, or a folder in the home."""
+    """Return the results folder of a command that needs no storage: `out`, or a folder in the home."""
     if locations.out:
         return OutFolder(writable_folder("out", locations.out), overwrite=locations.overwrite)
     return Folder(writable_folder("home", str(Path(locations.home, results_key(name)))), checksums=False)

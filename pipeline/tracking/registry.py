@@ -8,10 +8,10 @@ from aerograsp.pipeline.stages.stage import POLICY_FILE
 from aerograsp.policies.files import parse_policy
 from aerograsp.policies.pyfunc import MODEL_FILE, model_file
 
-from .store import MlflowStore, is_absence, retried
+from .store import MlflowStore, is_not_found, retried
 
 CHAMPION = "champion"
-_ADOPTED = "adopted_policies"
+_ADOPTED_EXPERIMENT = "adopted_policies"
 
 
 def model_name(kind: str) -> str:
@@ -23,21 +23,21 @@ def version_uri(version: ModelVersion) -> str:
 
 
 class Registry:
-    """A version is a set of weights, so the same weights trained again add none."""
+    """MLflow's model registry. A version is a set of weights, so identical weights add no new version."""
 
     def __init__(self, store: MlflowStore) -> None:
         self.store = store
 
     @retried
     def find(self, kind: str, weights: str) -> ModelVersion | None:
-        matching = f"name = '{model_name(kind)}' and tags.weights = '{weights}'"
-        return next(iter(self.store.client.search_model_versions(matching)), None)
+        query = f"name = '{model_name(kind)}' and tags.weights = '{weights}'"
+        return next(iter(self.store.client.search_model_versions(query)), None)
 
     @retried
     def register(self, kind: str, weights: str, run_id: str, lineage: dict[str, str]) -> ModelVersion:
-        """The run holds the policy's file, and becomes a model that pyfunc loads."""
-        if known := self.find(kind, weights):
-            return known
+        """Register the policy file in a run as a pyfunc model, unless its weights are registered already."""
+        if existing := self.find(kind, weights):
+            return existing
         client = self.store.client
         try:
             client.create_registered_model(model_name(kind))
@@ -51,30 +51,30 @@ class Registry:
     @retried
     def adopt(self, kind: str, weights: str, file: bytes) -> ModelVersion:
         """Register a policy that was trained elsewhere, with a run to hold it."""
-        client, experiment = self.store.client, self.store.experiment_id(_ADOPTED)
+        client, experiment = self.store.client, self.store.experiment_id(_ADOPTED_EXPERIMENT)
         runs = client.search_runs([experiment], f"tags.weights = '{weights}'")
         run = runs[0] if runs else client.create_run(experiment, tags={"weights": weights}, run_name=kind)
         self.store.put(run.info.run_id, POLICY_FILE, file)
         client.set_terminated(run.info.run_id)
-        origin = parse_policy(file)[1]
-        lineage: dict[str, str] = {name: str(origin[name]) for name in ("seed", "commit") if name in origin}
+        provenance = parse_policy(file)[1]
+        lineage: dict[str, str] = {
+            key: str(provenance[key]) for key in ("seed", "commit") if key in provenance
+        }
         return self.register(kind, weights, run.info.run_id, lineage)
 
     @retried
     def resolve(self, uri: str) -> ModelVersion | None:
-        """`models:/NAME/NUMBER` or `models:/NAME@ALIAS`."""
+        """Return the version that `models:/NAME/NUMBER` or `models:/NAME@ALIAS` names, if it exists."""
         client, rest = self.store.client, uri.removeprefix("models:/")
         (name, at, alias), (model, _, number) = rest.partition("@"), rest.partition("/")
         if not (at or number.isdigit()):
             raise BadInput(f"{uri!r} must be models:/NAME/VERSION or models:/NAME@ALIAS")
         try:
-            return (
-                client.get_model_version_by_alias(name, alias)
-                if at
-                else client.get_model_version(model, number)
-            )
+            if at:
+                return client.get_model_version_by_alias(name, alias)
+            return client.get_model_version(model, number)
         except MlflowException as error:
-            if is_absence(error):
+            if is_not_found(error):
                 return None
             raise
 

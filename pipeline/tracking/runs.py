@@ -1,4 +1,4 @@
-"""MLflow: one run for the experiment, and a child for each stage and seed, found again by a stable tag."""
+"""MLflow runs: a parent for the experiment and a child for each stage and seed, found again by a tag."""
 
 import json
 import secrets
@@ -20,76 +20,76 @@ from .store import MlflowStore, retried
 
 EXPERIMENT = "aerograsp"
 STORAGE_TAG = "aerograsp.storage"
-_KEY, _LATEST, _PARENT = "aerograsp.key", "aerograsp.latest_rows", "mlflow.parentRunId"
+_KEY_TAG, _LATEST_ROWS_TAG, _PARENT_TAG = "aerograsp.key", "aerograsp.latest_rows", "mlflow.parentRunId"
 _ID_FILE = "storage.id"
 
 
 def storage_id(storage: Storage) -> str:
-    """It tells this storage's runs from others on a server, under whatever address it is reached."""
+    """Return the id that marks this storage's runs on a shared server, whatever the storage's address."""
     if not storage.exists(_ID_FILE):
         storage.write(_ID_FILE, secrets.token_hex(8).encode())
     return storage.read(_ID_FILE).decode()
 
 
 def find_run(store: MlflowStore, experiment: str, key: str, storage: str) -> Run | None:
-    runs = store.client.search_runs([experiment], f"tags.`{_KEY}` = '{key}'{_only(storage)}")
+    runs = store.client.search_runs([experiment], f"tags.`{_KEY_TAG}` = '{key}'{_storage_filter(storage)}")
     return runs[0] if runs else None
 
 
-def _only(storage: str) -> str:
+def _storage_filter(storage: str) -> str:
     return f" and tags.`{STORAGE_TAG}` = '{storage}'" if storage else ""
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _SentRows:
     """The rows of a stage's history that were last sent to its run."""
 
     first: int = 0
     end: int = 0
     time_ms: int = 0
     digest: str = digest_of([])
-    """Of the history up to `end`."""
+    """The digest of the history up to `end`."""
 
 
 class RunTracker:
-    """Only the driver writes to a storage's runs, and only while it holds that storage.
+    """The writer of a storage's MLflow runs. Only the driver has one, while it holds the storage's lock.
 
-    A kill or an outage can fall between any two writes, even within one `log_batch`. So each is safe to
-    repeat: MLflow keeps one copy of a point that is sent again with the same time.
+    A kill or an outage can fall between any two writes, even within one `log_batch`. So each write is safe to
+    repeat: MLflow keeps one copy of a point that is sent again with the same timestamp.
     """
 
     def __init__(self, store: MlflowStore, settings: Settings, name: str, storage: str = "") -> None:
-        """`storage` is its id, in a store that others use too."""
+        """Open the experiment's run. `storage` is the storage's id, for a store that others use too."""
         self.store, self._storage, self._profile = store, storage, settings.profile
         self._client, self._experiment = store.retry(lambda: (store.client, store.experiment_id(EXPERIMENT)))
         self._registered = f"teacher/{settings.teacher.curriculum[-1]}", "student/consolidation"
         self._runs: dict[str, str] = {}
         self._status_before: dict[str, str] = {}
         self._sent: dict[str, int] = {}
-        self.end_running("KILLED")  # the lock is ours, so whatever ran these is dead
-        self.run_id = store.retry(lambda: self._open(name, name, asdict(settings), {}))
+        self.end_running("KILLED")  # we hold the lock, so whatever started these runs is dead
+        self.run_id = store.retry(lambda: self._open_run(name, name, asdict(settings), {}))
 
     @retried
     def start(self, stage: Stage) -> None:
-        tags = {_PARENT: self.run_id, "stage": stage.identity["stage"], "seed": str(stage.seed)}
+        tags = {_PARENT_TAG: self.run_id, "stage": stage.identity["stage"], "seed": str(stage.seed)}
         tags |= {f"input.{role}": parent.folder for role, parent in stage.parents.items()}
-        self._runs[stage.key] = self._open(stage.key, stage.title, stage.identity, tags)
-        self._sent.pop(stage.key, None)  # it may go back to an earlier checkpoint
+        self._runs[stage.key] = self._open_run(stage.key, stage.title, stage.identity, tags)
+        self._sent.pop(stage.key, None)  # the stage may resume from an earlier checkpoint
 
     @retried
     def log(self, stage: Stage, history: History) -> None:
         """Add the rows that the run lacks, so that a resumed stage's curves have no gap and no repeat."""
-        sent = self._sent.pop(stage.key, None)  # unknown again, should a write fail
+        sent = self._sent.pop(stage.key, None)  # if a write fails, the count stays unknown
         if sent is None:
             sent = self._catch_up(stage, history)
         if sent < len(history):
-            rows = _Rows(sent, len(history), int(1000 * time.time()), digest_of(history))
-            self._client.set_tag(self._runs[stage.key], _LATEST, json.dumps(asdict(rows)))
+            rows = _SentRows(sent, len(history), int(1000 * time.time()), digest_of(history))
+            self._client.set_tag(self._runs[stage.key], _LATEST_ROWS_TAG, json.dumps(asdict(rows)))
             sent = self._send(stage, history, rows)
         self._sent[stage.key] = sent
 
     def finish(self, stage: Stage, result: Result, storage: Storage) -> None:
-        """Also for a stage that was reused, whose run a kill may have left incomplete."""
+        """Complete the stage's run. A reused stage needs this too, as a kill may have cut its run short."""
         if not (run_id := stage.key not in self._runs and self.finished_run(stage)):
             names = [name for name in result.files if stage.file(name) not in result.shards]
             files = {
@@ -113,17 +113,18 @@ class RunTracker:
         """Attach tables and their headline figures to the experiment's run."""
         for name, text in texts.items():
             self._client.log_text(self.run_id, text, name)
-        began = self._client.get_run(self.run_id).info.start_time
-        self._client.log_batch(self.run_id, [Metric(key, value, began, 0) for key, value in metrics.items()])
+        start_time = self._client.get_run(self.run_id).info.start_time
+        points = [Metric(key, value, start_time, 0) for key, value in metrics.items()]
+        self._client.log_batch(self.run_id, points)
 
     def add_to_trend(self, experiment: str, name: str, metrics: dict[str, float], step: int) -> None:
-        """One run that outlives the commands, so that its curves span them."""
+        """Log the metrics to one run that outlives the commands, so that its curves span them."""
         points = [Metric(key, value, int(1000 * time.time()), step) for key, value in metrics.items()]
 
         def add() -> None:
-            place, key = self.store.experiment_id(experiment), digest_of(name)
-            run = find_run(self.store, place, key, "")
-            run = run or self._client.create_run(place, tags={_KEY: key}, run_name=name)
+            experiment_id, key = self.store.experiment_id(experiment), digest_of(name)
+            run = find_run(self.store, experiment_id, key, "")
+            run = run or self._client.create_run(experiment_id, tags={_KEY_TAG: key}, run_name=name)
             self._client.set_terminated(run.info.run_id)
             self._client.log_batch(run.info.run_id, points)
 
@@ -131,10 +132,9 @@ class RunTracker:
 
     @retried
     def end_running(self, status: str) -> None:
-        for run in self._client.search_runs(
-            [self._experiment], f"attributes.status = 'RUNNING'{_only(self._storage)}"
-        ):
-            if _KEY in run.data.tags:
+        query = f"attributes.status = 'RUNNING'{_storage_filter(self._storage)}"
+        for run in self._client.search_runs([self._experiment], query):
+            if _KEY_TAG in run.data.tags:
                 self._client.set_terminated(run.info.run_id, status)
 
     @retried
@@ -154,22 +154,21 @@ class RunTracker:
         registry = Registry(self.store)
         lineage = {"seed": str(stage.seed), "profile": self._profile, "commit": commit()}
         lineage |= {name: text for name, text in (("variant", stage.label), ("night", stage.night)) if text}
-        if teacher := "teacher" in stage.parents and registry.find(
-            "teacher", stage.parents["teacher"].weights
-        ):
+        parent = stage.parents.get("teacher")
+        if parent and (teacher := registry.find("teacher", parent.weights)):
             lineage["teacher"] = version_uri(teacher)
         registry.register(stage.kind, result.weights, run_id, lineage)
 
     def _catch_up(self, stage: Stage, history: History) -> int:
-        """Complete what an earlier command began to send. Returns how many rows the run then has."""
+        """Finish sending what an earlier command began to send. Return how many rows the run then has."""
         tags = self._client.get_run(self._runs[stage.key]).data.tags
-        rows = _Rows(**json.loads(tags.get(_LATEST, "{}")))
+        rows = _SentRows(**json.loads(tags.get(_LATEST_ROWS_TAG, "{}")))
         if rows.digest == digest_of(history[: rows.end]):
             return self._send(stage, history, rows)
         self._supersede(stage)
         return 0
 
-    def _send(self, stage: Stage, history: History, rows: _Rows) -> int:
+    def _send(self, stage: Stage, history: History, rows: _SentRows) -> int:
         points = [
             Metric(name, value, rows.time_ms, step)
             for step, values in history[rows.first : rows.end]
@@ -179,23 +178,22 @@ class RunTracker:
         return rows.end
 
     def _supersede(self, stage: Stage) -> None:
-        """A stage that is trained afresh gets a new run, and the old one keeps its curves and its policy."""
+        """Give a retrained stage a new run. The old run keeps its curves and its policy."""
         old = self._runs[stage.key]
         self._client.update_run(old, self._status_before[old], f"{stage.title} (superseded)")
-        self._client.set_tag(old, _KEY, "superseded")
+        self._client.set_tag(old, _KEY_TAG, "superseded")
         self.start(stage)
 
-    def _open(self, key: str, name: str, facts: dict[str, Any], tags: dict[str, str]) -> str:
-        tags = {**tags, _KEY: key, "mlflow.source.git.commit": commit()}
+    def _open_run(self, key: str, name: str, config: dict[str, Any], tags: dict[str, str]) -> str:
+        tags = {**tags, _KEY_TAG: key, "mlflow.source.git.commit": commit()}
         tags |= {STORAGE_TAG: self._storage} if self._storage else {}
-        run = find_run(self.store, self._experiment, key, self._storage) or self._client.create_run(
-            self._experiment, tags=tags, run_name=name
-        )
+        run = find_run(self.store, self._experiment, key, self._storage)
+        run = run or self._client.create_run(self._experiment, tags=tags, run_name=name)
         run_id = run.info.run_id
         self._status_before.setdefault(run_id, run.info.status)
         self._client.update_run(run_id, status="RUNNING")
-        parameters = {parameter_key(key): str(value) for key, value in flatten(facts)}
+        parameters = {parameter_key(key): str(value) for key, value in flatten(config)}
         if missing := [Param(key, text) for key, text in parameters.items() if key not in run.data.params]:
-            self._client.log_text(run_id, json.dumps(facts, indent=2), "config.json")
+            self._client.log_text(run_id, json.dumps(config, indent=2), "config.json")
             self._client.log_batch(run_id, params=missing)
         return run_id

@@ -28,9 +28,9 @@ from aerograsp.pipeline.storage import bucket
 from .address import server_uri
 from .relocation import moved_roots, relocate
 
-Answer = TypeVar("Answer")
-Arguments = ParamSpec("Arguments")
-_OURS = "name != 'Default'"
+T = TypeVar("T")
+P = ParamSpec("P")
+_OURS = "name != 'Default'"  # MLflow creates that experiment itself
 
 
 def store_uri(home: Path) -> str:
@@ -44,8 +44,8 @@ class MlflowStore:
         self.uri = self.server or store_uri(self.home)
         self.name = without_secrets(self.server) or str(self.home)
         self.ui = without_secrets(self.server) or f"http://127.0.0.1:{locations.port}"
-        self._patience_s, self._answered, self._busy = locations.patience_s, False, False
-        # A server decides for itself, so that those who read its runs need no key to our storage.
+        self._patience_s, self._has_responded, self._in_attempt = locations.patience_s, False, False
+        # A server chooses its own artifact location, so that its users need no key to our storage.
         self._artifacts = "" if self.server else _artifacts_uri(locations)
         self._folders = [self.home / "artifacts"]
         if locations.storage and not bucket_address(locations.storage):
@@ -53,7 +53,7 @@ class MlflowStore:
 
     @classmethod
     def existing(cls, locations: Locations) -> "MlflowStore":
-        """For readers, where MLflow would otherwise make an empty store at a mistyped home."""
+        """Open a store that must exist. MLflow itself would create an empty one at a mistyped home."""
         if not (store := cls(locations)).exists:
             raise BadInput(f"there are no runs in {store.home}; train first, or choose another home=")
         return store
@@ -66,40 +66,43 @@ class MlflowStore:
     def client(self) -> MlflowClient:
         logging.getLogger("mlflow").setLevel(logging.ERROR)
         if self.exists and not self.server:
-            self._follow_a_move()
+            self._relocate_if_moved()
         client = MlflowClient(self.uri, self.uri)
-        # An experiment's files stay where they first went, and MLflow would look for that bucket at Amazon.
-        for each in [] if self.server else client.search_experiments(ViewType.ALL, filter_string=_OURS):
-            first = each.artifact_location
+        # An experiment's artifact location is fixed, and without its endpoint MLflow would try AWS.
+        experiments = [] if self.server else client.search_experiments(ViewType.ALL, filter_string=_OURS)
+        for experiment in experiments:
+            stored = experiment.artifact_location
+            on_s3 = any(uri.startswith("s3:") for uri in (stored, self._artifacts))
             require(
-                first == self._artifacts or not any(at.startswith("s3:") for at in (first, self._artifacts)),
-                f"the runs in {self.home} keep their files in {first}; give the storage= that they were made"
+                stored == self._artifacts or not on_s3,
+                f"the runs in {self.home} keep their files in {stored}; give the storage= that they were made"
                 " with, or another home=",
             )
         return client
 
-    def retry(self, work: Callable[[], Answer]) -> Answer:
-        """`work` is repeated through an outage, once the store has answered at all.
+    def retry(self, work: Callable[[], T]) -> T:
+        """Call `work`, and retry it through an outage if the store has responded before.
 
-        Ctrl-C waits for a try to end, since one that it cut short could leave SQLite locked.
+        Ctrl-C waits for an attempt to end, since an interrupted one could leave SQLite locked.
         """
-        if self._busy:
+        if self._in_attempt:
             return work()
 
-        def attempt() -> Answer:
+        def attempt() -> T:
             with uninterrupted():
-                self._busy = True
+                self._in_attempt = True
                 try:
                     return work()
                 finally:
-                    self._busy = False
+                    self._in_attempt = False
 
+        patience_s = self._patience_s if self._has_responded else 0
         try:
-            answer = retry(f"MLflow at {self.name}", self._patience_s * self._answered, self._away, attempt)
+            result = retry(f"MLflow at {self.name}", patience_s, self._is_outage, attempt)
         except (MlflowException, OSError, sqlite3.Error, BotoCoreError, ClientError) as error:
             raise RunFailed(f"MLflow at {self.name}: {str(error).splitlines()[0]}") from error
-        self._answered = True
-        return answer
+        self._has_responded = True
+        return result
 
     def stop_waiting(self) -> None:
         self._patience_s = 0
@@ -108,13 +111,13 @@ class MlflowStore:
         self.retry(lambda: self.client.get_experiment_by_name("Default"))
 
     def experiment_id(self, name: str) -> str:
-        """It is made, or restored, if need be."""
+        """Return the experiment's id. Create the experiment if it is missing, or restore it if deleted."""
         experiment = self.client.get_experiment_by_name(name)
         if experiment is None:
-            # The UI would assume language models.
-            kind = {"mlflow.experimentKind": "custom_model_development"}
+            # Without this tag, the UI shows its views for language models.
+            tags = {"mlflow.experimentKind": "custom_model_development"}
             try:
-                return self.client.create_experiment(name, self._artifacts or None, kind)
+                return self.client.create_experiment(name, self._artifacts or None, tags)
             except MlflowException as error:
                 if error.error_code != "RESOURCE_ALREADY_EXISTS":
                     raise
@@ -129,19 +132,19 @@ class MlflowStore:
             self.client.log_artifact(run_id, str(Path(folder, name)))
 
     def get(self, run_id: str, name: str) -> bytes | None:
-        """None if the run or the file is not in this store."""
+        """Return an artifact's bytes, or None if the run or the file is not in this store."""
         try:
             folder = name.rpartition("/")[0] or None
-            if name not in (each.path for each in self.client.list_artifacts(run_id, folder)):
+            if name not in (artifact.path for artifact in self.client.list_artifacts(run_id, folder)):
                 return None
         except MlflowException as error:
-            if is_absence(error):
+            if is_not_found(error):
                 return None
             raise
         with tempfile.TemporaryDirectory() as folder:
             return Path(self.client.download_artifacts(run_id, name, folder)).read_bytes()
 
-    def _follow_a_move(self) -> None:
+    def _relocate_if_moved(self) -> None:
         database = self.home / "mlflow.db"
         if not (moves := moved_roots(database, self._folders)):
             return
@@ -151,7 +154,7 @@ class MlflowStore:
             self.uri = store_uri(database.parent)
         relocate(database, moves)
 
-    def _away(self, error: BaseException) -> bool:
+    def _is_outage(self, error: BaseException) -> bool:
         if isinstance(error, MlflowException):
             return bool(self.server) and error.get_http_status_code() in (429, *range(500, 600))
         if isinstance(error, requests.RequestException):
@@ -159,20 +162,20 @@ class MlflowStore:
         return isinstance(error, S3UploadFailedError) or bucket.is_outage(error)
 
 
-def is_absence(error: MlflowException) -> bool:
+def is_not_found(error: MlflowException) -> bool:
     return error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
 def retried(
-    method: Callable[Concatenate[Any, Arguments], Answer],
-) -> Callable[Concatenate[Any, Arguments], Answer]:
-    """For a method that is safe to repeat, of an object that has a `store`."""
+    method: Callable[Concatenate[Any, P], T],
+) -> Callable[Concatenate[Any, P], T]:
+    """Wrap a method in `self.store.retry`. The method must be safe to repeat."""
 
     @wraps(method)
-    def repeated(self: Any, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Answer:
-        return self.store.retry(lambda: method(self, *arguments, **named))
+    def wrapper(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self.store.retry(lambda: method(self, *args, **kwargs))
 
-    return repeated
+    return wrapper
 
 
 def _artifacts_uri(locations: Locations) -> str:
@@ -180,5 +183,5 @@ def _artifacts_uri(locations: Locations) -> str:
         return (user_path(locations.storage or locations.home) / "artifacts").as_uri()
     name, prefix, endpoint = address
     if endpoint:
-        os.environ["MLFLOW_S3_ENDPOINT_URL"] = endpoint  # its only way in
+        os.environ["MLFLOW_S3_ENDPOINT_URL"] = endpoint  # MLflow takes the endpoint in no other way
     return f"s3://{name}/{prefix}artifacts"

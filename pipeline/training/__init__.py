@@ -1,1 +1,1 @@
-"""What teacher and student training share."""
+"""Training of the teacher and the student, and the code that they share."""

@@ -1,4 +1,4 @@
-"""A stage's checkpoints, numbered by the pieces that they follow."""
+"""A stage's checkpoints, each numbered by how many iterations came before it."""
 
 import re
 from collections.abc import Collection
@@ -26,14 +26,15 @@ class Checkpoints:
         self._storage = storage.within(folder)
 
     def numbers(self) -> list[int]:
-        found = (re.fullmatch(rf"{CHECKPOINT}-(\d+)\.safetensors", name) for name in self._storage.names(""))
-        return sorted(int(each[1]) for each in found if each)
+        pattern = rf"{CHECKPOINT}-(\d+)\.safetensors"
+        matches = (re.fullmatch(pattern, name) for name in self._storage.names(""))
+        return sorted(int(match[1]) for match in matches if match)
 
     def read(self, number: int) -> tuple[Tensors, dict[str, Any]]:
         return read_checkpoint(self._storage, checkpoint_name(number))
 
-    def write(self, number: int, snapshot: Tensors, facts: dict[str, Any]) -> None:
-        self._storage.write(checkpoint_name(number), pack(snapshot, CHECKPOINT_FORMAT, facts))
+    def write(self, number: int, snapshot: Tensors, metadata: dict[str, Any]) -> None:
+        self._storage.write(checkpoint_name(number), pack(snapshot, CHECKPOINT_FORMAT, metadata))
 
     def keep_only(self, numbers: Collection[int]) -> None:
         for number in self.numbers():

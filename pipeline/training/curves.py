@@ -6,7 +6,7 @@ from aerograsp.envs.mdp.terminations import TERMINATIONS
 
 
 def episode_metrics(episodes: pd.DataFrame, prefix: str) -> dict[str, float]:
-    """Shares run from 0 to 1. A figure that no episode bears on is left out."""
+    """Return the episodes' metrics. Rates run from 0 to 1, and a metric with no data is left out."""
     if episodes.empty:
         return {}
     by_start = episodes.groupby("start")[["success", "acquired"]].mean()
@@ -18,7 +18,7 @@ def episode_metrics(episodes: pd.DataFrame, prefix: str) -> dict[str, float]:
         "alignment_p90_mm": 1000 * episodes["acquire_error_m"].quantile(0.9),
         "return": sums.filter(like="reward/").sum(min_count=1),
         **{f"end/{termination}": (episodes["end"] == termination).mean() for termination in TERMINATIONS},
-        **{f"{what}_by_start/{kind}": share for (kind, what), share in by_start.stack().items()},
+        **{f"{metric}_by_start/{kind}": share for (kind, metric), share in by_start.stack().items()},
         **sums,
     }
     return {f"{prefix}/{name}": float(value) for name, value in metrics.items() if pd.notna(value)}

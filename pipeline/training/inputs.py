@@ -13,7 +13,7 @@ from aerograsp.policies.networks.policy import InputTerm, Policy
 
 
 def input_terms(env_config: EnvConfig, reader: str, optional: Collection[str] = ()) -> list[InputTerm]:
-    """Return the terms that a teacher or a student reads. This keeps privileged ones from a student."""
+    """Return the terms that a teacher or a student reads. A student never gets a privileged term."""
     return [
         InputTerm(term.name, term.key, term.shape[0], term.reader == "both", term.pose_columns)
         for term in _terms(env_config).values()
@@ -24,13 +24,13 @@ def input_terms(env_config: EnvConfig, reader: str, optional: Collection[str] = 
 
 
 def set_normalisers(policy: Policy, env_config: EnvConfig, only_own: bool = False) -> None:
-    """With `only_own`, the normalisers that a student has copied from its teacher stay as they are."""
+    """Set the policy's normalisers. With `only_own`, those that a student copied from its teacher stay."""
     terms, robot = _terms(env_config), Robot.of(env_config.robot)
-    groups = {name: [terms[each.name] for each in group] for name, group in policy.normalised.items()}
+    groups = {name: [terms[term.name] for term in group] for name, group in policy.normalised.items()}
     groups["scale_points"] = [terms[policy.cloud_keys[0]]]
     for name in [policy.own_normaliser] if only_own else groups:
         columns = zip(*(_scale_columns(term, robot) for term in groups[name]), strict=True)
-        values = (torch.from_numpy(np.concatenate(each)) for each in columns)
+        values = (torch.from_numpy(np.concatenate(parts)) for parts in columns)
         policy.get_submodule(name).load_state_dict(
             dict(zip(("scale", "centre", "gain", "compress"), values, strict=True))
         )
@@ -44,5 +44,5 @@ def _scale_columns(term: ObservationTerm, robot: Robot) -> list[np.ndarray]:
     scale = term.scale
     centre = scale.centre(robot) if callable(scale.centre) else scale.centre
     return [
-        np.broadcast_to(each, term.shape[-1]) for each in (scale.spread, centre, scale.gain, scale.compress)
+        np.broadcast_to(value, term.shape[-1]) for value in (scale.spread, centre, scale.gain, scale.compress)
     ]

@@ -14,11 +14,11 @@ from aerograsp.policies.networks.policy import Policy, Tensors
 
 from . import process_group
 
-_GRADIENT_NORM = 1.0
+_MAX_GRADIENT_NORM = 1.0
 
 
 class PolicyModule(TorchRLModule):
-    """A row of a batch is a whole sequence with its own first memory, so to RLlib this is stateless."""
+    """RLlib sees this module as stateless, since a batch row is a sequence with its initial hidden state."""
 
     policy: Policy
 
@@ -29,7 +29,7 @@ class PolicyModule(TorchRLModule):
         return {"memory": self.policy.unroll_batch(batch)}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        """Strict, where RLlib's own would let mismatched weights pass."""
+        """Load the weights strictly. RLlib's own method would let mismatched weights pass."""
         self.load_state_dict({name: torch.tensor(values) for name, values in state.items()})
 
 
@@ -59,7 +59,7 @@ class PolicyLearner(TorchLearner):
         process_group.average(list(gradients.values()))
         # RLlib would zero a non-finite gradient and carry on, which hides a broken run.
         torch.nn.utils.clip_grad_norm_(
-            self.policy.parameters(), _GRADIENT_NORM, error_if_nonfinite=True, foreach=True
+            self.policy.parameters(), _MAX_GRADIENT_NORM, error_if_nonfinite=True, foreach=True
         )
         return gradients
 
@@ -71,14 +71,14 @@ class PolicyLearner(TorchLearner):
             self._metrics_so_far[name].append(value.detach())
 
     def mean_metrics(self) -> dict[str, float]:
-        """The mean, over the learners too, of each value noted since the last call."""
+        """Return the mean of each metric logged since the last call, averaged over the learners too."""
         means = {name: torch.stack(values).mean() for name, values in self._metrics_so_far.items()}
         self._metrics_so_far.clear()
         process_group.average(list(means.values()))
         return {name: float(mean) for name, mean in means.items()} | {"learning_rate": self.learning_rate}
 
     def snapshot(self) -> dict[str, Tensor]:
-        """The weights and the optimiser, as plain tensors."""
+        """Return the weights and the optimiser's state as plain tensors."""
         moments = self.optimiser.state_dict()["state"]
         return {
             **{f"policy/{name}": value for name, value in self.policy.state_dict().items()},

@@ -12,17 +12,17 @@ from aerograsp.policies.networks.policy import Policy, Tensors
 
 from . import process_group
 
-# 128 features that move together would otherwise drown the other inputs.
+# The features are scaled to this spread, since 128 correlated ones would otherwise swamp the other inputs.
 _FEATURE_SPREAD = 0.05
 _CALIBRATION_FRAMES = 2048
-_PROBED_SLOTS = 4
+_ACTIVITY_POINTS = 4
 
 
 def fit_perception(policy: Policy, frames: Tensors, target: Tensor, fit: PerceptionFit) -> float:
-    """Teach the encoder to predict `target`, the teacher's scaled errors. Returns the final loss."""
+    """Train the encoder to predict `target`, the teacher's scaled errors, and return the final loss."""
     device = policy.gru.weight_hh.device
     frames, target = {name: frames[name].to(device) for name in policy.reads}, target.to(device)
-    # A policy with no estimator gets a temporary one. A teacher's own terms are the target, so it reads none.
+    # A policy with no estimator gets a temporary one. It must not read the teacher's own terms, its target.
     head = policy.estimator or policy.new_estimator(target.shape[1], reads_own_terms=False).to(device)
     policy.scale_features.load_state_dict(Normaliser(FEATURES).state_dict())
 
@@ -37,9 +37,9 @@ def fit_perception(policy: Policy, frames: Tensors, target: Tensor, fit: Percept
     for rows in torch.randint(len(target), (fit.updates, process_group.part(fit.batch_frames))):
         batch = {name: values[rows] for name, values in frames.items()}
         loss = head.loss(policy.perceive(batch), target[rows])
-        # A group lasso. It silences the units that do little, and those then cost no time.
-        probes = batch[policy.cloud_keys[0]][:, torch.randperm(slots)[:_PROBED_SLOTS]]
-        activity = sum(layer.mean() for layer in policy.encoder.activity(policy.scale_points(probes)))
+        # This penalty is a group lasso. It silences the units that do little, which then cost no compute.
+        points = batch[policy.cloud_keys[0]][:, torch.randperm(slots)[:_ACTIVITY_POINTS]]
+        activity = sum(layer.mean() for layer in policy.encoder.activity(policy.scale_points(points)))
         optimiser.zero_grad()
         (loss + fit.activity_weight * activity).backward()
         process_group.average([parameter.grad for parameter in parameters if parameter.grad is not None])

@@ -1,7 +1,7 @@
-"""The learners of one trial. Each runs the same code on its own part of the worlds and the data.
+"""The process group of a trial's learners. Each runs the same code on its part of the worlds and data.
 
-They average their gradients, and so keep the same weights. A process that has joined no team is a team
-of one.
+They average their gradients, and so keep the same weights. Without a process group, a process acts as rank 0
+of a group of one.
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,12 +25,12 @@ def rank() -> int:
 
 
 def is_rank_zero() -> bool:
-    """True for the one learner that writes what all of them know."""
+    """Return whether this is the one learner that writes the shared results."""
     return rank() == 0
 
 
 def part(count: int) -> int:
-    """Equal for all, since a learner with one minibatch more would wait for ever for the others."""
+    """Return each learner's part of `count`. Parts are equal, since an extra minibatch would deadlock."""
     return max(count // size(), 1)
 
 
@@ -40,6 +40,7 @@ def my_share(items: Sequence[Item]) -> Sequence[Item]:
 
 @contextmanager
 def exchange() -> Iterator[None]:
+    """Turn a failed collective operation into WorkerDied."""
     try:
         yield
     except RuntimeError as error:
@@ -47,13 +48,13 @@ def exchange() -> Iterator[None]:
 
 
 def gather(items: list[Item]) -> list[Item]:
-    """Every learner's items, in order of rank."""
+    """Return every learner's items, in order of rank."""
     if size() == 1:
         return items
     lists: list[Any] = [None] * size()
     with exchange():
         distributed.all_gather_object(lists, items)
-    return [item for each in lists for item in each]
+    return [item for rank_items in lists for item in rank_items]
 
 
 @torch.no_grad()
@@ -61,8 +62,8 @@ def average(tensors: Sequence[Tensor]) -> None:
     """Replace each tensor by its mean over the learners."""
     if size() == 1:
         return
-    flat = torch.nn.utils.parameters_to_vector(tensors)  # one exchange, since latency is most of the cost
+    flat = torch.nn.utils.parameters_to_vector(tensors)  # one all-reduce, since latency is the main cost
     with exchange():
         distributed.all_reduce(flat)
-    for tensor, total in zip(tensors, flat.split([each.numel() for each in tensors]), strict=True):
+    for tensor, total in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
         torch.div(total.view_as(tensor), size(), out=tensor)

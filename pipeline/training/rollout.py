@@ -1,4 +1,4 @@
-"""The loop in which policies meet a batch of worlds, for training and scoring alike."""
+"""The rollout loop, which steps a batch of worlds with a policy for both training and evaluation."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -16,12 +16,12 @@ from aerograsp.policies.networks.policy import HIDDEN_SIZE, Policy
 
 
 def policy_inputs(policy: Policy, observation: Observation) -> dict[str, Tensor]:
-    """The part of an observation that this policy may see."""
+    """Return the part of an observation that this policy may read, as tensors."""
     return {name: torch.from_numpy(observation[name]) for name in policy.reads}
 
 
 class Actor:
-    """A policy and its memory of each world."""
+    """A policy with its hidden state in each world."""
 
     def __init__(self, policy: Policy, worlds: int) -> None:
         self.policy = policy
@@ -30,7 +30,7 @@ class Actor:
 
     @torch.no_grad()
     def observe(self, observation: Observation, episode_starts: Array) -> Tensor:
-        """Take in one step, and return the new memory."""
+        """Advance the hidden state by one observation, and return it."""
         self.inputs = self.policy.perceive(policy_inputs(self.policy, observation))
         self.hidden_state = self.policy.unroll(
             self.inputs[:, None], self.hidden_state, torch.from_numpy(episode_starts)[:, None]
@@ -51,8 +51,8 @@ class Transition:
 
 
 class Rollout:
-    def __init__(self, config: EnvConfig, worlds: int, seed: int, first_episode: int = 0) -> None:
-        self.env = GraspVectorEnv(worlds, config, torch.get_num_threads())
+    def __init__(self, env_config: EnvConfig, worlds: int, seed: int, first_episode: int = 0) -> None:
+        self.env = GraspVectorEnv(worlds, env_config, torch.get_num_threads())
         self.env.reset(seed=seed, options={"episode": first_episode})
         self.episode_starts = np.ones(worlds, bool)
 
@@ -65,10 +65,10 @@ class Rollout:
             yield Transition(observation, episode_starts, action, step)
 
     def episodes(self) -> pd.DataFrame:
-        """The episodes that have finished since the last call."""
+        """Return the episodes that have finished since the last call."""
         return pd.DataFrame(self.env.simulation.log.drain())
 
 
 def sequences(steps: list[dict[str, Tensor]]) -> dict[str, Tensor]:
-    """Records of single steps, stacked to [worlds, steps, ...]."""
+    """Stack the records of single steps to [worlds, steps, ...]."""
     return {name: torch.stack([step[name] for step in steps], dim=1) for name in steps[0]}

@@ -1,4 +1,4 @@
-"""RLlib's EnvRunner on the array path: a batch of worlds in, whole arrays out."""
+"""An RLlib EnvRunner that steps a batch of worlds and returns whole arrays in place of episode objects."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -27,14 +27,17 @@ from . import process_group
 from .learner import PolicyModule
 from .rollout import Rollout
 
-Outcome = TypeVar("Outcome")
+T = TypeVar("T")
 Collector = Callable[[Rollout, Policy, torch.Generator], Iterator[dict[str, Tensor]]]
-"""Flies the worlds and yields one batch after another. The policy's weights may change between them."""
+"""A collector steps the rollout and yields batches. The policy's weights may change between batches."""
 
 
 @dataclass(frozen=True)
 class SampleRequest:
-    """Orders with one seed continue one rollout. The weights come along, so no runner can miss them."""
+    """A request for one batch. Requests with the same seed continue the same rollout.
+
+    Each request carries the weights, so that no runner can miss an update.
+    """
 
     collector: Collector
     env_config: EnvConfig
@@ -50,8 +53,8 @@ class Sample:
 
 
 class Runner(EnvRunner, Checkpointable):
-    def __init__(self, *, config: Any, **rllib_arguments: Any) -> None:
-        super().__init__(config=config, **rllib_arguments)
+    def __init__(self, *, config: Any, **kwargs: Any) -> None:
+        super().__init__(config=config, **kwargs)
         self.module = config.get_rl_module_spec(spaces=self.get_spaces()).build()
         self._rollout_seed: int | None = None
         self._rollout: Rollout
@@ -61,29 +64,26 @@ class Runner(EnvRunner, Checkpointable):
         self.module.set_state(request.weights)
         if request.seed != self._rollout_seed:
             self._rollout = Rollout(request.env_config, request.worlds, request.seed)
-            noise = torch.Generator().manual_seed(request.seed)
-            self._batches = request.collector(self._rollout, self.module.policy, noise)
+            rng = torch.Generator().manual_seed(request.seed)
+            self._batches = request.collector(self._rollout, self.module.policy, rng)
             self._rollout_seed = request.seed
         with torch.no_grad():
             return Sample(next(self._batches), self._rollout.episodes())
 
-    def evaluate(self, score: Callable[[Policy], Outcome], weights: dict[str, Any] | None = None) -> Outcome:
-        """Fly the policy through whole episodes of its own, apart from any rollout that is under way."""
+    def evaluate(self, score: Callable[[Policy], T], weights: dict[str, Any] | None = None) -> T:
+        """Call `score` on the policy. It runs its own episodes, and leaves the current rollout untouched."""
         if weights is not None:
             self.module.set_state(weights)
         return score(self.module.policy)
 
     def get_spaces(self) -> dict[str, tuple[spaces.Space, spaces.Space]]:
-        pair = (
-            observation_space(self.config.env_config["aerograsp"]),
-            spaces.Box(-1, 1, (ACTIONS,)),
-        )
+        pair = observation_space(self.config.env_config["aerograsp"]), spaces.Box(-1, 1, (ACTIONS,))
         return {INPUT_ENV_SPACES: pair, DEFAULT_MODULE_ID: pair}
 
     def assert_healthy(self) -> None:
         assert self.module is not None
 
-    # All that a runner needs comes with each order, so RLlib has nothing to save or to restore.
+    # Each request has everything that a runner needs, so RLlib has nothing to save or to restore.
     def get_state(self, *_: Any, **__: Any) -> dict[str, Any]:
         return {}
 
@@ -108,12 +108,12 @@ def rllib_config(
         .environment("aerograsp/Lift-v0", env_config={"aerograsp": env_config})
         .env_runners(env_runner_cls=Runner, num_env_runners=runners, create_env_on_local_worker=True)
         .rl_module(rl_module_spec=RLModuleSpec(module_class=module_class, model_config={"network": network}))
-        # A restarted runner would fly its first episodes again, so the trial goes back to its checkpoint.
+        # A restarted runner would repeat its first episodes, so the trial resumes from a checkpoint instead.
         .fault_tolerance(restart_failed_env_runners=False, ignore_env_runner_failures=True)
     )
 
 
-def joined(samples: list[Sample]) -> dict[str, Tensor]:
+def concat_batches(samples: list[Sample]) -> dict[str, Tensor]:
     return {name: torch.cat([sample.batch[name] for sample in samples]) for name in samples[0].batch}
 
 
@@ -123,11 +123,11 @@ class EnvRunners:
     def __init__(self, config: AlgorithmConfig) -> None:
         self.local, self._remote = Runner(config=config), None
         if config.num_env_runners:  # a group needs Ray, even with no remote runner
-            # Their bundles of the trial's placement group follow those of all the learners.
+            # In the trial's placement group, the runners' bundles follow those of all the learners.
             offset = process_group.size() + process_group.rank() * config.num_env_runners - 1
             try:
                 self._remote = EnvRunnerGroup(config=config, pg_offset=offset)
-            except IndexError as error:  # RLlib takes the first reply from its runners, and had none
+            except IndexError as error:  # RLlib indexes its runners' first reply, and there was none
                 raise WorkerDied("a runner died") from error
 
     def sample(self, requests: list[SampleRequest]) -> list[Sample]:

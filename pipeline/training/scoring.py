@@ -1,4 +1,4 @@
-"""Flying a policy through numbered episodes, with deterministic actions."""
+"""Scoring a policy on numbered episodes, with deterministic actions."""
 
 import pandas as pd
 
@@ -7,7 +7,7 @@ from aerograsp.policies.networks.policy import Policy
 
 from .rollout import Actor, Rollout
 
-_WORLDS = 100
+_MAX_WORLDS = 100
 
 
 def blocks_of(episodes: int, size: int) -> list[range]:
@@ -15,8 +15,8 @@ def blocks_of(episodes: int, size: int) -> list[range]:
 
 
 def score_episodes(policy: Policy, env_config: EnvConfig, seed: int, episodes: range) -> pd.DataFrame:
-    """These episodes of a seed, each run to its end."""
-    rollout = Rollout(env_config, min(len(episodes), _WORLDS), seed, episodes.start)
+    """Run each of these episodes of a seed to its end, and return their episode table."""
+    rollout = Rollout(env_config, min(len(episodes), _MAX_WORLDS), seed, episodes.start)
     actor = Actor(policy, rollout.env.num_envs)
     while (rollout.env.simulation.rng.episode < episodes.stop).any():
         next(rollout.run(actor.act, 1))
@@ -27,7 +27,7 @@ def score_episodes(policy: Policy, env_config: EnvConfig, seed: int, episodes: r
 def score_like_the_paper(
     policy: Policy, env_config: EnvConfig, seed: int, worlds: int, steps: int
 ) -> pd.DataFrame:
-    """The episodes that finish within a fixed number of steps."""
+    """Return the episodes that finish within a fixed number of steps, as the paper counts them."""
     rollout = Rollout(env_config, worlds, seed)
     for _ in rollout.run(Actor(policy, worlds).act, steps):
         pass

@@ -30,13 +30,13 @@ from .runner import Collector, EnvRunners, Sample, SampleRequest, rllib_config
 from .scoring import blocks_of, score_episodes
 
 Iteration = Callable[[], None]
-_COLLECTING = 1  # the checkpoint whose weights collect a stage's shards
+_COLLECTION_CHECKPOINT = 1  # its weights collect a student stage's shards
 
 
 class Trainer(StageRun):
-    """It resumes from the stage's own checkpoint, which the stage's identity finds again under any Tune run.
+    """A training stage. It resumes from its own checkpoint, which its identity locates under any Tune run.
 
-    Each learner of a trial has one of these, and they go through the same iterations together.
+    Each learner of a trial has one trainer, and all of them run the same iterations together.
     """
 
     module_class: ClassVar[type[PolicyModule]]
@@ -65,13 +65,10 @@ class Trainer(StageRun):
             self._iterations.insert(0, self.fit_perception)
         self._checkpoints = Checkpoints(self.storage, self.stage.folder)
         if checkpoint := self._last_good_checkpoint():
-            snapshot, stored = checkpoint
+            snapshot, metadata = checkpoint
             self.learner.restore(snapshot)
-            self.iteration, self.env_steps, self.history = (
-                stored["piece"],
-                stored["env_steps"],
-                stored["history"],
-            )
+            self.iteration = metadata["piece"]  # checkpoints store the iteration under this key
+            self.env_steps, self.history = metadata["env_steps"], metadata["history"]
         elif previous:
             self.learner.restore(read_checkpoint(self.storage, previous.checkpoint)[0])
         else:
@@ -86,7 +83,7 @@ class Trainer(StageRun):
 
     @abstractmethod
     def fit_perception(self) -> None:
-        """Fit the point encoder. Where it is to be frozen, this is the first stage's first iteration."""
+        """Fit the point encoder. If it is to be frozen, this is the first iteration of the first stage."""
 
     @abstractmethod
     def plan(self) -> list[Iteration]:
@@ -104,7 +101,8 @@ class Trainer(StageRun):
         if self.iteration == len(self._iterations):
             self._finish()
         else:
-            self._seed_generators(f"piece {self.iteration}")  # other text would give every seed other weights
+            # This text seeds the generators, so changing it would change the weights that every seed gives.
+            self._seed_generators(f"piece {self.iteration}")
             self._iterations[self.iteration]()
             if process_group.is_rank_zero():
                 self._write_checkpoint()
@@ -140,15 +138,15 @@ class Trainer(StageRun):
         score = partial(score_episodes, env_config=self.recipe.validation_env_config, seed=validation.seed)
         blocks = blocks_of(validation.episodes, math.ceil(validation.episodes / process_group.size()))
         tables = [
-            runner.evaluate(partial(score, episodes=each), self._weights())
-            for each in process_group.my_share(blocks)
+            runner.evaluate(partial(score, episodes=block), self._weights())
+            for block in process_group.my_share(blocks)
         ]
         self.log_episodes(tables, "validation", {})
 
-    def log_episodes(self, tables: list[pd.DataFrame], prefix: str, others: dict[str, float]) -> None:
+    def log_episodes(self, tables: list[pd.DataFrame], prefix: str, extra_metrics: dict[str, float]) -> None:
         """Add a row to the history, from the episodes of all the learners."""
         episodes = pd.concat([pd.DataFrame(), *process_group.gather(tables)])
-        self.history.append((self.env_steps, episode_metrics(episodes, prefix) | others))
+        self.history.append((self.env_steps, episode_metrics(episodes, prefix) | extra_metrics))
 
     def _weights(self) -> dict[str, Any]:
         return self.learner.module[DEFAULT_MODULE_ID].get_state()
@@ -158,18 +156,18 @@ class Trainer(StageRun):
         shards = [key for key in self.shards() if self.storage.exists(key)]
         metadata = {"piece": number, "env_steps": self.env_steps, "history": self.history, "shards": shards}
         self._checkpoints.write(number, self.learner.snapshot(), metadata)
-        kept = [number - 1, number]  # the one before stands in if the latest is damaged
-        self._checkpoints.keep_only([*kept, _COLLECTING] if self.shards() else kept)
+        kept = [number - 1, number]  # the earlier checkpoint is a fallback if the latest is damaged
+        self._checkpoints.keep_only([*kept, _COLLECTION_CHECKPOINT] if self.shards() else kept)
 
     def _last_good_checkpoint(self) -> tuple[Tensors, dict[str, Any]] | None:
-        """Return the latest checkpoint, once any shards that it has lost have been collected again."""
+        """Return the latest checkpoint, after collecting again any of its shards that are missing."""
         if not (numbers := self._checkpoints.numbers()):
             return None
         snapshot, metadata = self._checkpoints.read(numbers[-1])
         if not all(map(self.storage.exists, metadata["shards"])):
-            if _COLLECTING not in numbers:
+            if _COLLECTION_CHECKPOINT not in numbers:
                 return None
-            self.learner.restore(self._checkpoints.read(_COLLECTING)[0])
+            self.learner.restore(self._checkpoints.read(_COLLECTION_CHECKPOINT)[0])
             self.collect_missing_shards()
         return snapshot, metadata
 
@@ -196,8 +194,8 @@ class Trainer(StageRun):
             "files": embedded_files(env_config),
         }
         self.storage.write(self.stage.file(POLICY_FILE), dump_policy(policy, provenance))
-        own = [key.rpartition("/")[2] for key in shards if key.startswith(self.stage.folder)]
-        files = [POLICY_FILE, checkpoint_name(self.iteration), *own]
+        own_shards = [key.rpartition("/")[2] for key in shards if key.startswith(self.stage.folder)]
+        files = [POLICY_FILE, checkpoint_name(self.iteration), *own_shards]
         result = Result(
             self.stage.folder, self.history, files, weights_digest(policy), self.env_steps, shards
         )

@@ -1,4 +1,4 @@
-"""What the runners record for the student. Privileged values reach it as labels only."""
+"""The collectors of the student's data. Privileged values reach the student only as labels."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -21,89 +21,87 @@ STEPS_PER_FRAME = 2
 _FRAME_NOISE = 0.3
 
 
-def _jittered(action: Tensor, spread: float, noise: torch.Generator) -> Tensor:
+def _with_noise(action: Tensor, std: float, rng: torch.Generator) -> Tensor:
     action = action.clone()
-    action[:, :FLIGHT_ARM] += spread * torch.randn(len(action), FLIGHT_ARM, generator=noise)
+    action[:, :FLIGHT_ARM] += std * torch.randn(len(action), FLIGHT_ARM, generator=rng)
     return action
 
 
-def _mostly_unaware_of_yaw(observation: Observation, simulation: Simulation) -> Observation:
-    """As if every object were round, in three worlds of four.
+def _hide_yaw_in_most_worlds(observation: Observation, simulation: Simulation) -> Observation:
+    """Return the observation as if the object were round, in three worlds out of four.
 
-    A teacher that knows a box's yaw banks and turns at once, and the fit would read the yaw from that.
+    A teacher that knows a box's yaw banks and turns at once. The point encoder would then learn to read the
+    yaw from that motion.
     """
-    unaware, mixed = len(simulation.rng.step) * 3 // 4, dict(observation)
+    count, mixed = len(simulation.rng.step) * 3 // 4, dict(observation)
     for key, as_if_round in simulation.observe_as_if_round().items():
-        mixed[key] = np.concatenate([as_if_round[:unaware], observation[key][unaware:]])
+        mixed[key] = np.concatenate([as_if_round[:count], observation[key][count:]])
     return mixed
 
 
 def collect_frames(
-    rollout: Rollout, student: Policy, noise: torch.Generator, *, teacher: Teacher, frames_per_world: int
+    rollout: Rollout, student: Policy, rng: torch.Generator, *, teacher: Teacher, frames_per_world: int
 ) -> Iterator[dict[str, Tensor]]:
-    """Single frames from a teacher that is shaken about, so that they cover more than its own path."""
+    """Yield single frames from a teacher with action noise, so that they cover more than its usual path."""
     actor = Actor(teacher, rollout.env.num_envs)
 
     def act(observation: Observation, episode_starts: Array) -> Tensor:
         if "direction" in teacher.reads:
-            observation = _mostly_unaware_of_yaw(observation, rollout.env.simulation)
-        return _jittered(actor.act(observation, episode_starts), _FRAME_NOISE, noise)
+            observation = _hide_yaw_in_most_worlds(observation, rollout.env.simulation)
+        return _with_noise(actor.act(observation, episode_starts), _FRAME_NOISE, rng)
 
-    flight = rollout.run(act, frames_per_world * STEPS_PER_FRAME)
+    transitions = rollout.run(act, frames_per_world * STEPS_PER_FRAME)
     frames = sequences(
         [
-            policy_inputs(student, each.observation)
-            | {"errors": teacher.own_values(policy_inputs(teacher, each.observation))}
-            for each in islice(flight, 0, None, STEPS_PER_FRAME)
+            policy_inputs(student, transition.observation)
+            | {"errors": teacher.own_values(policy_inputs(teacher, transition.observation))}
+            for transition in islice(transitions, 0, None, STEPS_PER_FRAME)
         ]
     )
     yield {name: values.flatten(0, 1) for name, values in frames.items()}
 
 
 def collect_demonstrations(
-    rollout: Rollout, student: Policy, noise: torch.Generator, *, teacher: Teacher, recipe: StudentRecipe
+    rollout: Rollout, student: Policy, rng: torch.Generator, *, teacher: Teacher, recipe: StudentRecipe
 ) -> Iterator[dict[str, Tensor]]:
-    """Flights shared between student and teacher, labelled by the teacher and by hindsight."""
+    """Yield a shard: rollouts that mix the student's and the teacher's actions, with labels.
+
+    The teacher labels the actions. The closure labels come from what happened in the following steps.
+    """
     simulation, worlds = rollout.env.simulation, rollout.env.num_envs
-    learner, expert = Actor(student, worlds), Actor(teacher, worlds)
+    student_actor, teacher_actor = Actor(student, worlds), Actor(teacher, worlds)
     steps: list[dict[str, Tensor]] = []
 
     def act(observation: Observation, episode_starts: Array) -> Tensor:
-        own, reference = learner.act(observation, episode_starts), expert.act(observation, episode_starts)
-        inputs = (
-            {"inputs": learner.inputs} if recipe.perception.enabled else policy_inputs(student, observation)
-        )
+        student_action = student_actor.act(observation, episode_starts)
+        teacher_action = teacher_actor.act(observation, episode_starts)
+        cached = recipe.perception.enabled
+        inputs = {"inputs": student_actor.inputs} if cached else policy_inputs(student, observation)
         steps.append(
             {
                 **inputs,
                 **{name: torch.tensor(values) for name, values in simulation.labels().items()},
                 "starts": torch.tensor(episode_starts),
-                "reference": reference[:, :FLIGHT_ARM],
-                "scaled_errors": expert.inputs[:, -teacher.error_count :],
+                "reference": teacher_action[:, :FLIGHT_ARM],
+                "scaled_errors": teacher_actor.inputs[:, -teacher.error_count :],
             }
         )
-        by_teacher = torch.rand(worlds, 1, generator=noise) < recipe.teacher_share
-        return _jittered(torch.where(by_teacher, reference, own), recipe.imitation.action_noise, noise)
+        by_teacher = torch.rand(worlds, 1, generator=rng) < recipe.teacher_share
+        action = torch.where(by_teacher, teacher_action, student_action)
+        return _with_noise(action, recipe.imitation.action_noise, rng)
 
     for transition in rollout.run(act, recipe.imitation.rollout_steps):
         ready = transition.step.ready & (transition.step.distance <= recipe.imitation.ready_within_m)
-        steps[-1] |= {
-            "ready": torch.tensor(ready),
-            "done": torch.tensor(transition.step.done),
-        }
+        steps[-1] |= {"ready": torch.tensor(ready), "done": torch.tensor(transition.step.done)}
     batch = sequences(steps)
-    close, known = closure_labels(
-        batch.pop("committed"),
-        batch.pop("ready"),
-        batch.pop("done"),
-        batch.pop("age"),
-        recipe.imitation.look_ahead,
-    )
+    committed, was_ready, done, age = (batch.pop(name) for name in ("committed", "ready", "done", "age"))
+    close, labelled = closure_labels(committed, was_ready, done, age, recipe.imitation.look_ahead)
     held_before_contact = batch.pop("held_before_contact")
     if len(set(recipe.imitation.grasps)) > 1:
-        # The teacher lifts at once with the latch but waits for contact, and the student cannot tell which.
-        known = known & ~held_before_contact
+        # The teacher lifts at once with the latch, but waits for contact with friction. The student cannot
+        # tell the grasp models apart, so those steps get no label.
+        labelled = labelled & ~held_before_contact
     if not recipe.imitation.loss.drift:
         del batch["velocity_bias"]
     release_due = batch.pop("release_due")
-    yield batch | {"close": close & ~release_due, "labelled": known}
+    yield batch | {"close": close & ~release_due, "labelled": labelled}

@@ -1,4 +1,4 @@
-"""The student's data: shards of labelled flights, read a few at a time as shuffled sequences."""
+"""The student's data. A shard is a file of labelled rollouts, and training reads a few at a time."""
 
 from collections.abc import Iterator
 
@@ -33,7 +33,7 @@ def sample_weights(rollouts: Tensors, imitation: Imitation) -> Tensor:
 
 @torch.no_grad()
 def cut_into_sequences(rollouts: Tensors, policy: Policy, steps: int) -> dict[str, Tensor]:
-    """Short rows, each with the memory that the policy, as it is now, would begin it with."""
+    """Cut rollouts into sequences, each with the initial hidden state that the current policy gives it."""
     device = policy.gru.weight_hh.device
     worlds, length = rollouts["starts"].shape
     hidden_states = [torch.zeros(worlds, HIDDEN_SIZE, device=device)]
@@ -45,7 +45,7 @@ def cut_into_sequences(rollouts: Tensors, policy: Policy, steps: int) -> dict[st
 
 
 def _own_rollouts(rollouts: Tensors) -> dict[str, Tensor]:
-    """All the learners draw the same order, so no two take the same flight."""
+    """Return this learner's part of a shard. All learners draw one permutation, so no two parts overlap."""
     count = len(rollouts["starts"])
     rows = torch.randperm(count)[process_group.rank() :: process_group.size()][: process_group.part(count)]
     return {name: values[rows] for name, values in rollouts.items()}
@@ -54,14 +54,10 @@ def _own_rollouts(rollouts: Tensors) -> dict[str, Tensor]:
 def epoch(
     storage: Storage, shards: list[str], policy: Policy, imitation: Imitation
 ) -> Iterator[dict[str, Tensor]]:
-    """Every sequence once over all the learners, in shuffled batches of a bounded size."""
+    """Yield shuffled batches of a bounded size. Over all the learners, each sequence appears once."""
     for group in torch.randperm(len(shards)).tensor_split(-(-len(shards) // _SHARDS_IN_MEMORY)):
-        parts = [
-            cut_into_sequences(
-                _own_rollouts(read_shard(storage, shards[i])), policy, imitation.sequence_steps
-            )
-            for i in group
-        ]
+        rollouts = (_own_rollouts(read_shard(storage, shards[i])) for i in group)
+        parts = [cut_into_sequences(shard, policy, imitation.sequence_steps) for shard in rollouts]
         order = torch.randperm(sum(len(part["starts"]) for part in parts))
         rows = {name: torch.cat([part.pop(name) for part in parts])[order] for name in list(parts[0])}
         yield rows | {"weight": sample_weights(rows, imitation)}

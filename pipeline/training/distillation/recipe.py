@@ -1,4 +1,4 @@
-"""Everything that decides the outcome of one student stage."""
+"""A student stage's recipe, which holds every setting that decides the stage's outcome."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ class StudentRecipe:
     env_config: EnvConfig
     schedule: StudentStage
     teacher_share: float
-    """The chance, at each step of collection, that the teacher's action is the one flown."""
+    """The probability, at each step of collection, that the teacher's action is executed."""
     imitation: Imitation
     estimates: int
     perception: PerceptionFit

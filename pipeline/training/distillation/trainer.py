@@ -1,4 +1,4 @@
-"""One stage of distillation: collect labelled flights, then learn from all that there are so far."""
+"""One stage of distillation, which collects labelled rollouts and then trains on all the data so far."""
 
 import math
 from collections import defaultdict
@@ -13,7 +13,7 @@ from aerograsp.pipeline.training import process_group
 from aerograsp.pipeline.training.inputs import set_normalisers
 from aerograsp.pipeline.training.learner import PolicyModule
 from aerograsp.pipeline.training.perception import fit_perception
-from aerograsp.pipeline.training.runner import joined
+from aerograsp.pipeline.training.runner import concat_batches
 from aerograsp.pipeline.training.trainer import Iteration, Trainer
 from aerograsp.policies.networks.student import Student
 from aerograsp.policies.networks.teacher import Teacher
@@ -38,7 +38,7 @@ class DistillationTrainer(Trainer):
         student = Student.from_teacher(
             self._teacher, self.learner.policy.terms, imitation.feed_estimate, imitation.loss.drift > 0
         )
-        if not imitation.start_from_teacher:  # its input scales alone stay
+        if not imitation.start_from_teacher:  # only the teacher's input scales are kept
             student.load_state_dict(dict(self.recipe.network().named_parameters()), strict=False)
         student.add_slow_units(imitation.slow_units)
         set_normalisers(student, self.recipe.env_config, only_own=True)
@@ -59,16 +59,15 @@ class DistillationTrainer(Trainer):
 
     def fit_perception(self) -> None:
         for key in process_group.my_share(self._new_shards):
-            self.storage.discard(key)  # any that an earlier try left holds another encoder's features
+            self.storage.discard(key)  # a shard from an earlier attempt has another encoder's features
         fit, imitation = self.recipe.perception, self.recipe.imitation
         worlds, frame_count = process_group.part(imitation.worlds), process_group.part(fit.frames)
         count = math.ceil(frame_count / (worlds * (imitation.rollout_steps // STEPS_PER_FRAME)))
         collector = partial(
             collect_frames, teacher=self._teacher, frames_per_world=math.ceil(frame_count / (count * worlds))
         )
-        frames = joined(
-            self.sample(collector, {f"frames {process_group.rank()} {i}": worlds for i in range(count)})
-        )
+        rollouts = {f"frames {process_group.rank()} {i}": worlds for i in range(count)}
+        frames = concat_batches(self.sample(collector, rollouts))
         loss = fit_perception(self.learner.policy, frames, frames["errors"], fit)
         self.env_steps += STEPS_PER_FRAME * len(frames["errors"]) * process_group.size()
         self.history.append((self.env_steps, {"loss/perception": loss}))
@@ -83,10 +82,9 @@ class DistillationTrainer(Trainer):
         collector = partial(collect_demonstrations, teacher=self._teacher, recipe=self.recipe)
         grasps, episodes = cycle(imitation.grasps or [self.recipe.env_config.grasp]), []
         missing: dict[str, list[int]] = defaultdict(list)
-        # A shard depends on its number alone, so those of an interrupted run still serve.
-        for (i, key), grasp in process_group.my_share(
-            list(zip(enumerate(self._new_shards), grasps, strict=False))
-        ):
+        # A shard depends only on its number, so the shards of an interrupted run are still valid.
+        shard_grasps = list(zip(enumerate(self._new_shards), grasps, strict=False))
+        for (i, key), grasp in process_group.my_share(shard_grasps):
             if not self.storage.exists(key):
                 missing[grasp].append(i)
         at_once = max(self.resources.runners, 1)
@@ -100,15 +98,11 @@ class DistillationTrainer(Trainer):
                     episodes.append(sample.episodes)
         return episodes
 
-    def _train(self, number: int) -> None:
+    def _train(self, epoch_index: int) -> None:
         imitation, epochs, shards = self.recipe.imitation, self.recipe.schedule.epochs, self.shards()
-        rows = (
-            len(shards)
-            * process_group.part(imitation.worlds)
-            * imitation.rollout_steps
-            / imitation.sequence_steps
-        )
-        self.learner.progress, self.learner.progress_per_row = number / epochs, 1 / (epochs * rows)
+        worlds = process_group.part(imitation.worlds)
+        rows = len(shards) * worlds * imitation.rollout_steps / imitation.sequence_steps
+        self.learner.progress, self.learner.progress_per_row = epoch_index / epochs, 1 / (epochs * rows)
         for batch in epoch(self.storage, shards, self.learner.policy, imitation):
             self.learn(batch, process_group.part(imitation.batch_sequences), epochs=1)
-        self.history.append((number + 1, self.learner.mean_metrics()))
+        self.history.append((epoch_index + 1, self.learner.mean_metrics()))

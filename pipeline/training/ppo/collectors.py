@@ -1,4 +1,4 @@
-"""What the runners record for the teacher."""
+"""The collectors of the teacher's data: PPO's experience, and frames to fit the point encoder on."""
 
 from collections.abc import Iterator
 from copy import copy
@@ -18,48 +18,47 @@ from aerograsp.policies.networks.teacher import Teacher
 
 
 class StochasticActor(Actor):
-    """Draws its actions from the teacher's distribution."""
+    """An actor that samples its actions from the teacher's distribution."""
 
-    def __init__(self, teacher: Policy, worlds: int, noise: torch.Generator) -> None:
+    def __init__(self, teacher: Policy, worlds: int, rng: torch.Generator) -> None:
         assert isinstance(teacher, Teacher)
         super().__init__(teacher, worlds)
-        self.teacher, self._noise = teacher, noise
+        self.teacher, self._rng = teacher, rng
 
     def act(self, observation: Observation, episode_starts: Array) -> Tensor:
         actions = self.teacher.distribution(self.observe(observation, episode_starts))
-        return torch.normal(actions.mean, actions.stddev, generator=self._noise)
+        return torch.normal(actions.mean, actions.stddev, generator=self._rng)
 
-    def value_ahead(self, observation: Observation, episode_starts: Array, hidden_state: Tensor) -> Tensor:
-        """The value of these memories after one more observation, which is not remembered."""
+    def next_value(self, observation: Observation, episode_starts: Array, hidden_state: Tensor) -> Tensor:
+        """Return the value after one more observation, without changing this actor's hidden state."""
         ahead = copy(self)
         ahead.hidden_state = hidden_state
         return self.teacher.value(ahead.observe(observation, episode_starts))
 
     def final_values(self, steps: list[Step], hidden_state: Tensor) -> Tensor:
-        """What the future is worth where an episode has ended: nothing, unless it was only cut short."""
-        cut = torch.from_numpy(np.array([step.truncated for step in steps]))
-        values = torch.zeros(cut.shape)
-        if cut.any():
+        """Return the bootstrap value of each step that truncates an episode, and 0 for all other steps."""
+        truncated = torch.from_numpy(np.array([step.truncated for step in steps]))
+        values = torch.zeros(truncated.shape)
+        if truncated.any():
             final = {
                 name: np.concatenate(
                     [step.final_observation[name][step.truncated[step.done]] for step in steps]
                 )
                 for name in self.teacher.reads
             }
-            values[cut] = self.value_ahead(
-                final, np.zeros(int(cut.sum()), bool), hidden_state.transpose(0, 1)[cut]
-            )
+            final_state = hidden_state.transpose(0, 1)[truncated]
+            values[truncated] = self.next_value(final, np.zeros(int(truncated.sum()), bool), final_state)
         return values.T
 
 
 def collect_experience(
-    rollout: Rollout, policy: Policy, noise: torch.Generator, *, ppo: Ppo, cached: bool
+    rollout: Rollout, policy: Policy, rng: torch.Generator, *, ppo: Ppo, cached: bool
 ) -> Iterator[dict[str, Tensor]]:
-    actor = StochasticActor(policy, rollout.env.num_envs, noise)
+    actor = StochasticActor(policy, rollout.env.num_envs, rng)
     while True:
-        first_hidden_state, steps, outcomes = actor.hidden_state, [], []
+        first_hidden_state, steps, step_results = actor.hidden_state, [], []
         for transition in rollout.run(actor.act, ppo.rollout_steps):
-            outcomes.append(transition.step)
+            step_results.append(transition.step)
             steps.append(
                 {
                     **({"inputs": actor.inputs} if cached else policy_inputs(policy, transition.observation)),
@@ -71,29 +70,25 @@ def collect_experience(
                 }
             )
         batch = sequences(steps)
-        actions, value = actor.teacher.distribution(batch["memory"]), actor.teacher.value(batch["memory"])
-        last_value = actor.value_ahead(rollout.env.observation, rollout.episode_starts, actor.hidden_state)
-        advantage = advantages(
-            batch.pop("reward"),
-            value,
-            last_value,
-            batch.pop("done"),
-            actor.final_values(outcomes, batch["memory"]),
-            ppo.gamma,
-            ppo.gae_lambda,
-        )
+        hidden_states = batch["memory"]
+        distribution, value = actor.teacher.distribution(hidden_states), actor.teacher.value(hidden_states)
+        last_value = actor.next_value(rollout.env.observation, rollout.episode_starts, actor.hidden_state)
+        reward, done = batch.pop("reward"), batch.pop("done")
+        final_values = actor.final_values(step_results, hidden_states)
+        advantage = advantages(reward, value, last_value, done, final_values, ppo.gamma, ppo.gae_lambda)
         yield batch | {
             "memory": first_hidden_state,
-            "log_prob": actions.log_prob(batch["action"]).sum(dim=-1),
+            "log_prob": distribution.log_prob(batch["action"]).sum(dim=-1),
             "advantage": advantage,
             "return": advantage + value,
         }
 
 
 def collect_frames(
-    rollout: Rollout, policy: Policy, noise: torch.Generator, *, steps: int
+    rollout: Rollout, policy: Policy, rng: torch.Generator, *, steps: int
 ) -> Iterator[dict[str, Tensor]]:
-    """Single frames of an exploring teacher's flights."""
-    actor = StochasticActor(policy, rollout.env.num_envs, noise)
-    frames = sequences([policy_inputs(policy, each.observation) for each in rollout.run(actor.act, steps)])
+    """Yield single frames from rollouts of the teacher with sampled actions."""
+    actor = StochasticActor(policy, rollout.env.num_envs, rng)
+    transitions = rollout.run(actor.act, steps)
+    frames = sequences([policy_inputs(policy, transition.observation) for transition in transitions])
     yield {name: values.flatten(0, 1) for name, values in frames.items()}

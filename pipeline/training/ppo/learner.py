@@ -13,7 +13,7 @@ from aerograsp.policies.networks.policy import Tensors
 from aerograsp.policies.networks.teacher import Teacher
 
 _BOUNDS_WEIGHT = 0.01
-_LEARNING_RATES = (1e-5, 3e-3)
+_MIN_LEARNING_RATE, _MAX_LEARNING_RATE = 1e-5, 3e-3
 
 
 class TeacherModule(PolicyModule, ValueFunctionAPI):
@@ -28,21 +28,21 @@ class PpoLearner(PolicyLearner):
         self, *, module_id: str, config: Any, batch: Tensors, fwd_out: Tensors
     ) -> Tensor:
         ppo, hidden_state = config.learner_config_dict["recipe"].ppo, fwd_out["memory"]
-        actions = self.policy.distribution(hidden_state)
-        log_ratio = actions.log_prob(batch["action"]).sum(dim=-1) - batch["log_prob"]
+        distribution = self.policy.distribution(hidden_state)
+        log_ratio = distribution.log_prob(batch["action"]).sum(dim=-1) - batch["log_prob"]
         value = self.module[module_id].compute_values(batch, hidden_state)
         losses = {
             "loss/policy": clipped_surrogate(log_ratio, batch["advantage"], ppo.clip),
             "loss/value": ppo.value_weight * (value - batch["return"]).square().mean(),
             "loss/entropy": -ppo.entropy_weight * self.policy.log_std.sum(),
-            "loss/bounds": _BOUNDS_WEIGHT * out_of_bounds(actions),
+            "loss/bounds": _BOUNDS_WEIGHT * out_of_bounds(distribution),
         }
         self.kl = (log_ratio.detach().expm1() - log_ratio.detach()).mean()
         self.log_metrics({**losses, "kl": self.kl, "action_std": self.policy.log_std.exp().mean()})
         return torch.stack(list(losses.values())).sum()
 
-    def follow_kl(self, target: float) -> None:
-        """Steer the learning rate by how far the latest update moved the policy."""
+    def adapt_learning_rate(self, target: float) -> None:
+        """Adapt the learning rate to keep the KL divergence of an update near `target`."""
         process_group.average([self.kl])
         factor = 1 / 1.3 if self.kl > 1.5 * target else 1.15 if self.kl < target / 1.5 else 1
-        self.learning_rate = min(max(self.learning_rate * factor, _LEARNING_RATES[0]), _LEARNING_RATES[1])
+        self.learning_rate = min(max(self.learning_rate * factor, _MIN_LEARNING_RATE), _MAX_LEARNING_RATE)

@@ -1,4 +1,4 @@
-"""Everything that decides the outcome of one teacher stage."""
+"""A teacher stage's recipe, which holds every setting that decides the stage's outcome."""
 
 from dataclasses import dataclass
 

@@ -12,7 +12,7 @@ from aerograsp.pipeline.settings.schema import Ppo
 from aerograsp.pipeline.training import process_group
 from aerograsp.pipeline.training.inputs import set_normalisers
 from aerograsp.pipeline.training.perception import fit_perception
-from aerograsp.pipeline.training.runner import joined
+from aerograsp.pipeline.training.runner import concat_batches
 from aerograsp.pipeline.training.trainer import Iteration, Trainer
 from aerograsp.policies.networks.teacher import Teacher
 
@@ -23,7 +23,7 @@ from .recipe import TeacherRecipe
 
 @torch.no_grad()
 def start_near_hover(teacher: Teacher, ppo: Ppo, robot: Robot) -> None:
-    """With the gripper undecided."""
+    """Initialise the action head to hover, with the gripper's action midway between open and closed."""
     teacher.action_head.weight *= 0.02
     teacher.action_head.bias[:] = torch.tensor([*hover_action(robot.thrust_to_weight)[:-1], 0])
     teacher.log_std[:] = torch.tensor(ppo.initial_std).log()
@@ -44,49 +44,44 @@ class PpoTrainer(Trainer):
         ppo = self.recipe.ppo
         self._updates = max(self.recipe.env_steps // (ppo.worlds * ppo.rollout_steps), 1)
         self._resumed_at: int | None = None
-        firsts = range(0, self._updates, ppo.updates_per_checkpoint)
-        return [partial(self._train, first) for first in firsts]
+        first_updates = range(0, self._updates, ppo.updates_per_checkpoint)
+        return [partial(self._train, first) for first in first_updates]
 
     def fit_perception(self) -> None:
-        fit, worlds, teacher = (
-            self.recipe.perception,
-            process_group.part(self.recipe.ppo.worlds),
-            self.learner.policy,
-        )
+        fit, teacher = self.recipe.perception, self.learner.policy
+        worlds = process_group.part(self.recipe.ppo.worlds)
         steps = math.ceil(process_group.part(fit.frames) / worlds)
-        (sample,) = self.sample(
-            partial(collect_frames, steps=steps), {f"frames {process_group.rank()}": worlds}
-        )
-        target = teacher.own_values(
-            {name: sample.batch[name].to(self.learner.device) for name in teacher.reads}
-        )
+        collector = partial(collect_frames, steps=steps)
+        (sample,) = self.sample(collector, {f"frames {process_group.rank()}": worlds})
+        inputs = {name: sample.batch[name].to(self.learner.device) for name in teacher.reads}
+        target = teacher.own_values(inputs)
         self.env_steps += steps * worlds * process_group.size()
-        self.history.append(
-            (self.env_steps, {"loss/perception": fit_perception(teacher, sample.batch, target, fit)})
-        )
+        loss = fit_perception(teacher, sample.batch, target, fit)
+        self.history.append((self.env_steps, {"loss/perception": loss}))
 
     def _train(self, first: int) -> None:
         ppo, episodes = self.recipe.ppo, []
-        # A resumed stage seeds its worlds afresh, so that it does not meet its first episodes again.
+        # A resumed stage seeds its worlds afresh, so that it does not repeat its first episodes.
         if self._resumed_at is None:
             self._resumed_at = first
         collector = partial(collect_experience, ppo=ppo, cached=self.recipe.perception.enabled)
         worlds = process_group.part(ppo.worlds)
         shares = np.array_split(range(worlds), max(self.resources.runners, 1))
         rollouts = {
-            f"worlds {self._resumed_at} {process_group.rank()} {i}": len(each)
-            for i, each in enumerate(shares)
+            f"worlds {self._resumed_at} {process_group.rank()} {i}": len(share)
+            for i, share in enumerate(shares)
         }
         for update in range(first, min(first + ppo.updates_per_checkpoint, self._updates)):
             samples = self.sample(collector, rollouts)
-            batch = joined(samples)
+            batch = concat_batches(samples)
             advantage = batch["advantage"]
             batch["advantage"] = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
             self.learn(batch, math.ceil(worlds / ppo.minibatches), ppo.epochs)
-            self.learner.follow_kl(float(np.interp(update, [0, self._updates], self.recipe.kl_target)))
+            kl_target = float(np.interp(update, [0, self._updates], self.recipe.kl_target))
+            self.learner.adapt_learning_rate(kl_target)
             self.env_steps += worlds * process_group.size() * ppo.rollout_steps
             episodes += [sample.episodes for sample in samples]
         self.log_episodes(episodes, "train", self.learner.mean_metrics())
         checkpoints, every = first // ppo.updates_per_checkpoint + 1, self.recipe.checkpoints_per_validation
-        if checkpoints % every == 0 and update + 1 < self._updates:  # the stage's end has its own
+        if checkpoints % every == 0 and update + 1 < self._updates:  # `_finish` validates the last
             self.validate()
