@@ -86,16 +86,8 @@ class Simulation:
         self.previous_action[worlds] = hover_action(robot.thrust_to_weight)
         self.previous_action[worlds[initial.holding], GRIPPER] = -1
         no_change, false = np.zeros_like(self.previous_action), np.zeros_like(state.diverged)
-        self.now = Moment(
-            state,
-            self.grasp,
-            self._guide(state),
-            robot,
-            false,
-            no_change,
-            self.terminations.criterion_met,
-            false,
-        )
+        guidance, met = self._guide(state), self.terminations.criterion_met
+        self.now = Moment(state, self.grasp, guidance, robot, false, no_change, met, false)
         self.reward.reset(worlds, self.now)
 
     def step(self, action: Array) -> tuple[Array, Array]:

@@ -71,10 +71,8 @@ class World:
         self.model = model = variants.model
         self.robot = Robot(model)
         is_object, collides = model.geom_bodyid == model.body("object").id, model.geom_contype > 0
-        self.object_geoms, self.visual_geoms = (
-            np.flatnonzero(is_object & collides),
-            np.flatnonzero(is_object & ~collides),
-        )
+        self.object_geoms = np.flatnonzero(is_object & collides)
+        self.visual_geoms = np.flatnonzero(is_object & ~collides)
         # The batch is persistent, so that the object can sleep and fresh poses need no second kinematics
         # pass.
         self.batch = batch = Batch(model, worlds, nthread=threads, persistent=True)

@@ -211,9 +211,8 @@ class Contact(Grasp):
         # The fingers close slowly, so a closure that has passed the gate counts while it can still succeed.
         can_succeed = (state.finger_gap > _TOUCHING_M) & (state.distance <= _OUT_OF_REACH_M)
         passed = self.committed & (self._finger_target > 0) & can_succeed
-        self._steps_in_gate = (self._steps_in_gate + 1) * (
-            passed | (self.closing & self.gate.passed.all(axis=0))
-        )
+        in_gate = passed | (self.closing & self.gate.passed.all(axis=0))
+        self._steps_in_gate = (self._steps_in_gate + 1) * in_gate
 
     def _gripping(self) -> Array:
         pressing = np.minimum(*(force[:, 0] for force in self._presses)) > self._PRESS_N

@@ -21,24 +21,19 @@ from .task import TASKS
 Observation = dict[str, Array]
 
 
-def _lean(readings: Readings) -> Array:
-    ball = readings.simulation.objects.ball[readings.worlds, None]
-    return into(
-        readings.base_frame, (readings.state.object_frame[readings.worlds, :, 2] - [0, 0, 1]) * ~ball
-    )[:, :2]
+def _lean(now: Readings) -> Array:
+    ball = now.simulation.objects.ball[now.worlds, None]
+    return into(now.base_frame, (now.state.object_frame[now.worlds, :, 2] - [0, 0, 1]) * ~ball)[:, :2]
 
 
-def _surface(readings: Readings) -> Array:
-    axes, origin = (
-        readings.state.object_frame[readings.worlds],
-        readings.state.object[readings.worlds] - readings.base,
-    )
-    object_to_body = np.hstack([axes.transpose(0, 2, 1), origin[:, None]]) @ readings.base_frame
-    return readings.simulation.objects.surface(readings.worlds) @ object_to_body.astype(np.float32)
+def _surface(now: Readings) -> Array:
+    axes, origin = now.state.object_frame[now.worlds], now.state.object[now.worlds] - now.base
+    object_to_body = np.hstack([axes.transpose(0, 2, 1), origin[:, None]]) @ now.base_frame
+    return now.simulation.objects.surface(now.worlds) @ object_to_body.astype(np.float32)
 
 
-def _camera_quality(name: str, readings: Readings) -> Array:
-    return readings.views[name][2]
+def _camera_quality(name: str, now: Readings) -> Array:
+    return now.views[name][2]
 
 
 _proprioception = partial(ObservationTerm, group="proprioception", reader="both")
@@ -47,11 +42,11 @@ _quality = partial(ObservationTerm, group="quality", reader="student")
 _SLOTS = SLOTS * len(CAMERA_NAMES)
 
 OBSERVATIONS = [
-    _proprioception("velocity", lambda readings: readings.imu[:, :3], (3,), "m/s", scale=Scale(0.25)),
-    _proprioception("body_rate", lambda readings: readings.imu[:, 3:6], (3,), "rad/s", scale=Scale(0.67)),
+    _proprioception("velocity", lambda now: now.imu[:, :3], (3,), "m/s", scale=Scale(0.25)),
+    _proprioception("body_rate", lambda now: now.imu[:, 3:6], (3,), "rad/s", scale=Scale(0.67)),
     _proprioception(
         "gravity",
-        lambda readings: readings.imu[:, 6:],
+        lambda now: now.imu[:, 6:],
         (3,),
         "unit vector, (0, 0, -1) when level",
         scale=Scale(0.17, centre=[0, 0, -1]),
@@ -59,7 +54,7 @@ OBSERVATIONS = [
     ),
     _proprioception(
         "altitude",
-        lambda readings: readings.simulation.estimator.altitude(readings.worlds, readings.state),
+        lambda now: now.simulation.estimator.altitude(now.worlds, now.state),
         (1,),
         "m, of the base above the floor",
         scale=Scale(0.125, centre=lambda robot: TABLE_HEIGHT_M + 0.17 - robot.tool[2]),
@@ -67,7 +62,7 @@ OBSERVATIONS = [
     ),
     _proprioception(
         "arm",
-        lambda readings: readings.state.arm[readings.worlds],
+        lambda now: now.state.arm[now.worlds],
         (3,),
         "rad",
         scale=Scale(0.25, centre=lambda robot: robot.nominal_arm),
@@ -75,7 +70,7 @@ OBSERVATIONS = [
     ),
     _proprioception(
         "fingers",
-        lambda readings: readings.state.fingers[readings.worlds],
+        lambda now: now.state.fingers[now.worlds],
         (2,),
         "m that each has closed",
         scale=Scale(0.02),
@@ -83,7 +78,7 @@ OBSERVATIONS = [
     ),
     _proprioception(
         "tool",
-        lambda readings: readings.from_base(readings.state.tool),
+        lambda now: now.from_base(now.state.tool),
         (3,),
         "m, from the base",
         scale=Scale(0.05, centre=lambda robot: robot.tool),
@@ -91,7 +86,7 @@ OBSERVATIONS = [
     ),
     _proprioception(
         "previous_action",
-        lambda readings: readings.simulation.previous_action[readings.worlds],
+        lambda now: now.simulation.previous_action[now.worlds],
         (8,),
         "the last action, with the gripper as -1 or 1; at first, action.hover",
         scale=Scale(0.67),
@@ -99,28 +94,28 @@ OBSERVATIONS = [
     ),
     _privileged(
         "integrated_error",
-        lambda readings: readings.guidance.integrated_error[readings.worlds],
+        lambda now: now.guidance.integrated_error[now.worlds],
         (3,),
         "m s",
         scale=Scale(0.2),
     ),
     _privileged(
         "error",
-        lambda readings: readings.guidance.error[readings.worlds],
+        lambda now: now.guidance.error[now.worlds],
         (3,),
         "m",
         scale=Scale(0.02, gain=0.6, compress=True),
     ),
     _privileged(
         "height_to_go",
-        lambda readings: readings.guidance.height_to_go[readings.worlds, None],
+        lambda now: now.guidance.height_to_go[now.worlds, None],
         (1,),
         "m",
         scale=Scale(0.02, gain=0.5, compress=True),
     ),
     ObservationTerm(
         "direction",
-        lambda readings: readings.guidance.turn[readings.worlds, None],
+        lambda now: now.guidance.turn[now.worlds, None],
         (1,),
         "rad",
         "teacher",
@@ -147,9 +142,7 @@ OBSERVATIONS = [
     ),
     _quality(
         "velocity_quality",
-        lambda readings: np.broadcast_to(
-            [1, 0], (len(readings.base), 2)
-        ),  # no condition withholds or delays it
+        lambda now: np.broadcast_to([1, 0], (len(now.base), 2)),  # no condition withholds or delays it
         (2,),
         "valid (1), age in s (0)",
         scale=Scale([1, 0.04], centre=[1, 0]),
@@ -166,7 +159,7 @@ OBSERVATIONS = [
     ),
     ObservationTerm(
         "points",
-        lambda readings: np.hstack([points for points, _, _ in readings.views.values()], dtype=np.float32),
+        lambda now: np.hstack([points for points, _, _ in now.views.values()], dtype=np.float32),
         (_SLOTS, 3),
         "m, from the base at capture: the body camera's slots, then the wrist's; 0 where not valid",
         "student",
@@ -174,7 +167,7 @@ OBSERVATIONS = [
     ),
     ObservationTerm(
         "valid",
-        lambda readings: np.hstack([valid for _, valid, _ in readings.views.values()]),
+        lambda now: np.hstack([valid for _, valid, _ in now.views.values()]),
         (_SLOTS,),
         "whether each slot holds a point",
         "student",

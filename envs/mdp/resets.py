@@ -89,8 +89,7 @@ def _plugin_pose(config: EnvConfig, name: str, draws: Array) -> list[Array]:
         raise PluginFault(f"{label} must return a Pose")
     shapes = {"tool_offset": (count, 3), "heading": (count,), "velocity": (count, 3)}
     values = [
-        broadcast_result(f"{field} of {label}", getattr(pose, field), shape)
-        for field, shape in shapes.items()
+        broadcast_result(f"{key} of {label}", getattr(pose, key), shape) for key, shape in shapes.items()
     ]
     if not all(np.isfinite(value).all() for value in values):
         raise PluginFault(f"{label} gave a value that is not finite")

@@ -20,12 +20,8 @@ class Reward:
     def __init__(
         self, weights: dict[str, float], worlds: int, task: Task, plugins: Sequence[Plugin] = ()
     ) -> None:
-        terms = TERMS | {term.__name__: term for term in task.reward_terms} | _plugin_terms(plugins, "term")
-        potentials = (
-            POTENTIALS
-            | {term.__name__: term for term in task.potentials}
-            | _plugin_terms(plugins, "potential")
-        )
+        terms = TERMS | _by_name(task.reward_terms) | _plugin_terms(plugins, "term")
+        potentials = POTENTIALS | _by_name(task.potentials) | _plugin_terms(plugins, "potential")
         shaped = [name for name in weights if name in potentials]
         plain = [name for name in weights if name not in potentials]
         self.names = plain + shaped
@@ -59,11 +55,13 @@ class Reward:
         return np.array([potential(now) for potential in self._potentials]).reshape(self._previous.shape)
 
 
+def _by_name(terms: Sequence[Term]) -> dict[str, Term]:
+    return {term.__name__: term for term in terms}
+
+
 def _plugin_terms(plugins: Sequence[Plugin], role: str) -> dict[str, Term]:
-    def guarded(label: str, function: Term) -> Term:
+    def guarded(name: str, function: Term) -> Term:
+        label = f"the reward term {name}"
         return lambda now: broadcast_result(label, call(label, function, now), now.failed.shape)
 
-    return {
-        name: guarded(f"the reward term {name}", function)
-        for name, function in functions(plugins, role).items()
-    }
+    return {name: guarded(name, function) for name, function in functions(plugins, role).items()}

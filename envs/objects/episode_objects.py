@@ -17,9 +17,9 @@ class Objects:
         """Each world's index into `items`."""
         self.yaw = np.zeros(count)
         self._item_properties = np.array([_properties(item) for item in items], float).T
-        self._properties = np.zeros((len(self._item_properties), count))
+        self._values = np.zeros((len(self._item_properties), count))
         self.mass, self.grasp_height, self._ball, self._slack, self._crosswise, self._reversible = (
-            self._properties
+            self._values
         )
         self._surfaces = np.array([np.c_[i.surface, np.ones(len(i.surface))] for i in items], np.float32)
         rows = max(len(item.outline) for item in items)
@@ -37,7 +37,7 @@ class Objects:
     def reset(self, worlds: Array) -> None:
         which, angle, end = self._rng.uniform(worlds, Stream.OBJECT, 3).T
         self.index[worlds] = (len(self._surfaces) * which).astype(int)
-        self._properties[:, worlds] = self._item_properties[:, self.index[worlds]]
+        self._values[:, worlds] = self._item_properties[:, self.index[worlds]]
         if len(self._yaws):
             self.yaw[worlds] = self._yaws[self._rng.episode[worlds] % len(self._yaws)]
         else:

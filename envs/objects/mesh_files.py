@@ -97,9 +97,7 @@ def _require_known_compression(data: bytes) -> None:
     """Refuse a GLB with meshopt compression, whose vertices trimesh would read as zeros."""
     description = data[20 : 20 + int.from_bytes(data[12:16], "little")]
     if found := re.search(rb'"extensionsRequired"\s*:[^]]*"(\w+_meshopt_compression)"', description):
-        raise Ungraspable(
-            f"uses {found[1].decode()}, which cannot be read; export it uncompressed or with Draco"
-        )
+        raise Ungraspable(f"uses {found[1].decode()}, which cannot be read; use Draco or no compression")
 
 
 def _require_complete(data: bytes, suffix: str, faces: Array, unused_vertices: int) -> None:

@@ -137,9 +137,7 @@ def _draw_object(rng: Generator, family: str, mass: float) -> ObjectModel | None
         for placed, centre, weight in zip(parts, grasp.to_grasp_frame(centres), masses, strict=True)
     ]
     surface = grasp.to_grasp_frame(points[rng.choice(len(points), SURFACE_POINTS, replace=False)])
-    return ObjectModel(
-        pieces, mass, grasp.point[2], surface, grasp.outline, grasp.sides, ball=family == "ball"
-    )
+    return ObjectModel(pieces, mass, grasp.point[2], surface, grasp.outline, grasp.sides, family == "ball")
 
 
 def _exposed_points(parts: list[_PlacedPart]) -> Array:

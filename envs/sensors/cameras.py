@@ -66,7 +66,7 @@ class Camera:
         self._points[worlds] = self._depths[worlds] = self._captured_at[worlds] = 0
         if self._calibrated:
             return
-        errors = 2 * self._select_draws(self._rng.uniform(worlds, Stream.MOUNT, 7 * len(CAMERA_NAMES))) - 1
+        errors = 2 * self._own_draws(self._rng.uniform(worlds, Stream.MOUNT, 7 * len(CAMERA_NAMES))) - 1
         shift, angle, focal = (self._parameters[name][worlds, None] for name in _CALIBRATION_ERRORS)
         self._position_error[worlds] = shift * errors[:, :3]
         self._rotation_error[worlds] = _rotations(np.radians(angle) * errors[:, 3:6])
@@ -126,8 +126,8 @@ class Camera:
             for name in ("depth_noise_m", "depth_noise_per_m2", "points_lost", "frames_lost")
         )
         depth = pixels[..., 2]
-        losses = self._select_draws(rng.uniform(worlds, Stream.LOSS, (SLOTS + 1) * cameras))
-        noise = (floor + growth * depth**2) * self._select_draws(
+        losses = self._own_draws(rng.uniform(worlds, Stream.LOSS, (SLOTS + 1) * cameras))
+        noise = (floor + growth * depth**2) * self._own_draws(
             rng.normal(worlds, Stream.DEPTH, SLOTS * cameras)
         )
         depth = np.maximum(depth + noise, 0) * ((depth > 0) & (losses[:, 1:] >= points_lost))
@@ -143,13 +143,13 @@ class Camera:
 
     def _masked_pixels(self, worlds: Worlds, lens: Lens) -> Array:
         rng, cameras = self._rng, len(CAMERA_NAMES)
-        draws = self._select_draws(rng.uniform(worlds, Stream.PIXELS, cameras))[:, 0].copy()
+        draws = self._own_draws(rng.uniform(worlds, Stream.PIXELS, cameras))[:, 0].copy()
         image = self._resolution, self._blind_m
         pixels = sample_pixels(self._geoms(worlds), *self._scene, lens, *image, draws, SLOTS)
         indices = np.arange(len(rng.step))[worlds]
         if (faulty := self._mask.faulty(indices)).any():
             indices, lens = indices[faulty], (lens[0][faulty], lens[1][faulty], lens[2][faulty])
-            draws = self._select_draws(rng.uniform(indices, Stream.MASK, (3 * SLOTS + 1) * cameras))
+            draws = self._own_draws(rng.uniform(indices, Stream.MASK, (3 * SLOTS + 1) * cameras))
             trace = partial(depths_at, self._geoms(indices), *self._scene, lens)
             pixels[faulty] = self._mask.apply(indices, pixels[faulty], lens, draws, trace)
         return pixels
@@ -158,6 +158,6 @@ class Camera:
         centres, frames = (self._world.batch.bind(name)[worlds] for name in ("geom_xpos", "geom_xmat"))
         return *self._shapes, self._objects.index[worlds], centres, frames
 
-    def _select_draws(self, draws: Array) -> Array:
+    def _own_draws(self, draws: Array) -> Array:
         """Return this camera's columns of draws that were made for all cameras."""
         return draws[:, self._index :: len(CAMERA_NAMES)]

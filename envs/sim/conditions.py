@@ -87,13 +87,8 @@ class EpisodeParameters:
     def __init__(self, conditions: list[tuple[Condition, float]], rng: EpisodeRng) -> None:
         self._rng = rng
         self._odds = [odds for _, odds in conditions]
-        ranges = np.array(
-            [
-                [np.broadcast_to(value, 2) for value in asdict(condition).values()]
-                for condition, _ in conditions
-            ],
-            float,
-        )
+        rows = [asdict(condition).values() for condition, _ in conditions]
+        ranges = np.array([[np.broadcast_to(value, 2) for value in row] for row in rows], float)
         self._low = ranges[..., 0]
         self._span = ranges[..., 1] - self._low + _IS_INTEGER
         self._values = np.zeros((len(_NAMES), len(rng.step)))

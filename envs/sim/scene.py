@@ -94,16 +94,10 @@ def _add_object(spec: mujoco.MjSpec, items: list[ObjectModel]) -> None:
             geom.meshname, geom.group = geom.name, _HIDDEN_GROUP
     if first.visual_mesh:
         vertices, faces = (values.ravel() for values in first.visual_mesh)
-        spec.add_mesh(
-            name=VISUAL_MESH,
-            uservert=vertices,
-            userface=faces,
-            inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL,
-        )
-        mesh = mujoco.mjtGeom.mjGEOM_MESH
-        body.add_geom(
-            name=VISUAL_MESH, type=mesh, meshname=VISUAL_MESH, rgba=_BLUE, mass=0, contype=0, conaffinity=0
-        )
+        shell = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
+        spec.add_mesh(name=VISUAL_MESH, uservert=vertices, userface=faces, inertia=shell)
+        mesh, name = mujoco.mjtGeom.mjGEOM_MESH, VISUAL_MESH
+        body.add_geom(name=name, type=mesh, meshname=name, rgba=_BLUE, mass=0, contype=0, conaffinity=0)
     shape_object(spec, first)
 
 

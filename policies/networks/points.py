@@ -87,17 +87,17 @@ class _SparseMaxima(torch.autograd.Function):
         return maxima
 
     @staticmethod
-    def backward(ctx: Any, *grad_output: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, *grad_out: Tensor) -> tuple[Tensor | None, ...]:
         points, winners = ctx.saved_tensors
         parts = _cache_sized_chunks(points)
         sizes = [len(part) for part in parts]
         gradients = map(
-            partial(_gradients, ctx.encoder), parts, winners.split(sizes), grad_output[0].split(sizes)
+            partial(_gradients, ctx.encoder), parts, winners.split(sizes), grad_out[0].split(sizes)
         )
         return None, None, *(torch.stack(terms).sum(dim=0) for terms in zip(*gradients, strict=True))
 
 
-def _gradients(encoder: PointEncoder, points: Tensor, winners: Tensor, grad_output: Tensor) -> list[Tensor]:
+def _gradients(encoder: PointEncoder, points: Tensor, winners: Tensor, grad_out: Tensor) -> list[Tensor]:
     clouds, slots, _ = points.shape
     winners = winners + slots * torch.arange(clouds, device=points.device)[:, None]
     wins = winners.flatten().bincount(minlength=clouds * slots)
@@ -109,9 +109,9 @@ def _gradients(encoder: PointEncoder, points: Tensor, winners: Tensor, grad_outp
     # A feature is one weight row times one point's hidden values, so both gradients are sums of rows.
     by_row = row_of_feature.flatten().int().argsort(stable=True)
     offsets = (wins.cumsum(dim=0) - wins)[rows]
-    weight, shares = encoder.output.weight.detach(), grad_output.flatten()[by_row]
+    weight, shares = encoder.output.weight.detach(), grad_out.flatten()[by_row]
     grad_hidden = F.embedding_bag(by_row % FEATURES, weight, offsets, mode="sum", per_sample_weights=shares)
     grad_weight = F.embedding_bag(
-        row_of_feature.T, hidden.detach(), mode="sum", per_sample_weights=grad_output.T
+        row_of_feature.T, hidden.detach(), mode="sum", per_sample_weights=grad_out.T
     )
     return [grad_weight, *torch.autograd.grad(hidden, list(encoder.hidden.parameters()), grad_hidden)]
