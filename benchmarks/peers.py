@@ -22,24 +22,24 @@ from aerograsp.envs.vector import GraspVectorEnv, Step
 from aerograsp.pipeline.cluster.local import local_ray
 from aerograsp.pipeline.training.rollout import policy_inputs
 
-from .rollouts import RECIPE, shipped
-from .timing import Trainer, Work
+from .rollouts import RECIPE, shipped_policy
+from .timing import Work, Workload
 
 PPO = RECIPE.ppo
 BATCH, INPUTS = PPO.worlds * PPO.rollout_steps, 161
 SPACES = gymnasium.spaces.Box(-np.inf, np.inf, (INPUTS,)), gymnasium.spaces.Box(-3, 3, (ACTIONS,))
-_UPDATES_A_TURN = 3
+_UPDATES_PER_TURN = 3
 
 
 class FeatureEnv(gymnasium.vector.VectorEnv):
-    """Our env behind the frozen encoder. Unit noise about zero flies like our own untrained policy."""
+    """Our env behind the frozen encoder. Standard normal actions behave like our own untrained policy."""
 
     metadata = {"autoreset_mode": gymnasium.vector.AutoresetMode.NEXT_STEP}  # noqa: RUF012
 
     def __init__(self, processes: int = 1) -> None:
         torch.set_num_threads(max(joblib.cpu_count() // processes, 1))
         worlds = self.num_envs = PPO.worlds // processes
-        self._teacher = shipped("teacher")
+        self._teacher = shipped_policy("teacher")
         self._env = GraspVectorEnv(worlds, RECIPE.env_config, torch.get_num_threads())
         self.single_observation_space, self.single_action_space = SPACES
         self.observation_space, self.action_space = (batch_space(space, worlds) for space in SPACES)
@@ -57,16 +57,16 @@ class FeatureEnv(gymnasium.vector.VectorEnv):
         return self.inputs(self._env.observation), (step.reward * PPO.reward_scale).astype(np.float32), step
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        """For RLlib, which takes the step after an ending for the reset."""
+        """Step for RLlib, which treats the step after an episode's end as the reset."""
         inputs, reward, step = self.advance(actions)
         terminated, truncated = step.terminated & ~self._ended, step.truncated & ~self._ended
         self._ended = terminated | truncated
         return inputs, reward, terminated, truncated, {}
 
 
-def _updates(update: Work) -> Trainer:
-    """Several to a turn, as we have, since the first finds the caches cold."""
-    return Trainer(lambda: [update() for _ in range(_UPDATES_A_TURN)], _UPDATES_A_TURN * BATCH)
+def _updates(update: Work) -> Workload:
+    """Time several updates in each turn, as our side does, since the first finds the caches cold."""
+    return Workload(lambda: [update() for _ in range(_UPDATES_PER_TURN)], _UPDATES_PER_TURN * BATCH)
 
 
 def _fusion() -> nn.Module:
@@ -76,7 +76,7 @@ def _fusion() -> nn.Module:
 
 
 @contextmanager
-def rllib(runners: int) -> Iterator[Trainer]:
+def rllib(runners: int) -> Iterator[Workload]:
     from ray import tune
     from ray.rllib.algorithms.ppo import PPOConfig
     from ray.rllib.core.rl_module.default_model_config import DefaultModelConfig
@@ -116,7 +116,7 @@ def rllib(runners: int) -> Iterator[Trainer]:
 
 
 @contextmanager
-def sb3() -> Iterator[Trainer]:
+def sb3() -> Iterator[Workload]:
     from sb3_contrib import RecurrentPPO
     from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
     from stable_baselines3.common.vec_env import VecEnv
@@ -131,7 +131,7 @@ def sb3() -> Iterator[Trainer]:
 
     env = FeatureEnv()
 
-    class Worlds(VecEnv):
+    class Sb3VecEnv(VecEnv):
         def reset(self) -> Array:
             return env.reset()[0]
 
@@ -147,7 +147,7 @@ def sb3() -> Iterator[Trainer]:
     network = {"lstm_hidden_size": 128, "shared_lstm": True, "enable_critic_lstm": False, "net_arch": []}
     model = RecurrentPPO(
         "MlpLstmPolicy",
-        Worlds(PPO.worlds, *SPACES),
+        Sb3VecEnv(PPO.worlds, *SPACES),
         n_steps=PPO.rollout_steps,
         batch_size=BATCH // PPO.minibatches,
         n_epochs=PPO.epochs,
@@ -158,7 +158,7 @@ def sb3() -> Iterator[Trainer]:
 
 
 @contextmanager
-def rsl_rl() -> Iterator[Trainer]:
+def rsl_rl() -> Iterator[Workload]:
     from rsl_rl.algorithms import PPO as RslPpo
     from rsl_rl.models import MLPModel, RNNModel
     from rsl_rl.storage import RolloutStorage
@@ -175,7 +175,7 @@ def rsl_rl() -> Iterator[Trainer]:
             return trunk["latent"]
 
     class Critic(MLPModel):
-        """It reads the actor's latest state, so the trunk runs once for both."""
+        """The critic reads the actor's latest hidden state, so the trunk runs once for both."""
 
         def forward(self, *_: Any, **__: Any) -> Tensor:
             return self.mlp(trunk["latent"])
@@ -204,9 +204,9 @@ def rsl_rl() -> Iterator[Trainer]:
         with torch.inference_mode():
             for _ in range(PPO.rollout_steps):
                 inputs, reward, step = env.advance(trainer.act(observation).numpy())
-                observation, cut = wrap(inputs), {"time_outs": torch.from_numpy(step.truncated)}
+                observation, extras = wrap(inputs), {"time_outs": torch.from_numpy(step.truncated)}
                 trainer.process_env_step(
-                    observation, torch.from_numpy(reward), torch.from_numpy(step.done).long(), cut
+                    observation, torch.from_numpy(reward), torch.from_numpy(step.done).long(), extras
                 )
             trainer.compute_returns(observation)
         trainer.update()

@@ -1,4 +1,4 @@
-"""What a teacher's update costs, part by part, and what that predicts for more cores.
+"""Time each part of a teacher's update, and predict the update's time on more cores.
 
 Run it as `python -m benchmarks.sizing` on an idle machine.
 """
@@ -12,7 +12,6 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import ray
 import torch
 from tabulate import tabulate
 
@@ -26,25 +25,25 @@ from aerograsp.pipeline.tracking.store import MlflowStore
 from aerograsp.pipeline.training import process_group
 from aerograsp.pipeline.training.checkpoints import checkpoint_name
 from aerograsp.pipeline.training.ppo.collectors import collect_experience
-from aerograsp.pipeline.tune.worker_group import WorkerGroup
+from aerograsp.pipeline.tune.worker_group import WorkerGroup, gather
 
 from .ours import untrained_checkpoint
 from .rollouts import RECIPE
 
 PPO = RECIPE.ppo
 _FEW_WORLDS, _REPEATS = 8, 7
-_LINK_BYTES_PER_S, _LINK_LATENCY_S = 10e9 / 8, 100e-6  # assumed, not measured
+_LINK_BYTES_PER_S, _LINK_LATENCY_S = 10e9 / 8, 100e-6  # These are assumed, not measured.
 
 
 @dataclass(frozen=True)
-class Line:
-    """Seconds an update, for one process with some of the worlds."""
+class LinearCost:
+    """One process's seconds per update, as a linear function of its number of worlds."""
 
     fixed: float
     per_world: float
 
     @classmethod
-    def through(cls, few: float, many: float) -> "Line":
+    def through(cls, few: float, many: float) -> "LinearCost":
         slope = (many - few) / (PPO.worlds - _FEW_WORLDS)
         return cls(few - slope * _FEW_WORLDS, slope)
 
@@ -54,39 +53,35 @@ class Line:
 
 def _seconds(work: Callable[[], Any]) -> float:
     def once() -> float:
-        began = time.perf_counter()
+        start = time.perf_counter()
         work()
-        return time.perf_counter() - began
+        return time.perf_counter() - start
 
     return median([once() for _ in range(_REPEATS + 1)][1:])
 
 
 def _time_update(worker: Any, worlds: int) -> tuple[float, float]:
-    algorithm = worker.run
-    sample = partial(
-        algorithm.sample, partial(collect_experience, ppo=PPO, cached=True), {str(worlds): worlds}
-    )
+    trainer, collector = worker.run, partial(collect_experience, ppo=PPO, cached=True)
+    sample = partial(trainer.sample, collector, {str(worlds): worlds})
     batch = sample()[0].batch
-    return _seconds(sample), _seconds(lambda: algorithm.learn(batch, worlds // PPO.minibatches, PPO.epochs))
+    return _seconds(sample), _seconds(lambda: trainer.learn(batch, worlds // PPO.minibatches, PPO.epochs))
 
 
 def _time_exchange(worker: Any) -> tuple[float, int]:
-    gradients = [
-        torch.zeros_like(each) for each in worker.run.learner.policy.parameters() if each.requires_grad
-    ]
-    return _seconds(partial(process_group.average, gradients)), sum(each.nbytes for each in gradients)
+    parameters = worker.run.learner.policy.parameters()
+    gradients = [torch.zeros_like(parameter) for parameter in parameters if parameter.requires_grad]
+    return _seconds(partial(process_group.average, gradients)), sum(tensor.nbytes for tensor in gradients)
 
 
-def _on_a_crew(resources: Resources, job: StageJob, *questions: Callable[[Any], Any]) -> list[Any]:
-    worker_group = WorkerGroup(resources)
-    worker_group.start(job)
-    return [
-        ray.get([worker.__ray_call__.remote(ask) for worker in worker_group.workers])[0] for ask in questions
-    ]
+def _on_workers(resources: Resources, job: StageJob, *functions: Callable[[Any], Any]) -> list[Any]:
+    """Call each function on every worker of a new group, and return rank 0's results."""
+    group = WorkerGroup(resources)
+    group.start(replace(job, resources=resources))
+    return [gather([worker.__ray_call__.remote(call) for worker in group.workers]) for call in functions]
 
 
 def _report_seconds(home: str, stage: Stage) -> float:
-    """The driver's time for one checkpoint's 70 metrics."""
+    """Return the time that the driver takes to log one checkpoint's 70 metrics."""
     settings, history = load_settings([f"home={home}"]), []
     tracker = RunTracker(MlflowStore(settings, server=""), settings, "sizing")
     tracker.start(stage)
@@ -104,25 +99,25 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home, local_ray():
         job = StageJob(stage, Folder(Path(home)))
         job.storage.write(f"untrained/{checkpoint_name(1)}", untrained_checkpoint())
-        few, many = _on_a_crew(one, job, *sizes)
-        ((by_runner, _),) = _on_a_crew(replace(one, runners=1), job, sizes[0])
-        ((exchange, gradient_bytes),) = _on_a_crew(replace(one, learners=2), job, _time_exchange)
+        few, many = _on_workers(one, job, *sizes)
+        ((by_runner, _),) = _on_workers(replace(one, runners=1), job, sizes[0])
+        ((exchange, gradient_bytes),) = _on_workers(replace(one, learners=2), job, _time_exchange)
         report = _report_seconds(home, stage)
-    sampling, learning = (Line.through(*pair) for pair in zip(few, many, strict=True))
-    order = by_runner - few[0]
+    sampling, learning = (LinearCost.through(*pair) for pair in zip(few, many, strict=True))
+    request = by_runner - few[0]
 
     def update(learners: int, runners: int) -> float:
-        # A ring: the measured exchange is two steps, each with half of the bytes, and no wire.
+        # This models a ring all-reduce. The measured one had two steps of half the bytes, and no network.
         steps = 2 * (learners - 1)
         wire = steps * (_LINK_LATENCY_S + gradient_bytes / learners / _LINK_BYTES_PER_S)
         exchanges = PPO.epochs * PPO.minibatches * (steps / learners * exchange + wire)
         worlds = PPO.worlds / learners
-        return sampling.at(worlds / max(runners, 1)) + order * runners + learning.at(worlds) + exchanges
+        return sampling.at(worlds / max(runners, 1)) + request * runners + learning.at(worlds) + exchanges
 
     for name, line in (("Sampling", sampling), ("Learning", learning)):
         print(f"{name}: {1e3 * line.fixed:.0f} ms + {1e3 * line.per_world:.2f} ms a world")
     print(f"An exchange of {gradient_bytes / 1e6:.2f} MB of gradients: {1e3 * exchange:.1f} ms")
-    print(f"An order to a runner: {1e3 * order:.0f} ms\nA report to MLflow: {1e3 * report:.0f} ms\n")
+    print(f"A request to a runner: {1e3 * request:.0f} ms\nA report to MLflow: {1e3 * report:.0f} ms\n")
     rows = []
     for cores in (1, 2, 4, 8, 16, 32, 64, 100):
         splits = [(n, r) for n in range(1, cores + 1) for r in range(cores // n) if n * r <= PPO.worlds]

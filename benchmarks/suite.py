@@ -1,4 +1,4 @@
-"""Every row. Each side has a fresh process, on the cores that the row gives it, and the sides take turns."""
+"""The rows of `bench`. Each side runs in a fresh process, pinned to its cores, and the sides take turns."""
 
 import importlib
 import multiprocessing
@@ -10,21 +10,21 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
-from .timing import Trainer, in_turns, rate_of
+from .timing import Workload, in_turns, rate_of
 
 Row = dict[str, float]
 Side = tuple[str, int, *tuple[int, ...]]
-"""A trainer's name, its number of cores, and its arguments."""
+"""A side is given as the `module:function` that sets it up, its number of cores, and its arguments."""
 
-# What a side's own process keeps between turns.
+# A side's process keeps these between turns.
 _cleanup = ExitStack()
-_trainer: Trainer
+_workload: Workload
 
 
-def _confine(cores: int) -> None:
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])  # before PyTorch counts them
+def _pin_to_cores(cores: int) -> None:
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])  # PyTorch counts them on import.
     os.environ.setdefault("MUJOCO_GL", "osmesa")
-    importlib.import_module("aerograsp.pipeline")  # its settings must precede any import of Ray
+    importlib.import_module("aerograsp.pipeline")  # It sets variables that Ray reads on import.
 
 
 def _call(name: str, *arguments: int) -> Any:
@@ -32,16 +32,16 @@ def _call(name: str, *arguments: int) -> Any:
 
 
 def _open(name: str, *arguments: int) -> None:
-    global _trainer
-    _trainer = _cleanup.enter_context(_call(name, *arguments))
+    global _workload
+    _workload = _cleanup.enter_context(_call(name, *arguments))
 
 
 def _turn() -> float:
-    return rate_of(_trainer.work, _trainer.units)
+    return rate_of(_workload.work, _workload.units)
 
 
 def _peak_mib() -> float | None:
-    return _trainer.peak_mib() if _trainer.peak_mib else None
+    return _workload.peak_mib() if _workload.peak_mib else None
 
 
 def _close() -> None:
@@ -50,8 +50,8 @@ def _close() -> None:
 
 @contextmanager
 def _process(cores: int) -> Iterator[Callable[..., Any]]:
-    """Yields a way to call a function there."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _confine, (cores,)) as pool:
+    """Start a process on this many cores, and yield a function that runs a call in it."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _pin_to_cores, (cores,)) as pool:
         try:
             yield lambda *call: pool.submit(*call).result()
         finally:
@@ -59,7 +59,7 @@ def _process(cores: int) -> Iterator[Callable[..., Any]]:
 
 
 def _compare(ours: Side, *peers: Side, repeats: int = 5) -> Row:
-    """The peer is the fastest of those given."""
+    """Time our side and the peers, and report the fastest peer."""
     with ExitStack() as stack:
         sides = []
         for name, cores, *arguments in (ours, *peers):

@@ -1,4 +1,4 @@
-"""Timing two sides in turns."""
+"""Timing helpers. A side is one of the implementations that a benchmark compares."""
 
 import statistics
 import time
@@ -10,8 +10,8 @@ Work = Callable[[], object]
 
 
 @dataclass(frozen=True)
-class Trainer:
-    """One side of a row, ready to be timed."""
+class Workload:
+    """A side that is ready to be timed. One call of `work` processes `units` env steps or frames."""
 
     work: Work
     units: int
@@ -19,15 +19,15 @@ class Trainer:
 
 
 def rate_of(work: Work, units: int) -> float:
-    began = time.perf_counter()
+    start = time.perf_counter()
     work()
-    return units / (time.perf_counter() - began)
+    return units / (time.perf_counter() - start)
 
 
 def in_turns(sides: Sequence[Callable[[], float]], repeats: int) -> list[float]:
-    """Each side's median, after one turn to warm up. Taking turns makes a host's drift hit all alike."""
+    """Return each side's median after a warm-up. The sides take turns, so a host's drift hits all alike."""
     turns = [[side() for side in sides] for _ in range(1 + repeats)][1:]
-    return [statistics.median(each) for each in zip(*turns, strict=True)]
+    return [statistics.median(samples) for samples in zip(*turns, strict=True)]
 
 
 def rates(works: Sequence[Work], units: int, repeats: int) -> list[float]:

@@ -1,4 +1,4 @@
-"""Realistic inputs for the benchmarks: the shipped teacher, flying in its last stage's world."""
+"""Realistic inputs for the benchmarks: rollouts of the shipped teacher in its last stage's env."""
 
 from dataclasses import replace
 
@@ -11,16 +11,16 @@ from aerograsp.policies.networks.policy import Policy
 RECIPE = Recipes.of(load_settings()).teacher["full"]
 
 
-def shipped(name: str) -> Policy:
+def shipped_policy(name: str) -> Policy:
     policy = parse_policy(shipped_policies()[name].read_bytes())[0]
     policy.freeze_encoder()
     return policy
 
 
-def in_flight(worlds: int, cameras: list[str] | None = None) -> tuple[Rollout, Actor]:
-    """After enough steps for the worlds to be spread over every phase of an episode."""
+def warm_rollout(worlds: int, cameras: list[str] | None = None) -> tuple[Rollout, Actor]:
+    """Return a rollout that has run long enough for its worlds to cover every phase of an episode."""
     rollout = Rollout(replace(RECIPE.env_config, cameras=cameras), worlds, seed=0)
-    actor = Actor(shipped("teacher"), worlds)
+    actor = Actor(shipped_policy("teacher"), worlds)
     for _ in rollout.run(actor.act, 350):
         pass
     return rollout, actor
