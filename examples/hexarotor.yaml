@@ -1,4 +1,4 @@
-# 3 kg. Metres, kilograms and newtons; docs/own-robot.md explains each key.
+# This robot weighs 3 kg. Units are metres, kilograms and newtons; docs/own-robot.md explains each key.
 robot:
   masses: {frame: 0.95, battery: 1.0, rotor: 0.12, arm: 0.33}
   battery_behind: 0.1

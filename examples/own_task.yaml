@@ -1,4 +1,4 @@
-# A fifth stage, which flies more slowly and also starts above the object.
+# This adds a fifth curriculum stage, which flies more slowly and also starts above the object.
 plugins: [own_task.py]
 teacher:
   curriculum: [approach, closure, bridge, full, gentle]

@@ -1,4 +1,4 @@
-"""An exported student flies in plain MuJoCo, from rendered images: python plain_mujoco.py FOLDER [EPISODES]
+"""Run an exported student in plain MuJoCo, from rendered images: python plain_mujoco.py FOLDER [EPISODES]
 
 FOLDER holds the output of both `export` and `play`, for the cylinder and the latch. This file stands in for a
 robot and its autopilot under the nominal condition, and needs only mujoco, NumPy and onnxruntime.
@@ -17,74 +17,72 @@ FOLDER = Path(sys.argv[1])
 sys.path.insert(0, str(FOLDER))
 from aerograsp_runtime import Command, Frame, Runtime, State  # noqa: E402
 
-pilot, model = Runtime(FOLDER), mujoco.MjModel.from_binary_path(str(FOLDER / "scene.mjb"))
-model.vis.quality.offsamples = model.vis.quality.shadowsize = 0  # smoothed edges would spoil the mask
+runtime, model = Runtime(FOLDER), mujoco.MjModel.from_binary_path(str(FOLDER / "scene.mjb"))
+model.vis.quality.offsamples = model.vis.quality.shadowsize = 0  # Antialiasing would spoil the mask.
 model.vis.quality.numslices, model.vis.quality.numstacks = 16, 4
 data, renderer = mujoco.MjData(model), mujoco.Renderer(model, 240, 424)
 base, gripper, target, tool = data.body("base"), data.body("gripper"), data.body("object"), data.site("tool")
-ARM, FINGERS, FACTS = ("arm1", "arm2", "arm3"), ("finger1", "finger2"), pilot.manifest["interface"]
+ARM, FINGERS, INTERFACE = ("arm1", "arm2", "arm3"), ("finger1", "finger2"), runtime.manifest["interface"]
 ROTORS = [model.actuator(i) for i in range(model.nu) if model.actuator(i).name.startswith("rotor")]
 ROBOT = np.flatnonzero(model.body_rootid[model.geom_bodyid] == base.id)
-FULL_N, WIDTH_M = pilot.manifest["action"]["full_thrust_n"], 2 * model.geom("object").size[0]
+FULL_N, WIDTH_M = runtime.manifest["action"]["full_thrust_n"], 2 * model.geom("object").size[0]
 
 
 class Autopilot:
-    """A step of delay, two lags, a PI rate loop and a mixer."""
+    """The autopilot has one step of delay, lags on thrust and body rate, a PI rate loop and a mixer."""
 
     def __init__(self) -> None:
         frame, centre = base.xmat.reshape(3, 3), data.subtree_com[base.id]
-        levers = [(data.site(each.name).xpos - centre) @ frame for each in ROTORS]
-        effects = [[1, y, -x, each.gear[5]] for (x, y, _), each in zip(levers, ROTORS, strict=True)]
+        levers = [(data.site(rotor.name).xpos - centre) @ frame for rotor in ROTORS]
+        effects = [[1, y, -x, rotor.gear[5]] for (x, y, _), rotor in zip(levers, ROTORS, strict=True)]
         self.mixer = np.linalg.pinv(np.transpose(effects))
         self.gain = data.cinert[model.body_rootid == base.id, :3].sum(axis=0) * [35, 35, 15]
-        self.thrust_n, self.rate, self.integral = (
-            FULL_N / FACTS["thrust_to_weight"][0],
-            np.zeros(3),
-            np.zeros(3),
-        )
-        self.waiting = Command(0, self.thrust_n, self.rate, np.array(FACTS["nominal_arm_rad"]), close=False)
+        self.thrust_n = FULL_N / INTERFACE["thrust_to_weight"][0]
+        self.rate, self.integral = np.zeros(3), np.zeros(3)
+        arm = np.array(INTERFACE["nominal_arm_rad"])
+        self.delayed = Command(0, self.thrust_n, self.rate, arm, close=False)
         self.closing = False
 
     def fly(self, command: Command) -> None:
-        due, self.waiting = self.waiting, command
+        due, self.delayed = self.delayed, command
         self.thrust_n += 0.36 * (due.thrust_n - self.thrust_n)
         self.rate = self.rate + 0.48 * (due.body_rate - self.rate)
         error = self.rate - data.joint("base").qvel[3:]
-        self.integral += self.gain * [12, 12, 4] * error * pilot.period_s
+        self.integral += self.gain * [12, 12, 4] * error * runtime.period_s
         thrusts = self.mixer @ [self.thrust_n, *(self.gain * error + self.integral)]
-        data.ctrl[[each.id for each in ROTORS]] = thrusts.clip(0, FULL_N / len(ROTORS))
+        data.ctrl[[rotor.id for rotor in ROTORS]] = thrusts.clip(0, FULL_N / len(ROTORS))
         for name, angle in zip(ARM, due.joint_targets, strict=True):
             data.actuator(name).ctrl = angle
         self.closing = due.close
-        stop = (FACTS["finger_opening_m"][0] - WIDTH_M * data.eq_active[0]) / 2
+        opening = INTERFACE["finger_opening_m"][0]
+        stop = (opening - WIDTH_M) / 2 if data.eq_active[0] else opening / 2 + 0.01
+        travel = 0.11 * runtime.period_s if self.closing else 0
         for servo in map(data.actuator, FINGERS):
-            servo.ctrl = min(
-                servo.ctrl[0] + self.closing * 0.11 * pilot.period_s, stop + 0.01 * (not data.eq_active[0])
-            )
-        mujoco.mj_step(model, data, round(pilot.period_s / model.opt.timestep))
+            servo.ctrl = min(servo.ctrl[0] + travel, stop)
+        mujoco.mj_step(model, data, round(runtime.period_s / model.opt.timestep))
         mujoco.mj_forward(model, data)
 
 
-def begin(random: np.random.Generator) -> None:
+def reset(rng: np.random.Generator) -> None:
     mujoco.mj_resetData(model, data)
-    place, heading = data.joint("object").qpos, np.radians(random.uniform(-10, 10))
-    place[:2] = random.uniform([-0.3, -0.2], [0.3, 0.2])
-    start = np.array([-0.7, 0, place[2] + 0.15]) - FACTS["tool_point_m"] + random.uniform(-0.1, 0.1, 3)
+    qpos, heading = data.joint("object").qpos, np.radians(rng.uniform(-10, 10))
+    qpos[:2] = rng.uniform([-0.3, -0.2], [0.3, 0.2])
+    start = np.array([-0.7, 0, qpos[2] + 0.15]) - INTERFACE["tool_point_m"] + rng.uniform(-0.1, 0.1, 3)
     data.joint("base").qpos = [*start, np.cos(heading / 2), 0, 0, np.sin(heading / 2)]
-    data.joint("base").qvel[:3] = random.uniform(-0.1, 0.1, 3)
-    for name, angle in zip(ARM, FACTS["nominal_arm_rad"], strict=True):
+    data.joint("base").qvel[:3] = rng.uniform(-0.1, 0.1, 3)
+    for name, angle in zip(ARM, INTERFACE["nominal_arm_rad"], strict=True):
         data.joint(name).qpos = angle
     mujoco.mj_forward(model, data)
-    pilot.reset()
+    runtime.reset()
 
 
-def photograph(name: str) -> Frame:
+def render(name: str) -> Frame:
     renderer.update_scene(data, name)
     renderer.enable_depth_rendering()
     depth = renderer.render()
     renderer.enable_segmentation_rendering()
     mask = renderer.render()[..., 0] == model.geom("object").id
-    return Frame(depth, mask, pilot.manifest["cameras"][name]["intrinsics"])
+    return Frame(depth, mask, runtime.manifest["cameras"][name]["intrinsics"])
 
 
 def measure() -> State:
@@ -109,24 +107,24 @@ def latch() -> None:
     data.eq_active[0] = 1
 
 
-def lifted(base_then: np.ndarray, target_then: np.ndarray) -> bool:
+def lifted(base_at_latch: np.ndarray, target_at_latch: np.ndarray) -> bool:
     speeds = [data.joint(name).qvel for name in ("base", "object")]
     return (
-        min(base.xpos[2] - base_then[2], target.xpos[2] - target_then[2]) >= 0.15
+        min(base.xpos[2] - base_at_latch[2], target.xpos[2] - target_at_latch[2]) >= 0.15
         and base.xmat[8] >= np.cos(np.radians(8))
-        and norm((target.xpos - target_then)[:2]) <= 0.1
-        and all(max(norm(each[:2]), abs(each[2])) <= 0.15 for each in speeds)
+        and norm((target.xpos - target_at_latch)[:2]) <= 0.1
+        and all(max(norm(speed[:2]), abs(speed[2])) <= 0.15 for speed in speeds)
     )
 
 
-def episode(random: np.random.Generator, seconds: list[float]) -> str:
-    begin(random)
+def episode(rng: np.random.Generator, seconds: list[float]) -> str:
+    reset(rng)
     autopilot, calm, seen, dwell, held, anchors = Autopilot(), deque(maxlen=8), deque(maxlen=8), 0, 0, ()
     for _ in range(400):
-        state, frames = measure(), {name: photograph(name) for name in ("body", "wrist")}
-        began = time.thread_time()
-        command = pilot.step(state, frames)
-        seconds.append(time.thread_time() - began)
+        state, frames = measure(), {name: render(name) for name in ("body", "wrist")}
+        start = time.thread_time()
+        command = runtime.step(state, frames)
+        seconds.append(time.thread_time() - start)
         autopilot.fly(command)
         if (
             base.xmat[8] < np.cos(np.radians(45))
@@ -135,15 +133,17 @@ def episode(random: np.random.Generator, seconds: list[float]) -> str:
         ):
             return "crash"
         if anchors:
-            if (held := (held + 1) * lifted(*anchors)) == 10:
+            held = held + 1 if lifted(*anchors) else 0
+            if held == 10:
                 return "success"
             continue
-        if FACTS["finger_opening_m"][0] - sum(measure().fingers) <= WIDTH_M:
+        if INTERFACE["finger_opening_m"][0] - sum(measure().fingers) <= WIDTH_M:
             return "missed"
         slow = norm(data.sensor("tool_velocity").data) <= 0.15 and norm(data.joint("base").qvel[3:]) <= 1
         calm.append(slow and norm(data.joint("object").qvel[:3]) <= 0.01)
         seen.append(any(frame.mask.any() for frame in frames.values()))
-        if (dwell := (dwell + 1) * (autopilot.closing and any(calm) and any(seen) and aligned())) == 3:
+        dwell = dwell + 1 if autopilot.closing and any(calm) and any(seen) and aligned() else 0
+        if dwell == 3:
             anchors = base.xpos.copy(), target.xpos.copy()
             latch()
     return "timeout"

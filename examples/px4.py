@@ -1,4 +1,4 @@
-"""Between the runtime's forward-left-up frame and PX4's forward-right-down. None of this has flown."""
+"""Convert between the runtime's forward-left-up frame and PX4's forward-right-down. This has never flown."""
 
 import numpy as np
 from aerograsp_runtime import Command, State
@@ -8,7 +8,7 @@ FLIP = np.array([1, -1, -1])
 
 
 def rates_setpoint(command: Command) -> dict[str, float | list[float]]:
-    """The fields of VehicleRatesSetpoint. PX4's thrust model must make thrust linear in this throttle."""
+    """Return VehicleRatesSetpoint's fields. PX4's thrust model must make thrust linear in the throttle."""
     roll, pitch, yaw = (FLIP * command.body_rate).tolist()
     return {"roll": roll, "pitch": pitch, "yaw": yaw, "thrust_body": [0.0, 0.0, -command.throttle]}
 
@@ -21,16 +21,16 @@ def state_from_odometry(
     arm: ArrayLike,
     fingers: ArrayLike,
 ) -> State:
-    """The first three are VehicleOdometry's, with the velocity in north-east-down.
+    """Build a State. The first three arguments are VehicleOdometry's, with the velocity in north-east-down.
 
     PX4 measures height from where it started. `altitude` must be the height above the floor.
     """
     w, *axis = np.asarray(q, float)
 
-    def in_the_body(vector: ArrayLike) -> np.ndarray:
+    def to_body_frame(vector: ArrayLike) -> np.ndarray:
         twice = 2 * np.cross(vector, axis)
         return FLIP * (vector + w * twice + np.cross(twice, axis))
 
     return State(
-        in_the_body(velocity), FLIP * angular_velocity, in_the_body([0, 0, 1]), altitude, arm, fingers
+        to_body_frame(velocity), FLIP * angular_velocity, to_body_frame([0, 0, 1]), altitude, arm, fingers
     )

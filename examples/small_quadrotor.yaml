@@ -1,4 +1,4 @@
-# 0.9 kg. Metres, kilograms and newtons; docs/own-robot.md explains each key.
+# This robot weighs 0.9 kg. Units are metres, kilograms and newtons; docs/own-robot.md explains each key.
 robot:
   masses: {frame: 0.3, battery: 0.27, rotor: 0.05, arm: 0.13}
   battery_behind: 0.1

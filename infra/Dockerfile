@@ -1,8 +1,8 @@
-# One image for Ray's nodes, the MLflow server and the nightly job. From the checkout's top:
+# Ray's nodes, the MLflow server and the nightly job share this image. Build it from the repository root:
 #   docker build --file infra/Dockerfile --tag aerograsp .
 FROM python:3.11-slim-bookworm
 
-# OSMesa draws the films. KubeRay's probes use wget, and the cluster launcher rsync and ssh.
+# OSMesa renders the videos. KubeRay's probes use wget, and the cluster launcher uses rsync and ssh.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libosmesa6 openssh-client rsync wget \
     && rm -rf /var/lib/apt/lists/*
@@ -10,7 +10,7 @@ RUN apt-get update \
 RUN --mount=type=bind,target=/source,rw \
     pip install --no-cache-dir --constraint /source/constraints.txt '/source[cluster]' psycopg2-binary
 
-# With statistics off, Ray would still send one report, so that goes to a closed port.
+# With statistics off, Ray would still send one report, so its address is set to a closed port.
 ENV RAY_AUTH_MODE=token \
     RAY_USAGE_STATS_ENABLED=0 \
     RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9 \

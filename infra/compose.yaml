@@ -1,4 +1,4 @@
-# A whole lab on one machine. `make infra/.env` writes the secrets that it needs.
+# This runs a Ray cluster, MLflow and S3 storage on one machine. `make infra/.env` writes their secrets.
 name: aerograsp
 
 x-keys: &keys
@@ -11,7 +11,7 @@ x-s3: &s3
 
 x-ours: &ours
   image: aerograsp
-  pull_policy: never  # the service head builds it for all
+  pull_policy: never  # The service `head` builds this image for all the services.
   init: true
   restart: unless-stopped
   networks: [private]
@@ -27,7 +27,7 @@ x-node: &node
 services:
   s3:
     image: chrislusf/seaweedfs:4.21  # 4.12 to 4.20 can keep a core busy when idle
-    # Its other servers take no key, so they stay on the container's loopback.
+    # SeaweedFS's other servers have no authentication, so they stay on the container's loopback.
     command: server -s3 -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0 -master.volumeSizeLimitMB=1024 -volume.max=0
     environment: *keys
     volumes: [s3:/data]

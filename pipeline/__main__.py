@@ -1,4 +1,4 @@
-"""How a Ray job starts the source that came with it."""
+"""A Ray job runs this module, so that it uses the source that was uploaded with it."""
 
 import sys
 

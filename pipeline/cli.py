@@ -17,24 +17,24 @@ from .core.streams import pipe_safe_output
 if TYPE_CHECKING:
     from .settings.schema import Settings
 
-# Each is a function of this name in the module of commands/ that is given first.
+# Each command has its module in commands/, which defines a function of the command's name, and its help.
 COMMANDS = {
-    "pipeline": ("train", "train the teacher and the student, then print Table III"),
-    "teacher": ("train", "train the teacher up to stage=, one of teacher.curriculum"),
+    "pipeline": ("train", "train teacher and student, then print their success rates beside the paper's"),
+    "teacher": ("train", "train the teacher through its curriculum, or only as far as stage="),
     "student": ("train", "train the student, and first its teacher if that is missing"),
-    "evaluate": ("evaluate", "score policy= under condition="),
+    "evaluate": ("evaluate", "measure the success rate of policy= under condition="),
     "play": ("evaluate", "save one episode's trace, plot and video"),
     "export": ("export", "write policy= as ONNX, with a manifest and a runtime"),
-    "search": ("search", "try the settings of search.space, with ASHA"),
+    "search": ("search", "search the hyperparameters in search.space, stopping weak trials early (ASHA)"),
     "reproduce": ("reproduce", "run all of the paper's experiments, then write the report"),
-    "report": ("report", "write the report again, from MLflow alone"),
+    "report": ("report", "rebuild the report of the latest `reproduce` from its MLflow runs"),
     "ui": ("ui", "open the MLflow UI on the runs in home="),
-    "check": ("check", "try the settings, the robot, the cluster, the storage and MLflow"),
-    "nightly": ("nightly", "test the champion, and a student trained afresh, against the baseline"),
-    "promote": ("promote", "make policy= the champion, and its score the baseline"),
-    "bench": ("bench", "measure our speed beside that of peers, and write bench.json"),
+    "check": ("check", "check the settings, the robot, the cluster, the storage and MLflow before a run"),
+    "nightly": ("nightly", "test the champion (the promoted policy) and a retrained one for regressions"),
+    "promote": ("promote", "make policy= the champion, and its score the baseline for `nightly`"),
+    "bench": ("bench", "compare aerograsp's speed with other libraries', and write bench.json"),
 }
-_ON_THE_CLUSTER = ("pipeline", "teacher", "student", "search", "reproduce", "check", "nightly")
+_JOB_COMMANDS = ("pipeline", "teacher", "student", "search", "reproduce", "check", "nightly")
 _INTERRUPTED = 130
 
 
@@ -55,21 +55,21 @@ def _parser() -> argparse.ArgumentParser:
         "--config", type=Path, action="append", default=[], metavar="FILE.yaml", help="a file of settings"
     )
     parser.add_argument(
-        "settings", nargs="*", default=[], metavar="key=value", help="such as profile=smoke or seeds=[0,1,2]"
+        "overrides", nargs="*", default=[], metavar="key=value", help="such as profile=smoke or seeds=[0,1,2]"
     )
     return parser
 
 
 def _submit(command: str, settings: "Settings") -> int:
     from .jobs.submit import submit
-    from .nightly.verdicts import broken, save
+    from .nightly.verdicts import error_verdict, save_reports
     from .storage.places import open_out
 
     try:
         return submit(command, settings)
     except RunFailed as failure:
-        if command == "nightly" and settings.out:  # or the reports of an earlier night would stand
-            save(open_out(settings, ""), [broken(str(failure))], {})
+        if command == "nightly" and settings.out:  # Otherwise an earlier run's reports would remain.
+            save_reports(open_out(settings, ""), [error_verdict(str(failure))], {})
         raise
 
 
@@ -84,13 +84,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(arguments: Sequence[str] | None) -> int:
     try:
         parsed = _parser().parse_intermixed_args(arguments)
-        # Imported late, so that help and bad input need not wait for Ray and PyTorch.
+        # These imports are late, so that help and bad input need not wait for Ray and PyTorch.
         from .commands.invocation import resolve
         from .commands.outputs import require_free_out
 
-        settings, env_configs = resolve(parsed.command, parsed.settings, parsed.config)
+        settings, env_configs = resolve(parsed.command, parsed.overrides, parsed.config)
         require_free_out(parsed.command, settings, env_configs)
-        if takes_jobs() and parsed.command in _ON_THE_CLUSTER:
+        if takes_jobs() and parsed.command in _JOB_COMMANDS:
             return _submit(parsed.command, settings)
         require(not settings.detach, "detach=true is for a job: training with RAY_ADDRESS=http://HEAD:8265")
         module = importlib.import_module(f"aerograsp.pipeline.commands.{COMMANDS[parsed.command][0]}")
@@ -103,5 +103,5 @@ def _run(arguments: Sequence[str] | None) -> int:
         return _INTERRUPTED
     except Exception:
         print(without_secrets(traceback.format_exc()), file=sys.stderr)
-        return RunFailed.status  # Python's own status, 1, would claim a regression
+        return RunFailed.status  # Python's own status, 1, would signal a regression.
     return 0

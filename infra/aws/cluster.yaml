@@ -1,4 +1,4 @@
-# For `ray up`. Fill in each YOUR-... first. The nodes get no public address, so run it from inside the VPC.
+# Fill in each YOUR-..., then run `ray up` on this file from inside the VPC: the nodes get no public address.
 cluster_name: aerograsp
 auth_mode: token  # `ray up` sends your token to the nodes
 max_workers: 12
@@ -19,7 +19,7 @@ docker:
   run_options:
     - --user=root  # the launcher copies its files into the container as root
     - --env=MLFLOW_TRACKING_URI=http://YOUR-MLFLOW:5000
-    - --env=AEROGRASP_AUTOSCALE=12x8  # max_workers, and the cores of each
+    - --env=AEROGRASP_AUTOSCALE=12x8  # This is max_workers x the cores of each worker.
 
 head_node_type: head
 available_node_types:
@@ -29,9 +29,9 @@ available_node_types:
       InstanceType: m7a.large
       ImageId: YOUR-AMI-WITH-DOCKER
       SubnetIds: [YOUR-PRIVATE-SUBNET]
-      # All ports within the group, and SSH from your network. Ray's own group would open SSH to all.
+      # Allow all ports within the group, and SSH from your network. Ray's own group would open SSH to all.
       SecurityGroupIds: [YOUR-SECURITY-GROUP]
-      # It gives access to the bucket, so there are no keys. The head's must also let it start nodes.
+      # The profile gives access to the bucket, so no keys are needed. The head's must also let it start nodes.
       IamInstanceProfile: {Name: YOUR-HEAD-PROFILE}
       MetadataOptions: {HttpTokens: required}
       BlockDeviceMappings:
@@ -46,11 +46,11 @@ available_node_types:
       InstanceMarketOptions: {MarketType: spot}
       IamInstanceProfile: {Name: YOUR-WORKER-PROFILE}
 
-# On each node, before it pulls the image. The AMI needs the AWS CLI, and each profile read access to ECR.
+# Each node runs this before it pulls the image. The AMI needs the AWS CLI, and each profile must read ECR.
 initialization_commands:
   - aws ecr get-login-password --region YOUR-REGION | docker login --username AWS --password-stdin YOUR-REGISTRY
 
-# The image has it all, and Ray's defaults would install more.
+# The image has every dependency, and Ray's default commands would install more.
 setup_commands: []
 head_setup_commands: []
 

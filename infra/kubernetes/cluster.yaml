@@ -1,11 +1,11 @@
-# For KubeRay 1.6 or later. docs/cluster.md makes the two secrets that this names.
+# This needs KubeRay 1.6 or later. docs/cluster.md shows how to create the two secrets that it names.
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: aerograsp
 data:
   MLFLOW_TRACKING_URI: http://mlflow:5000
-  AEROGRASP_AUTOSCALE: 12x8  # maxReplicas, and the cores of each
+  AEROGRASP_AUTOSCALE: 12x8  # This is maxReplicas x the cores of each worker.
   STORAGE: s3://YOUR-BUCKET/aerograsp
 ---
 apiVersion: ray.io/v1
@@ -28,7 +28,7 @@ spec:
             image: YOUR-REGISTRY/aerograsp
             envFrom: &addresses
               - configMapRef: {name: aerograsp}
-              - secretRef: {name: aerograsp-s3, optional: true}  # a pod with a role needs none
+              - secretRef: {name: aerograsp-s3, optional: true}  # A pod with an IAM role needs no secret.
             ports:
               - {name: gcs-server, containerPort: 6379}
               - {name: dashboard, containerPort: 8265}

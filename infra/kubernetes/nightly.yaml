@@ -1,4 +1,4 @@
-# "Today's code" is that of the image, which the job ships to the cluster. Push it from main each day.
+# The job tests the code in the image, which it uploads to the cluster. Push the image from main each day.
 apiVersion: batch/v1
 kind: CronJob
 metadata:
@@ -13,7 +13,7 @@ spec:
       backoffLimit: 2
       podFailurePolicy:
         rules:
-          # A regression or bad input would only come again. Broken infrastructure gets more tries.
+          # A regression or bad input would only repeat, so only infrastructure errors are retried.
           - action: FailJob
             onExitCodes: {operator: In, values: [1, 2]}
       template:

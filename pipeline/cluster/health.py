@@ -1,4 +1,4 @@
-"""Whether each node has our libraries and can use the storage, as tried from that node."""
+"""Probes that run on each node, to check that it has the driver's libraries and can use the storage."""
 
 import platform
 import secrets
@@ -13,12 +13,12 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from aerograsp.pipeline.core.errors import Failure, RetryableError, RunFailed
 from aerograsp.pipeline.storage.base import Storage
 
-# Those that a stage's result depends on.
+# A stage's result depends on these libraries.
 _LIBRARIES = ("gymnasium", "mujoco", "numba", "numpy", "pandas", "ray", "safetensors", "scipy", "torch")
-_ANSWER_S = 120
+_TIMEOUT_S = 120
 
 Probe = Callable[[], None]
-"""Raises a Failure that says what is wrong."""
+"""A probe is a check that raises a Failure to say what is wrong."""
 
 
 @dataclass(frozen=True)
@@ -27,45 +27,44 @@ class NodeHealth:
     cores: int
     gpus: int
     faults: dict[str, str]
-    """By probe. It is empty where the probe passed."""
+    """Each probe's error message, by the probe's name. The message is empty if the probe passed."""
 
 
 def library_versions() -> dict[str, str]:
-    """Without their build, so that CPU and GPU nodes can mix."""
+    """Return the versions without their build suffix, so that CPU and GPU nodes can mix."""
     return {"python": ".".join(platform.python_version_tuple()[:2])} | {
         name: version(name).partition("+")[0] for name in _LIBRARIES
     }
 
 
-def examine(storage: Storage, others: dict[str, Probe], own: dict[str, Probe]) -> list[NodeHealth]:
-    """This process, with its `own` probes too, then every node. One that is lost meanwhile is left out."""
+def probe_nodes(storage: Storage, extra: dict[str, Probe], local: dict[str, Probe]) -> list[NodeHealth]:
+    """Probe the driver and every node, leaving out a node that is lost meanwhile.
+
+    The `extra` probes run everywhere, and the `local` ones on the driver only.
+    """
     key = f"probes/{secrets.token_hex(8)}"
     storage.write(key, b"")
     probes: dict[str, Probe] = {
-        "versions": partial(_same_versions, library_versions()),
-        "storage": partial(_shared, storage, key),
-        **others,
+        "versions": partial(_check_versions, library_versions()),
+        "storage": partial(_check_storage, storage, key),
+        **extra,
     }
     try:
         nodes = [node for node in ray.nodes() if node["Alive"]] if ray.is_initialized() else []
-        remote = ray.remote(num_cpus=0, max_retries=0, max_calls=1)(_try_each)
-        replies = [
-            remote.options(
-                scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-            ).remote(probes)
-            for node in nodes
-        ]
-        found = [NodeHealth("driver", 0, 0, _try_each(probes | own))]
+        remote = ray.remote(num_cpus=0, max_retries=0, max_calls=1)(_run_probes)
+        strategies = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes]
+        replies = [remote.options(scheduling_strategy=strategy).remote(probes) for strategy in strategies]
+        health = [NodeHealth("driver", 0, 0, _run_probes(probes | local))]
         for node, reply in zip(nodes, replies, strict=True):
             cores, gpus = (int(node["Resources"].get(kind, 0)) for kind in ("CPU", "GPU"))
             try:
-                faults = ray.get(reply, timeout=_ANSWER_S)
+                faults = ray.get(reply, timeout=_TIMEOUT_S)
             except ray.exceptions.RayError as error:
-                if not any(each["Alive"] for each in ray.nodes() if each["NodeID"] == node["NodeID"]):
+                if not any(other["Alive"] for other in ray.nodes() if other["NodeID"] == node["NodeID"]):
                     continue
                 faults = {"versions": f"it cannot run aerograsp: {str(error).strip().splitlines()[-1]}"}
-            found.append(NodeHealth(node["NodeManagerAddress"], cores, gpus, faults))
-        return found
+            health.append(NodeHealth(node["NodeManagerAddress"], cores, gpus, faults))
+        return health
     finally:
         storage.discard(key)
 
@@ -79,7 +78,7 @@ def require_health(nodes: list[NodeHealth]) -> None:
         raise RunFailed("; ".join(f"on {', '.join(names)}: {fault}" for fault, names in faults.items()))
 
 
-def _try_each(probes: dict[str, Probe]) -> dict[str, str]:
+def _run_probes(probes: dict[str, Probe]) -> dict[str, str]:
     faults = dict.fromkeys(probes, "")
     for name, probe in probes.items():
         try:
@@ -89,17 +88,17 @@ def _try_each(probes: dict[str, Probe]) -> dict[str, str]:
     return faults
 
 
-def _same_versions(expected: dict[str, str]) -> None:
-    others = [
-        f"{name} is {found}, and the driver's {expected[name]}"
-        for name, found in library_versions().items()
-        if found != expected[name]
+def _check_versions(expected: dict[str, str]) -> None:
+    mismatches = [
+        f"{name} is {installed}, and the driver's {expected[name]}"
+        for name, installed in library_versions().items()
+        if installed != expected[name]
     ]
-    if others:
-        raise RunFailed(", ".join(others))
+    if mismatches:
+        raise RunFailed(", ".join(mismatches))
 
 
-def _shared(storage: Storage, key: str) -> None:
+def _check_storage(storage: Storage, key: str) -> None:
     storage = storage.impatient()
     try:
         storage.read(key)
@@ -107,7 +106,7 @@ def _shared(storage: Storage, key: str) -> None:
         raise RunFailed(
             f"{storage.location()} is not the driver's; set storage= to S3 or a folder that all nodes mount"
         ) from None
-    own = f"{key}-{secrets.token_hex(8)}"
-    storage.write(own, key.encode())
-    storage.read(own)
-    storage.discard(own)
+    node_key = f"{key}-{secrets.token_hex(8)}"
+    storage.write(node_key, key.encode())
+    storage.read(node_key)
+    storage.discard(node_key)

@@ -1,4 +1,4 @@
-"""A private Ray on this machine, which listens on loopback alone and calls nowhere."""
+"""A private Ray on this machine, which listens on loopback only and makes no outside connection."""
 
 import logging
 import os
@@ -16,37 +16,36 @@ from aerograsp.pipeline.core.errors import BadInput
 from aerograsp.pipeline.core.interrupts import keeping_our_sigterm
 
 QUIET_TUNE = {
-    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints even at verbose=0
+    "RAY_AIR_NEW_OUTPUT": "0",  # The new output prints even at verbose=0.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
 }
 _OBJECT_STORE_BYTES = 1 << 30
 # A socket's path may have 103 bytes on macOS and 107 on Linux, and Ray adds up to 68 to this folder's.
 _LONGEST_SOCKET_FOLDER = 35
-# Ray keeps the first token that a process reads, so every later start needs the same.
+# Ray keeps the first token that a process reads, so every later start must use the same one.
 _TOKEN = secrets.token_hex(32)
 
 
 @contextmanager
 def local_ray() -> Iterator[Path]:
-    """Yields a scratch folder that lasts as long as Ray does."""
+    """Start Ray, and yield a scratch folder that lasts until Ray shuts down."""
     with tempfile.TemporaryDirectory(prefix="ag-", ignore_cleanup_errors=True) as folder:
-        private = Path(folder)
+        scratch = Path(folder)
         # Without this file in HOME, Ray asks the cloud providers' metadata addresses where it is running.
-        (private / "ray_bootstrap_config.yaml").write_text("{}")
-        (private / "token").write_text(_TOKEN)
-        ours = {
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this keeps Ray on loopback
+        (scratch / "ray_bootstrap_config.yaml").write_text("{}")
+        (scratch / "token").write_text(_TOKEN)
+        ray_variables = {
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # This keeps Ray on loopback, on Linux too.
             "RAY_TMPDIR": _socket_folder(),
             "RAY_AUTH_MODE": "token",
-            "RAY_AUTH_TOKEN_PATH": str(private / "token"),
-            "RAY_worker_niceness": "0",  # at Ray's 15, any other work on the machine all but stops training
+            "RAY_AUTH_TOKEN_PATH": str(scratch / "token"),
+            "RAY_worker_niceness": "0",  # At Ray's default of 15, any other work nearly stops training.
         }
-        lasting = QUIET_TUNE | worker_variables() | ours
         home = str(Path.home())
-        # This process read the first of those variables when it imported Ray, which may have been long ago.
+        # Ray read RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER on import, before it was set here.
         ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
-        with temporary_environment(**lasting):
+        with temporary_environment(**QUIET_TUNE | worker_variables() | ray_variables):
             try:
                 with temporary_environment(HOME=folder), keeping_our_sigterm():
                     ray.init(
@@ -58,7 +57,7 @@ def local_ray() -> Iterator[Path]:
                         logging_level=logging.CRITICAL,
                         runtime_env={"env_vars": {"HOME": home}},
                     )
-                yield private
+                yield scratch
             finally:
                 ray.shutdown()
 

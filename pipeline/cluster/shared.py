@@ -1,4 +1,4 @@
-"""Joining a cluster that someone else runs, and leaving it as it was."""
+"""Connecting to an existing Ray cluster, and leaving it as it was."""
 
 import logging
 import socket
@@ -21,38 +21,38 @@ from .local import QUIET_TUNE
 
 @contextmanager
 def shared_ray() -> Iterator[Path]:
-    """Yields a scratch folder on this machine."""
+    """Connect to the cluster at RAY_ADDRESS, and yield a scratch folder on this machine."""
     address = ray_address()
-    _knock(address)
+    _require_reachable(address)
     # Tune would otherwise ask for one trial's nodes at a time.
-    lasting = QUIET_TUNE | {"TUNE_MAX_PENDING_TRIALS_PG": "64"}
-    with tempfile.TemporaryDirectory(prefix="ag-") as folder, temporary_environment(**lasting):
-        # A job's workers get its source from Ray.
-        ours = None if build_info().job else runtime_env(Path(folder), BuildInfo(commit(), release()))
+    variables = QUIET_TUNE | {"TUNE_MAX_PENDING_TRIALS_PG": "64"}
+    with tempfile.TemporaryDirectory(prefix="ag-") as folder, temporary_environment(**variables):
+        # In a job, Ray already gives the workers the job's source.
+        env = None if build_info().job else runtime_env(Path(folder), BuildInfo(commit(), release()))
         try:
             try:
                 with keeping_our_sigterm():
-                    ray.init(address, runtime_env=ours, log_to_driver=False, logging_level=logging.CRITICAL)
+                    ray.init(address, runtime_env=env, log_to_driver=False, logging_level=logging.CRITICAL)
             except (ray.exceptions.RayError, OSError, RuntimeError, ValueError) as error:
                 raise RunFailed(f"cannot join the Ray cluster at {address}: {error}") from error
             yield Path(folder)
         finally:
-            ray.shutdown()  # ends our own actors and nothing else
+            ray.shutdown()  # This ends only this driver's actors.
 
 
-def _knock(address: str) -> None:
-    """Ray itself would try a dead address for minutes."""
+def _require_reachable(address: str) -> None:
+    """Fail at once if nothing listens at the address, which Ray itself would retry for minutes."""
     if address == "auto":
         return
     try:
-        place = urlsplit(f"//{address}")
-        if "/" in address or not (place.hostname and place.port):
+        url = urlsplit(f"//{address}")
+        if "/" in address or not (url.hostname and url.port):
             raise ValueError
     except ValueError:
         raise BadInput(
             "RAY_ADDRESS must be http://HEAD:8265 to submit a job, or HEAD:6379 or auto on one of the nodes"
         ) from None
     try:
-        socket.create_connection((place.hostname, place.port), timeout=5).close()
+        socket.create_connection((url.hostname, url.port), timeout=5).close()
     except OSError as error:
         raise RunFailed(f"cannot reach the Ray cluster at {address}: {error}") from error

@@ -1,4 +1,4 @@
-"""`bench`: the checkout's benchmarks, which are not installed with the package."""
+"""`bench` runs the checkout's benchmarks, which are not installed with the package."""
 
 import importlib
 import json
@@ -19,7 +19,7 @@ _PEERS = ("rsl_rl", "sb3_contrib")
 
 def bench(settings: Settings, env_configs: EnvConfigs) -> None:
     require((ROOT / "benchmarks").is_dir(), "bench needs a checkout of aerograsp: run `make bench` in one")
-    require(all(map(find_spec, _PEERS)), "bench needs its peers: run `make bench`, which installs them")
+    require(all(map(find_spec, _PEERS)), "bench needs rsl_rl and sb3_contrib: `make bench` installs them")
     require(
         "MUJOCO_GL" in os.environ or bool(find_library("OSMesa")),
         "bench needs OpenGL: set MUJOCO_GL, or on Debian or Ubuntu apt install libosmesa6",

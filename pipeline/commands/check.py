@@ -1,4 +1,4 @@
-"""`check`: all that a long run will need, tried in seconds."""
+"""`check` tests, in seconds, everything that a long run will need."""
 
 import io
 from contextlib import nullcontext
@@ -7,8 +7,8 @@ from functools import partial
 
 from tabulate import tabulate
 
-from aerograsp.pipeline.cluster.capacity import require_room, resources_for, wake_a_worker
-from aerograsp.pipeline.cluster.health import Probe, examine, require_health
+from aerograsp.pipeline.cluster.capacity import require_capacity, resources_for, wait_for_worker
+from aerograsp.pipeline.cluster.health import Probe, probe_nodes, require_health
 from aerograsp.pipeline.cluster.shared import shared_ray
 from aerograsp.pipeline.core.build_info import build_info
 from aerograsp.pipeline.core.digests import digest_of
@@ -31,15 +31,14 @@ def check(settings: Settings, env_configs: EnvConfigs) -> None:
     print(f"Storage: {storage.location()}\nMLflow: {store.name}")
     with shared_ray() if ray_address() else nullcontext():
         for kind in ("teacher", "student"):
-            require_room(settings.requested_resources()[kind], kind)
+            require_capacity(settings.requested_resources()[kind], kind)
             print(f"A {kind}'s trial takes {resources_for(settings.requested_resources(), kind).cpus} cores")
         if ray_address():
-            wake_a_worker(settings.patience_s)
-        # Nodes use their own credentials, so ours stay here.
-        tracking: dict[str, Probe] = (
-            {"tracking": partial(_ping, settings, store.name)} if store.server else {}
-        )
-        nodes = examine(storage, tracking, own={"tracking": store.ping} if store.exists else {})
+            wait_for_worker(settings.patience_s)
+        tracking: dict[str, Probe] = {}
+        if store.server:  # Nodes use their own credentials, so the driver's are not sent.
+            tracking["tracking"] = partial(_ping, settings, store.name)
+        nodes = probe_nodes(storage, tracking, local={"tracking": store.ping} if store.exists else {})
     rows = [
         {"node": node.name, "cores": node.cores or "", "GPUs": node.gpus or ""}
         | {probe: "FAILED" if fault else "ok" for probe, fault in node.faults.items()}
@@ -51,14 +50,14 @@ def check(settings: Settings, env_configs: EnvConfigs) -> None:
 
 def _show_robot(settings: Settings, env_configs: EnvConfigs) -> None:
     env_config = env_configs.scored("nominal", with_cameras=True)
-    facts, picture = inspect_robot(env_config, settings.conditions["dr"].thrust_to_weight[0])
-    facts["Object"] = object_label(world_facts(env_configs, settings.object)["object"])
-    if not build_info().job:  # whose files nobody would see
+    lines, picture = inspect_robot(env_config, settings.conditions["dr"].thrust_to_weight[0])
+    lines["Object"] = object_label(world_facts(env_configs, settings.object)["object"])
+    if not build_info().job:  # Nobody would see a picture that a job saved.
         out, image = local_out(settings, f"check-{digest_of(asdict(env_config))}"), io.BytesIO()
         picture.savefig(image, format="png", dpi=110)
         out.write("robot.png", image.getvalue())
-        facts["Picture"] = out.location("robot.png")
-    print(tabulate(facts.items(), tablefmt="plain"), end="\n\n", flush=True)
+        lines["Picture"] = out.location("robot.png")
+    print(tabulate(lines.items(), tablefmt="plain"), end="\n\n", flush=True)
 
 
 def _ping(settings: Settings, server: str) -> None:

@@ -1,4 +1,4 @@
-"""`evaluate` and `play`: one policy, with no Ray."""
+"""`evaluate` and `play` run one policy in this process, without Ray."""
 
 import json
 import sys
@@ -36,17 +36,17 @@ def evaluate(settings: Settings, env_configs: EnvConfigs) -> None:
     policy, cell, subject, out = _prepare(settings, env_configs, "evaluate")
     episodes = cell.score(policy)
     out.write(EPISODES_FILE, episodes.to_csv(index=False).encode())
-    figures = summarise(episodes)
-    facts = {
+    metrics = summarise(episodes)
+    summary = {
         "version": SUMMARY_FORMAT_VERSION,
         "scored": subject,
         "weights": weights_digest(policy),
         "cell": as_record(cell),
-        **figures,
+        **metrics,
     }
-    out.write("summary.json", json.dumps(facts, indent=2).encode())
+    out.write("summary.json", json.dumps(summary, indent=2).encode())
     label = policy_label(subject | {"policy": Path(settings.policy).name.removesuffix(".safetensors")})
-    print(markdown(pd.DataFrame([{"policy": label, "condition": settings.condition, **figures}])))
+    print(markdown(pd.DataFrame([{"policy": label, "condition": settings.condition, **metrics}])))
     print(f"Saved in {out.location()}")
 
 
@@ -64,7 +64,7 @@ def play(settings: Settings, env_configs: EnvConfigs) -> None:
         recording.save(folder := Path(scratch))
         plot = plot_trace(recording.trace, f"{title}\n{textwrap.fill(describe(subject), _TITLE_WIDTH)}")
         plot.savefig(folder / "trace.png", dpi=120)
-        out.discard("video.mp4")  # it would show another episode
+        out.discard("video.mp4")  # An earlier run's video would show another episode.
         for path in folder.iterdir():
             out.write(path.name, path.read_bytes())
         if save_video(folder):
@@ -86,5 +86,5 @@ def _prepare(settings: Settings, env_configs: EnvConfigs, label: str) -> tuple[P
         | world_facts(env_configs, settings.object)
         | {"condition": settings.condition}
     )
-    print(f"Flying {describe(subject)}\n", flush=True)
+    print(f"Running {describe(subject)}\n", flush=True)
     return policy, cell, subject, out

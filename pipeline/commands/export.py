@@ -1,4 +1,4 @@
-"""`export`: a policy as ONNX and as an MLflow model, with a manifest and a runtime."""
+"""`export` writes a policy as ONNX and as an MLflow model, with a manifest and a runtime."""
 
 import json
 from pathlib import Path
@@ -23,13 +23,13 @@ def export(settings: Settings, env_configs: EnvConfigs) -> None:
     policy, file = find_policy(settings.policy, settings, env_configs)
     env_config = env_configs.scored("nominal", with_cameras=policy.uses_cameras)
     example = policy_inputs(policy, GraspVectorEnv(1, env_config).reset(seed=0)[0])
-    trained_in = parse_policy(file)[1].get("recipe", {}).get("world", {})
-    facts = manifest(policy, env_config, trained_in)
-    out = local_out(settings, f"export-{digest_of(facts)}")
+    training_env = parse_policy(file)[1].get("recipe", {}).get("world", {})
+    metadata = manifest(policy, env_config, training_env)
+    out = local_out(settings, f"export-{digest_of(metadata)}")
     files = {
         POLICY_FILE: file,
         "policy.onnx": to_onnx(policy, example),
-        "policy.json": json.dumps(facts, indent=2).encode(),
+        "policy.json": json.dumps(metadata, indent=2).encode(),
         "aerograsp_runtime.py": Path(runtime.__file__).read_bytes(),
         MODEL_FILE: model_file(POLICY_FILE),
     }

@@ -1,4 +1,4 @@
-"""The settings of one command: the user's, over those of the policy that it uses, over the defaults."""
+"""Resolving a command's settings. The user's override its policy's, which override the defaults."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -26,64 +26,62 @@ from aerograsp.policies.files import UnreadableFile, parse_policy
 def resolve(
     command: str, overrides: Sequence[str] = (), files: Sequence[Path] = ()
 ) -> tuple[Settings, EnvConfigs]:
-    """Raise BadInput for anything in them that the command could not use, or would ignore."""
-    typed = [read_override(override) for override in overrides]
-    for layer in typed:
+    """Return the command's settings. Raise BadInput for any that it could not use, or would ignore."""
+    cli_layers = [read_override(override) for override in overrides]
+    for layer in cli_layers:
         require_read(command, layer)
-    chosen = [*(without_other_commands_keys(command, read_user_file(file)) for file in files), *typed]
-    settings = layered(chosen)
+    layers = [*(without_other_commands_keys(command, read_user_file(file)) for file in files), *cli_layers]
+    settings = layered(layers)
     if reads(command, "policy"):
-        settings = _over_the_policys(settings.policy, command, settings, chosen, typed)
+        settings = _policy_settings(settings.policy, command, settings, layers, cli_layers)
     elif command == "nightly" and (settings.candidate or settings.nightly.train):
-        settings = _one_world_for_all(settings, chosen)
+        settings = _nightly_settings(settings, layers)
     env_configs = check(settings)
-    for layer in typed:
+    for layer in cli_layers:
         require_effect(command, layer, settings)
     if reads(command, "teacher") and (command != "nightly" or settings.nightly.train):
         check_training(env_configs, settings.teacher, settings.student if reads(command, "student") else None)
-    for key, condition in (
-        ("condition", settings.condition),
-        ("nightly.condition", settings.nightly.condition),
-    ):
+    conditions = {"condition": settings.condition, "nightly.condition": settings.nightly.condition}
+    for key, condition in conditions.items():
         if reads(command, key):
             check_conditions(env_configs, [condition])
     return settings, env_configs
 
 
-def _one_world_for_all(own: Settings, chosen: list[dict[str, Any]]) -> Settings:
-    """A night compares policies in one world. Where their own settings differ, the user must choose it."""
+def _nightly_settings(user: Settings, layers: list[dict[str, Any]]) -> Settings:
+    """Return the settings under which `nightly` compares policies. If theirs differ, the user must choose."""
     compared, kind = {}, "student"
-    if own.candidate:
-        compared["candidate"] = _over_the_policys(own.candidate, "nightly", own, chosen, [])
-        kind = parse_policy(read_policy_file(own.candidate, own))[0].kind
-    with suppress(RunFailed):  # the night itself reports a server that is away
-        compared["champion"] = _over_the_policys(champion_name(kind, own), "nightly", own, chosen, [])
-    world = own if own.nightly.train else compared["candidate"]
-    for role, theirs in compared.items():
-        differences = ", ".join(changes_from(world, theirs))
+    if user.candidate:
+        compared["candidate"] = _policy_settings(user.candidate, "nightly", user, layers, [])
+        kind = parse_policy(read_policy_file(user.candidate, user))[0].kind
+    with suppress(RunFailed):  # The command itself reports an unreachable MLflow server.
+        compared["champion"] = _policy_settings(champion_name(kind, user), "nightly", user, layers, [])
+    common = user if user.nightly.train else compared["candidate"]
+    for role, policy_settings in compared.items():
+        differences = ", ".join(changes_from(common, policy_settings))
         require(
             not differences,
             f"the {role} was trained with {differences}, unlike what it would be compared with. Set those"
-            " keys to choose one world for both, or leave the comparison out with nightly.train=false",
+            " keys to choose one env for both, or leave the comparison out with nightly.train=false",
         )
-    return world
+    return common
 
 
-def _over_the_policys(
-    name: str, command: str, own: Settings, chosen: list[dict[str, Any]], typed: list[dict[str, Any]]
+def _policy_settings(
+    name: str, command: str, user: Settings, layers: list[dict[str, Any]], cli_layers: list[dict[str, Any]]
 ) -> Settings:
-    given = {key for layer in chosen for key, _ in flatten(layer)}
-    data = read_policy_file(name, own)
+    given = {key for layer in layers for key, _ in flatten(layer)}
+    data = read_policy_file(name, user)
     try:
         policy, provenance = parse_policy(data)
-        layer = trained_settings(provenance, given, own.shapes, needs_object=reads(command, "object"))
-        settings = layered(chosen, under=layer)
+        layer = trained_settings(provenance, given, user.shapes, needs_object=reads(command, "object"))
+        settings = layered(layers, under=layer)
     except (UnreadableFile, BadInput) as error:
         raise BadInput(f"cannot use the policy {name!r}: {error}") from error
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise BadInput(f"cannot use the policy {name!r}: its record of its training is damaged") from error
     require(
-        policy.uses_cameras or not any("cameras" in layer for layer in typed),
+        policy.uses_cameras or not any("cameras" in layer for layer in cli_layers),
         f"cameras has no effect on the policy {name!r}, since a teacher uses none",
     )
     return settings

@@ -1,4 +1,4 @@
-"""The files that each command will write to `out=`, checked before it starts so that none is lost."""
+"""The files that each command writes to `out=`. They are checked first, so that no user's file is lost."""
 
 import json
 import re
@@ -31,7 +31,7 @@ _FILES = {
     "nightly": ("nightly.json", "junit.xml"),
     "bench": ("bench.json",),
 }
-# Release 0.7.0 kept no record of what it wrote. Its output is known by how the command's first file begins.
+# Release 0.7.0 kept no record of what it wrote. The start of a command's first file identifies its output.
 _UNRECORDED_OUTPUT = {
     "table3.csv": rb"policy,condition,seed,[^\n]*(?<!,object)\n",
     "summary.json": rb'\{\s+"version": 1,\s+"weights"',
@@ -40,7 +40,7 @@ _UNRECORDED_OUTPUT = {
     "findings.json": rb'\{"version": 1, "setup"',
     "nightly.json": rb'\{\s+"version": 1,\s+"(night|verdicts)"',
     "search.csv": rb"trial,[^\n]*,outcome,stages,success_pct\n",
-    "robot.png": rb"\x89PNG.*IHDR\0\0\x05\x96\0\0\x01\x60.*Matplotlib",  # of 1430 x 352 pixels
+    "robot.png": rb"\x89PNG.*IHDR\0\0\x05\x96\0\0\x01\x60.*Matplotlib",  # 1430 x 352 pixels
     **dict.fromkeys(("teacher.json", "student.json"), rb'\{"version": 1, "weights": "\w+", "commit"'),
     "bench.json": rb'\{\s+"\w+": \{\s+"ours"',
 }
@@ -48,10 +48,10 @@ _UNRECORDED_RUNTIME = "2ddb18611cfda5ad138aefd95897e9c48f01bc732e79d8dfdc124315a
 
 
 def require_free_out(command: str, settings: Settings, env_configs: EnvConfigs) -> None:
-    place = settings.out or ("." if command == "bench" else None)
-    if not place or not user_path(place).is_dir():
+    folder = settings.out or ("." if command == "bench" else None)
+    if not folder or not user_path(folder).is_dir():
         return
-    out = OutFolder(user_path(place), overwrite=settings.overwrite)
+    out = OutFolder(user_path(folder), overwrite=settings.overwrite)
     for name, weights in _policy_files(command, settings, Recipes.of(settings, env_configs), out).items():
         out.require_replaceable(name, weights)
     names = _other_files(command, settings)
@@ -65,16 +65,15 @@ def require_free_out(command: str, settings: Settings, env_configs: EnvConfigs) 
 
 def _adopt_unrecorded_output(out: OutFolder, names: list[str]) -> None:
     with suppress(OSError), (out.root / names[0]).open("rb") as file:
-        if names[0] in _UNRECORDED_OUTPUT and re.match(
-            _UNRECORDED_OUTPUT[names[0]], file.read(2000), re.DOTALL
-        ):
+        pattern = _UNRECORDED_OUTPUT.get(names[0])
+        if pattern and re.match(pattern, file.read(2000), re.DOTALL):
             for name in filter(out.exists, names):
                 if not name.endswith(".py") or checksum(out.read(name)) == _UNRECORDED_RUNTIME:
                     out.adopt(name)
 
 
 def _require_same_export(out: OutFolder, weights: str) -> None:
-    """The ONNX file may be all that is left of another policy."""
+    """Refuse to overwrite an ONNX file that may be the only copy of another policy."""
     if out.exists("policy.onnx") and not out.exists(POLICY_FILE):
         manifest = json.loads(out.read("policy.json")) if out.exists("policy.json") else {}
         if manifest.get("weights") != weights:
@@ -87,7 +86,7 @@ def _other_files(command: str, settings: Settings) -> list[str]:
         policy = parse_policy(read_policy_file(settings.policy, settings))[0]
         names.append("student.json" if policy.uses_cameras else "teacher.json")
     if command in ("reproduce", "report"):
-        from aerograsp.pipeline.report.pages import table_files  # it is slow to import
+        from aerograsp.pipeline.report.pages import table_files  # This is slow to import.
 
         names += table_files()
     return names
@@ -114,7 +113,7 @@ def _trained_weights(command: str, settings: Settings, recipes: Recipes) -> dict
     """Look in the storage for the policies that an earlier run of this command has finished."""
     storage, candidates = open_storage(settings), [recipes]
     if command == "search":
-        from aerograsp.pipeline.search.space import draw_trials  # it imports Ray
+        from aerograsp.pipeline.search.space import draw_trials  # This imports Ray.
 
         candidates = [Recipes.of(trial) for _, trial in draw_trials(settings)]
 
@@ -125,8 +124,8 @@ def _trained_weights(command: str, settings: Settings, recipes: Recipes) -> dict
 
     trained: dict[tuple[str, int], set[str]] = defaultdict(set)
     plan = partial(teacher_policy, last_stage=settings.stage) if command == "teacher" else all_policies
-    for each in candidates:
+    for candidate in candidates:
         for seed in settings.seeds:
-            for kind, result in plan(finished, each, seed).items():
+            for kind, result in plan(finished, candidate, seed).items():
                 trained[kind, seed].add(result.weights)
     return trained

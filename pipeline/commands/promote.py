@@ -1,4 +1,4 @@
-"""`promote`: the one way in which the champion and its baseline move."""
+"""`promote` is the only command that changes the champion and its baseline."""
 
 from aerograsp.pipeline.core.digests import digest_of
 from aerograsp.pipeline.core.paths import writable_folder
@@ -21,7 +21,7 @@ def promote(settings: Settings, env_configs: EnvConfigs) -> None:
     kind, registry, baseline = policy.kind, Registry(store), Baseline.measure(policy, settings, env_configs)
 
     version = registry.find(kind, baseline.weights) or registry.adopt(kind, baseline.weights, file)
-    # Under a name of its own, so that the alias and its baseline change in one step each.
+    # Each baseline gets a new file name, so that the alias and the baseline each change atomically.
     text = baseline.dump()
     name = f"baseline-{digest_of(text.decode())}.json"
     store.retry(lambda: store.put(version.run_id or "", name, text))

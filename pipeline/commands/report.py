@@ -1,4 +1,4 @@
-"""`report`: the latest reproduction, from MLflow alone."""
+"""`report` writes the report of the latest reproduction, from MLflow alone."""
 
 from aerograsp.pipeline.core.errors import BadInput, require
 from aerograsp.pipeline.core.paths import user_path, writable_folder
@@ -39,20 +39,18 @@ def write_report(settings: Settings, study_tracker: StudyTracker, findings: Find
 
 
 def read_export(name: str, setup: Setup) -> Findings:
-    """What the file already holds, which stays where MLflow has nothing to put in its place."""
+    """Return the findings already in the export. They are kept unless MLflow has findings to replace them."""
     path = user_path(name)
     require(path.suffix == ".json", f"export must name a .json file, not {name!r}")
     writable_folder("export's folder", str(path.parent))
     try:
         if not path.exists():
-            others = [each for each in map(path.with_suffix, (".md", ".png")) if each.exists()]
-            require(
-                not others, f"a new export would overwrite {', '.join(map(str, others))}; choose another name"
-            )
+            existing = [str(file) for file in map(path.with_suffix, (".md", ".png")) if file.exists()]
+            require(not existing, f"a new export would overwrite {', '.join(existing)}; choose another name")
             return Findings(setup, {})
         require(path.stat().st_size <= _MAX_BYTES, f"{path} is larger than the limit of {_MAX_BYTES} bytes")
         earlier = Findings.parse(path.read_bytes())
-        markdown_page(earlier, "")  # so that a figure which it lacks is found before a sweep, and not after
+        markdown_page(earlier, "")  # This finds a missing metric before a sweep, and not after it.
     except (ValueError, OSError) as error:
         raise BadInput(f"cannot add to the export {path}: {error}") from error
     except (LookupError, TypeError, AttributeError) as error:

@@ -1,4 +1,4 @@
-"""`reproduce`: the studies as one sweep, then their report."""
+"""`reproduce` runs the studies as one sweep, then writes their report."""
 
 from functools import cache
 
@@ -19,30 +19,29 @@ from .report import read_export, write_report
 
 def reproduce(settings: Settings, env_configs: EnvConfigs) -> None:
     seeds = training_seeds(settings)
-    setup = Setup(
-        settings.profile, changes_from(load_settings([f"profile={settings.profile}"]), settings), seeds
-    )
+    defaults = load_settings([f"profile={settings.profile}"])
+    setup = Setup(settings.profile, changes_from(defaults, settings), seeds)
     if settings.export:
         read_export(settings.export, setup)
-    training = cache(
-        lambda variant: (
-            Recipes.of(with_variant(settings, variant)) if variant else Recipes.of(settings, env_configs)
-        )
-    )
-    work = [
-        EntryPlan(entry, training(STUDIES[entry.study].variants[entry.variant]), settings)
+
+    @cache
+    def recipes_of(variant: str | None) -> Recipes:
+        return Recipes.of(with_variant(settings, variant)) if variant else Recipes.of(settings, env_configs)
+
+    entry_plans = [
+        EntryPlan(entry, recipes_of(STUDIES[entry.study].variants[entry.variant]), settings)
         for entry in entries(seeds, wanted_studies(settings))
     ]
 
     def plan(request: RequestStage) -> None:
-        for each in work:
-            each.advance(request)
+        for entry_plan in entry_plans:
+            entry_plan.advance(request)
 
     with open_experiment(settings, run_name(settings, env_configs)) as experiment:
         study_tracker = StudyTracker(experiment.tracker.store)
         try:
             experiment.complete(plan)
-        finally:  # also after Ctrl-C, so that `report` shows what there is
-            for finding in filter(None, (each.finding(experiment) for each in work)):
+        finally:  # This runs after Ctrl-C too, so that `report` can show what has finished.
+            for finding in filter(None, (entry_plan.finding(experiment) for entry_plan in entry_plans)):
                 study_tracker.record(setup, finding)
         write_report(settings, study_tracker, study_tracker.findings(setup))

@@ -23,46 +23,45 @@ from aerograsp.pipeline.settings.measurements import (
 
 
 def inspect_robot(env_config: EnvConfig, weakest_ratio: float) -> tuple[dict[str, str], Figure]:
-    """`weakest_ratio` is the least thrust-to-weight of a condition. A set of objects counts at its worst."""
+    """Measure the robot with the hardest object. `weakest_ratio` is a condition's least thrust-to-weight."""
     env = GraspEnv(replace(env_config, cameras=["body", "wrist"], yaws_deg=[0]))
     responses = rate_responses(env)
     simulation, robot = placed_at_grasp(env), env.simulation.world.robot
     views, payload = camera_views(simulation), heaviest_kg(env_config.object)
-    facts = {
+    lines = {
         "Mass": f"{robot.mass_kg:.2f} kg",
         "Thrust-to-weight": f"{robot.thrust_to_weight:.2f}, from {len(robot.mixer)} rotors",
     }
     for name, load in (("Hover margin", 0), (f"Hover margin with {1000 * payload:.0f} g", payload)):
         weakest = robot.hover_margin(load, weakest_ratio / NOMINAL_THRUST_TO_WEIGHT)
-        facts[name] = f"{robot.hover_margin(load):.0%}; with the weakest rotors of dr, {weakest:.0%}"
-    facts |= {f"Step in {axis} rate": _described(response) for axis, response in responses.items()}
-    facts["Reach"] = _reach(simulation, table_clearance_m(robot, env_config.object))
+        lines[name] = f"{robot.hover_margin(load):.0%}; with the weakest rotors of dr, {weakest:.0%}"
+    lines |= {f"Step in {axis} rate": _describe_response(response) for axis, response in responses.items()}
+    lines["Reach"] = _reach(simulation, table_clearance_m(robot, env_config.object))
     width = 1000 * simulation.objects.widest_grasp_m()
-    facts["Finger opening"] = f"{1000 * robot.open_width_m:.0f} mm, for an object of {width:.0f} mm"
+    lines["Finger opening"] = f"{1000 * robot.open_width_m:.0f} mm, for an object of {width:.0f} mm"
     for name, (_, mask) in views.items():
         sees = "in" if simulation.cameras[name].sees(simulation.now.state.object)[0] else "out of"
-        facts[f"The {name} camera at the grasp"] = (
-            f"{mask.sum()} pixels of the object; grasp point {sees} view"
-        )
-    return facts, _picture(views, responses)
+        view = f"{mask.sum()} pixels of the object; grasp point {sees} view"
+        lines[f"The {name} camera at the grasp"] = view
+    return lines, _picture(views, responses)
 
 
-def _described(response: Array) -> str:
+def _describe_response(response: Array) -> str:
     rise_ms = 1000 * CONTROL_PERIOD_S * (response >= RISEN).argmax()
     return f"{RISEN:.0%} in {rise_ms:.0f} ms; overshoot {max(response.max() - 1, 0):.0%}"
 
 
 def _reach(simulation: Simulation, clearance_m: float) -> str:
     model, robot = simulation.world.model, simulation.world.robot
-    data, places = mujoco.MjData(model), []
+    data, tool_x = mujoco.MjData(model), []
     data.joint("base").qpos = [0, 0, 0, 1, 0, 0, 0]
     for angles in product(*(np.linspace(low, high, 13) for low, high in robot.arm_limits.T)):
         data.qpos[robot.arm_qpos] = angles
         mujoco.mj_kinematics(model, data)
-        places.append(data.site("tool").xpos[0])
+        tool_x.append(data.site("tool").xpos[0])
     ahead, _, up = robot.tool
     return (
-        f"{ahead:.3f} m ahead ({min(places):.2f} to {max(places):.2f}) and {-up:.3f} m down;"
+        f"{ahead:.3f} m ahead ({min(tool_x):.2f} to {max(tool_x):.2f}) and {-up:.3f} m down;"
         f" {1000 * clearance_m:.0f} mm above the table at the grasp"
     )
 

@@ -1,4 +1,4 @@
-"""`search`: try settings from a search space, and train on only the most promising."""
+"""`search` samples settings from a search space, and trains only the most promising to the end."""
 
 from dataclasses import asdict
 from functools import partial
@@ -19,7 +19,7 @@ from aerograsp.pipeline.tune.stage_scheduler import RequestStage
 
 
 def search(settings: Settings, env_configs: EnvConfigs) -> None:
-    trials = [Trial(f"trial{number}", *each) for number, each in enumerate(draw_trials(settings))]
+    trials = [Trial(f"trial{number}", *draw) for number, draw in enumerate(draw_trials(settings))]
     asha = scheduler_for(trials, settings.search)
     name = f"search-{digest_of([run_name(settings, env_configs), asdict(settings.search)])}"
 
@@ -32,14 +32,15 @@ def search(settings: Settings, env_configs: EnvConfigs) -> None:
         try:
             experiment.complete(plan)
         finally:
-            for trial in (each for each in trials if each.stages):
-                store.retry(partial(record, experiment, name, trial))
-        _deliver(experiment, trials)
+            for trial in trials:
+                if trial.stage_keys:
+                    store.retry(partial(record, experiment, name, trial))
+        _write_results(experiment, trials)
 
 
-def _deliver(experiment: Experiment, trials: list[Trial]) -> None:
+def _write_results(experiment: Experiment, trials: list[Trial]) -> None:
     ranked = sorted(
-        trials, key=lambda trial: (trial.whole, [score for _, score in trial.scores[-1:]]), reverse=True
+        trials, key=lambda trial: (trial.finished, [score for _, score in trial.scores[-1:]]), reverse=True
     )
     table = pd.DataFrame(
         {
@@ -47,16 +48,16 @@ def _deliver(experiment: Experiment, trials: list[Trial]) -> None:
             **trial.values,
             "outcome": outcome_of(experiment, trial),
             "stages": len(trial.scores),
+            "success_pct": 100 * trial.scores[-1][1] if trial.scores else None,
         }
-        | {"success_pct": 100 * trial.scores[-1][1] if trial.scores else None}
         for trial in ranked
     )
     out, best = experiment.out, ranked[0]
     out.write("search.csv", table.to_csv(index=False).encode())
     print(table.to_markdown(index=False))
-    if best.whole:
+    if best.finished:
         layer = OmegaConf.merge(*(nested(key, value) for key, value in best.values.items()))
         out.write("best.yaml", yaml.safe_dump(OmegaConf.to_container(layer)).encode())
-        for seed, result in zip(best.settings.seeds, best.last, strict=True):
-            experiment.deliver(best.settings.search.policy, seed, result)
+        for seed, result in zip(best.settings.seeds, best.results, strict=True):
+            experiment.save_policy(best.settings.search.policy, seed, result)
         print(f"\nThe best settings are in {out.location('best.yaml')}")

@@ -1,4 +1,4 @@
-"""`teacher`, `student` and `pipeline`: each carries out its plan for every training seed."""
+"""`teacher`, `student` and `pipeline` each run their plan for every training seed."""
 
 from aerograsp.pipeline.evaluation.subject import describe, object_label, world_facts
 from aerograsp.pipeline.evaluation.summary import stored_episodes, summarise
@@ -28,7 +28,7 @@ def teacher(settings: Settings, env_configs: EnvConfigs) -> None:
             }
         )
         print(f"Trained for {describe(world_facts(env_configs, settings.object))}")
-        _deliver(experiment, policies)
+        _save_policies(experiment, policies)
 
 
 def student(settings: Settings, env_configs: EnvConfigs) -> None:
@@ -38,7 +38,7 @@ def student(settings: Settings, env_configs: EnvConfigs) -> None:
             lambda request: {seed: all_policies(request, recipes, seed) for seed in settings.seeds}
         )
         print(f"Trained for {describe(world_facts(env_configs, settings.object))}")
-        _deliver(experiment, policies)
+        _save_policies(experiment, policies)
 
 
 def pipeline(settings: Settings, env_configs: EnvConfigs) -> None:
@@ -54,35 +54,31 @@ def pipeline(settings: Settings, env_configs: EnvConfigs) -> None:
 
     with open_experiment(settings, run_name(settings, env_configs)) as experiment:
         policies, cells = experiment.complete(plan)
-        figures = {
+        summaries = {
             cell: summarise(stored_episodes(experiment.storage, result)) for cell, result in cells.items()
         }
-        table = table_three(figures, settings.seeds)
+        table = table_three(summaries, settings.seeds)
         subject = world_facts(env_configs, settings.object)
         text = f"{markdown(table)}\nThe policies of this run; {describe(subject)}\n{_scoring_note(settings)}"
         labels = {"task": settings.task, "grasp": settings.grasp, "object": object_label(subject["object"])}
         csv = table.assign(**labels).to_csv(index=False)
-        headlines = {
-            f"table3/{row.policy}/{row.condition}/seed{row.seed}": row.success_pct
-            for row in table.reindex(columns=["policy", "condition", "seed", "success_pct"])
-            .dropna()
-            .itertuples()
-        }
-        experiment.tracker.publish({"table3.md": text, "table3.csv": csv}, headlines)
-        print(f"\nTable III, with the paper's figures in brackets\n\n{text}")
-        _deliver(experiment, policies)
+        rows = table.reindex(columns=["policy", "condition", "seed", "success_pct"]).dropna().itertuples()
+        metrics = {f"table3/{row.policy}/{row.condition}/seed{row.seed}": row.success_pct for row in rows}
+        experiment.tracker.publish({"table3.md": text, "table3.csv": csv}, metrics)
+        print(f"\nResults, with the paper's (its Table III) in brackets\n\n{text}")
+        _save_policies(experiment, policies)
         experiment.out.write("table3.md", text.encode())
         experiment.out.write("table3.csv", csv.encode())
 
 
 def _scoring_note(settings: Settings) -> str:
-    """So that a table of another task cannot pass for the standard one."""
+    """Return a note of any changed scoring settings, so that the table cannot pass for the standard one."""
     changes = changes_to_scoring(settings)
     return f"\nNot the standard scoring: {', '.join(changes)}\n" if changes else ""
 
 
-def _deliver(experiment: Experiment, policies: dict[int, Results]) -> None:
+def _save_policies(experiment: Experiment, policies: dict[int, Results]) -> None:
     for seed, by_name in policies.items():
         for name, result in by_name.items():
             success = result.history[-1][1]["validation/success"]
-            print(f"{experiment.deliver(name, seed, result)}: {100 * success:.1f}% in validation")
+            print(f"{experiment.save_policy(name, seed, result)}: {100 * success:.1f}% in validation")

@@ -1,4 +1,4 @@
-"""`ui`: MLflow's own interface on the home's store."""
+"""`ui` serves the MLflow UI on the store in `home=`."""
 
 import os
 import sys

@@ -14,29 +14,28 @@ from aerograsp.pipeline.studies.catalogue import SCAN_FILES
 
 
 def with_files_in(folder: Path, settings: Settings) -> Settings:
-    """Copy them there, and name them by paths within it."""
+    """Copy the files that the settings name into the folder, and return settings with paths within it."""
 
-    def packed(place: str, name: str) -> str:
-        (folder / place).mkdir(exist_ok=True)
-        shutil.copyfile(user_path(name), folder / place / Path(name).name)
-        return f"{place}/{Path(name).name}"
+    def copy_in(subfolder: str, name: str) -> str:
+        (folder / subfolder).mkdir(exist_ok=True)
+        shutil.copyfile(user_path(name), folder / subfolder / Path(name).name)
+        return f"{subfolder}/{Path(name).name}"
 
-    theirs = replace(
-        settings, plugins=[packed(f"plugin{i}", name) for i, name in enumerate(settings.plugins)]
-    )
+    plugins = [copy_in(f"plugin{i}", name) for i, name in enumerate(settings.plugins)]
+    job_settings = replace(settings, plugins=plugins)
     if settings.object.mesh:
-        theirs.object = replace(settings.object, mesh=packed("object", settings.object.mesh))
+        job_settings.object = replace(settings.object, mesh=copy_in("object", settings.object.mesh))
     if scans := settings.reproduce.scans:
-        theirs.reproduce = replace(settings.reproduce, scans="scans")
+        job_settings.reproduce = replace(settings.reproduce, scans="scans")
         for name in SCAN_FILES.values():
             require((path := user_path(scans) / name).is_file(), f"reproduce.scans lacks {path}")
-            packed("scans", str(path))
-    if isinstance(robot := chosen_robot(settings.robot), Mjcf):  # the user's own file may include others
-        theirs.robot = replace(settings.robot, mjcf="robot.xml")
+            copy_in("scans", str(path))
+    if isinstance(robot := chosen_robot(settings.robot), Mjcf):  # The user's file may include others.
+        job_settings.robot = replace(settings.robot, mjcf="robot.xml")
         (folder / "robot.xml").write_text(robot.text.content, encoding="utf-8")
     if settings.candidate and os.path.isfile(user_path(settings.candidate)):  # noqa: PTH113
         from aerograsp.pipeline.evaluation.lookup import read_policy_file
 
-        theirs.candidate = "candidate.safetensors"
-        (folder / theirs.candidate).write_bytes(read_policy_file(settings.candidate, settings))
-    return theirs
+        job_settings.candidate = "candidate.safetensors"
+        (folder / job_settings.candidate).write_bytes(read_policy_file(settings.candidate, settings))
+    return job_settings

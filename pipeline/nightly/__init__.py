@@ -1,1 +1,1 @@
-"""The regression run: baselines, the paired test, and its reports."""
+"""The nightly regression test: baselines, the paired comparison and the reports."""

@@ -1,4 +1,4 @@
-"""A champion and the episodes that it failed on the day it was promoted."""
+"""The champion, which is the promoted policy, and its baseline: the episodes it failed when promoted."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -22,7 +22,7 @@ from aerograsp.policies.networks.policy import Policy
 
 BASELINE_FORMAT_VERSION = 1
 BASELINE_TAG = "baseline"
-"""Of a model version. It names a file of that version's run."""
+"""This tag of a model version names the baseline file in that version's run."""
 _IN_THE_POLICY = "(in the policy file)"
 SHIPPED = Path(__file__).parent / "shipped"
 
@@ -37,32 +37,28 @@ class Baseline:
     weights: str
     commit: str
     words: list[str]
-    """Its settings over the defaults, so that a changed default counts as changed code."""
+    """The overrides that it was measured with. Defaults are not stored, so a changed one is changed code."""
     episodes: int
     failed: list[int]
 
     @classmethod
     def measure(cls, policy: Policy, settings: Settings, env_configs: EnvConfigs) -> "Baseline":
-        wanted, table = (
-            settings.nightly,
-            nightly_cell(settings.nightly, env_configs, policy.kind).score(policy),
-        )
-        words = [f"nightly.seed={wanted.seed}", f"nightly.condition={json.dumps(wanted.condition)}"]
+        nightly = settings.nightly
+        table = nightly_cell(nightly, env_configs, policy.kind).score(policy)
+        overrides = [f"nightly.seed={nightly.seed}", f"nightly.condition={json.dumps(nightly.condition)}"]
         for override in changes_to_the_world(settings):
             key, _, value = override.partition("=")
-            words.append(
-                f"{key}={_IN_THE_POLICY}" if key in WORLD_FILE_KEYS and is_embedded(value) else override
-            )
+            embedded = key in WORLD_FILE_KEYS and is_embedded(value)
+            overrides.append(f"{key}={_IN_THE_POLICY}" if embedded else override)
         failed = table.loc[table["success"] == 0, "episode"].tolist()
-        return cls(weights_digest(policy), commit(), words, len(table), failed)
+        return cls(weights_digest(policy), commit(), overrides, len(table), failed)
 
     def settings(self, today: Settings, policy_file: bytes) -> Settings:
-        """A file of its world is read from where today's settings have it, which in a job is elsewhere."""
+        """Return the baseline's settings, with today's paths for its files, since a job moves them."""
         stored, given = [override.partition("=")[0] for override in self.words], dict(flatten(asdict(today)))
         files = [f"{key}={given[key]}" for key in WORLD_FILE_KEYS if key in stored and given[key]]
-        if embedded := [
-            override.partition("=")[0] for override in self.words if override.endswith(f"={_IN_THE_POLICY}")
-        ]:
+        suffix = f"={_IN_THE_POLICY}"
+        if embedded := [override.partition("=")[0] for override in self.words if override.endswith(suffix)]:
             trained = dict(flatten(trained_settings(parse_policy(policy_file)[1], set(), {}, False)))
             files += [f"{key}={trained[key]}" for key in embedded]
         episodes = f"nightly.episodes={min(self.episodes, today.nightly.episodes)}"
@@ -77,30 +73,27 @@ class Baseline:
 
     @classmethod
     def parse(cls, data: bytes) -> "Baseline":
-        facts = json.loads(data)
-        if (found := facts.pop("version")) != BASELINE_FORMAT_VERSION:
+        fields = json.loads(data)
+        if (version := fields.pop("version")) != BASELINE_FORMAT_VERSION:
             raise RunFailed(
-                f"the baseline has format version {found}; this release reads {BASELINE_FORMAT_VERSION}"
+                f"the baseline has format version {version}; this release reads {BASELINE_FORMAT_VERSION}"
             )
-        return cls(**facts)
+        return cls(**fields)
 
 
 @dataclass(frozen=True)
 class Champion:
     name: str
-    """As `policy=` takes it."""
+    """The value of `policy=` that loads the champion."""
     file: bytes
     baseline: Baseline
 
 
 def find_champion(registry: Registry, kind: str, locations: Locations) -> Champion:
-    """The shipped policy until one is promoted."""
+    """Return the promoted policy of this kind, or the shipped one if none has been promoted."""
     if not (version := registry.champion(kind)):
-        return Champion(
-            kind,
-            read_policy_file(kind, locations),
-            Baseline.parse((SHIPPED / f"{kind}.json").read_bytes()),
-        )
+        file = read_policy_file(kind, locations)
+        return Champion(kind, file, Baseline.parse((SHIPPED / f"{kind}.json").read_bytes()))
     store, uri = registry.store, version_uri(version)
     run_id, name = version.run_id or "", version.tags.get(BASELINE_TAG, "")
     if not (data := store.retry(lambda: store.get(run_id, name))):

@@ -1,4 +1,4 @@
-"""Two policies' outcomes on the same episodes, compared."""
+"""A paired comparison of two policies' outcomes on the same episodes."""
 
 import math
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Comparison:
 
 
 def compare(old: Array, new: Array) -> Comparison:
-    """By Agresti and Min's interval for paired proportions (2005), which holds when few differ."""
+    """Compare by Agresti and Min's (2005) interval for paired proportions, valid when few pairs differ."""
     lost, gained, count = int(np.sum(old & ~new)), int(np.sum(~old & new)), len(old)
     centre = (gained - lost) / (count + 2)
     error = math.sqrt(gained + lost + 1 - (gained - lost) ** 2 / (count + 2)) / (count + 2)

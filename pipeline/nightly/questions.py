@@ -1,4 +1,4 @@
-"""The stages that a night needs, and the verdicts that they give."""
+"""The stages of a nightly run, and its verdicts. A question is one comparison that gets a verdict."""
 
 from dataclasses import replace
 
@@ -21,7 +21,7 @@ from .verdicts import Verdict
 _AS_PROMOTED, _TO_BEAT = "as promoted", "to beat"
 
 
-def ask(
+def run_comparisons(
     experiment: Experiment,
     settings: Settings,
     env_configs: EnvConfigs,
@@ -30,51 +30,50 @@ def ask(
     champion: Champion,
     candidate: bytes | None,
 ) -> list[Verdict]:
-    """A question whose stages failed gets no verdict."""
+    """Compare the champion with its baseline, and challengers with it. Failed stages give no verdict."""
     storage, recipes = experiment.storage, Recipes.of(settings, env_configs)
-    wanted, cell, holder = (
-        settings.nightly,
-        nightly_cell(settings.nightly, env_configs, kind),
-        _given(storage, champion.file),
-    )
-    given = {"candidate": _given(storage, candidate)} if candidate else {}
+    cell = nightly_cell(settings.nightly, env_configs, kind)
+    champion_policy = _store_policy(storage, champion.file)
+    candidates = {"candidate": _store_policy(storage, candidate)} if candidate else {}
 
-    then = champion.baseline.settings(settings, champion.file)
-    as_promoted = nightly_cell(then.nightly, EnvConfigs.of(then), kind)
+    baseline_settings = champion.baseline.settings(settings, champion.file)
+    as_promoted = nightly_cell(baseline_settings.nightly, EnvConfigs.of(baseline_settings), kind)
 
-    def plan(request_any: RequestStage) -> Results:
+    def plan(request_stage: RequestStage) -> Results:
         def request(stage: Stage) -> Result | None:
-            return request_any(replace(stage, night=night))
+            return request_stage(replace(stage, night=night))
 
         def score(label: str, policy: Result, cell: Cell) -> Result | None:
             return request(Stage("evaluation", f"{kind}-nightly", 0, cell, {"policy": policy}, label))
 
-        scores = {_AS_PROMOTED: score("champion", holder, as_promoted)}
-        if given or wanted.train:
-            scores[_TO_BEAT] = score("champion", holder, cell)
-        challengers = dict(given)
-        for seed in settings.seeds if wanted.train else []:
-            trained = (teacher_policy if kind == "teacher" else all_policies)(request, recipes, seed)
-            challengers |= {f"trained/seed{seed}": trained[kind]} if kind in trained else {}
+        scores = {_AS_PROMOTED: score("champion", champion_policy, as_promoted)}
+        if candidates or settings.nightly.train:
+            scores[_TO_BEAT] = score("champion", champion_policy, cell)
+        challengers = dict(candidates)
+        if settings.nightly.train:
+            train = teacher_policy if kind == "teacher" else all_policies
+            for seed in settings.seeds:
+                if trained := train(request, recipes, seed).get(kind):
+                    challengers[f"trained/seed{seed}"] = trained
         scores |= {name: score(name, policy, cell) for name, policy in challengers.items()}
         return {name: result for name, result in scores.items() if result}
 
     successes = {name: _successes(storage, result) for name, result in experiment.complete(plan).items()}
-    verdicts, margin = [], wanted.margin_pct
+    verdicts, margin = [], settings.nightly.margin_pct
     if (today := successes.pop(_AS_PROMOTED, None)) is not None:
         drift = compare(champion.baseline.successes[: len(today)], today)
-        # The same weights can only do better in a world that has become easier.
+        # The same weights can do better only if the env has become easier, so a gain is a regression too.
         moved = drift.is_worse(margin) or drift.is_better(margin)
         verdicts.append(Verdict.of("champion", drift, moved, "its baseline"))
     if (to_beat := successes.pop(_TO_BEAT, None)) is not None:
-        for name, theirs in successes.items():
-            change = compare(to_beat, theirs)
+        for name, challenger in successes.items():
+            change = compare(to_beat, challenger)
             verdicts.append(Verdict.of(name, change, change.is_worse(margin), "the champion"))
     return verdicts
 
 
-def _given(storage: Storage, file: bytes) -> Result:
-    """A policy from elsewhere, put where the workers can read it."""
+def _store_policy(storage: Storage, file: bytes) -> Result:
+    """Write a policy file where the workers can read it, and return it as if it were a stage's result."""
     weights = weights_digest(parse_policy(file)[0])
     storage.write(f"given/{weights}/{POLICY_FILE}", file)
     return Result(f"given/{weights}", [], [POLICY_FILE], weights)

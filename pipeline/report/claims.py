@@ -1,4 +1,4 @@
-"""The paper's claims, each judged by a stated rule on our figures."""
+"""The paper's claims, each checked against our results by a stated rule."""
 
 from collections.abc import Callable
 
@@ -11,17 +11,17 @@ from .lookup import Lookup, combined
 from .tables import Row, Table, Value
 
 
-def claims(found: Lookup) -> Table:
+def claims(lookup: Lookup) -> Table:
     conditions = [condition for policy, condition in PAPER if policy == "student"]
-    students = [found.mean("table3/ours", f"student/{condition}") for condition in conditions]
-    errors = [found.figure("table3/ours", f"student/{each}", "alignment_p90_mm") for each in conditions]
+    students = [lookup.mean("table3/ours", f"student/{condition}") for condition in conditions]
+    errors = [lookup.metric("table3/ours", f"student/{name}", "alignment_p90_mm") for name in conditions]
     published = [PAPER["student", condition]["alignment_p90_mm"] for condition in conditions]
-    full = found.mean("table2/full", "dr")
+    full = lookup.mean("table2/full", "dr")
     rows = [
         _claim(
             "The full curriculum learns the task",
-            f"Worst seed of {len(found.seeds('table2'))}, nominal: 99% or more",
-            combined(found.each_seed("table2/full", "nominal"), min),
+            f"Worst seed of {len(lookup.seeds('table2'))}, nominal: 99% or more",
+            combined(lookup.each_seed("table2/full", "nominal"), min),
             "100.00, one chosen policy",
             lambda worst: worst >= 99,
         ),
@@ -29,7 +29,7 @@ def claims(found: Lookup) -> Table:
             _claim(
                 f"{name} training does far worse",
                 "Mean under dr: 10 points or more behind",
-                _lead(full, found.mean(f"table2/{variant}", "dr")),
+                _lead(full, lookup.mean(f"table2/{variant}", "dr")),
                 f"{paper.SCHEDULES['full']['dr'] - paper.SCHEDULES[variant]['dr']:.2f}",
                 lambda lead: lead >= 10,
             )
@@ -44,19 +44,19 @@ def claims(found: Lookup) -> Table:
         ),
         *(
             _claim(
-                f"Behaviour cloning alone fails ({which})",
+                f"Behaviour cloning alone fails ({source})",
                 "Mean, nominal: under 10%",
-                found.mean(place, "bc/nominal"),
+                lookup.mean(group, "bc/nominal"),
                 f"{PAPER['bc', 'nominal']['success_pct']:.2f}",
                 lambda success: success < 10,
             )
-            for which, place in (("Table III", "table3/ours"), ("paper profile", "student_profiles/paper"))
+            for source, group in (("Table III", "table3/ours"), ("paper profile", "student_profiles/paper"))
         ),
         *(
             _claim(
                 f"The {view} camera alone is not enough",
                 "Nominal: under 50%",
-                found.success(f"cameras/{view}", "nominal"),
+                lookup.success(f"cameras/{view}", "nominal"),
                 f"{paper.CAMERAS[view]['nominal']:.2f}",
                 lambda success: success < 50,
             )
@@ -72,7 +72,7 @@ def claims(found: Lookup) -> Table:
         _claim(
             f"The student carries {paper.LARGEST_PAYLOAD_G} g",
             "Largest passing mass: as much or more",
-            largest_payload(found),
+            largest_payload(lookup),
             f"{paper.LARGEST_PAYLOAD_G} g",
             lambda grams: grams >= paper.LARGEST_PAYLOAD_G,
         ),
@@ -80,7 +80,7 @@ def claims(found: Lookup) -> Table:
             _claim(
                 f"It takes three new objects (trained on {training})",
                 "Full task: as many trials or more",
-                out_of(found, f"table4/{variant}", OBJECTS, "successes"),
+                out_of(lookup, f"table4/{variant}", OBJECTS, "successes"),
                 f"{_paper_completions()}/90",
                 lambda count: count >= _paper_completions(),
             )
@@ -89,7 +89,7 @@ def claims(found: Lookup) -> Table:
         _claim(
             "It takes each of them (trained on random shapes)",
             "Worst object: 27 trials of 30 or more",
-            combined([found.figure("table4/shapes", name, "successes") for name in OBJECTS], min, digits=0),
+            combined([lookup.metric("table4/shapes", name, "successes") for name in OBJECTS], min, digits=0),
             str(min(completed for _, completed, _ in paper.OBJECTS.values())),
             lambda count: count >= 27,
         ),
@@ -97,14 +97,14 @@ def claims(found: Lookup) -> Table:
     return Table("claims", "The paper's claims", rows)
 
 
-def _claim(text: str, rule: str, ours: Value, published: str, holds: Callable[[float], bool]) -> Row:
-    verdict = ours.text
-    if ours.number is not None:
-        verdict = "yes" if holds(ours.number) else "no"
+def _claim(text: str, rule: str, measured: Value, published: str, holds: Callable[[float], bool]) -> Row:
+    verdict = measured.text
+    if measured.number is not None:
+        verdict = "yes" if holds(measured.number) else "no"
     return {
         "Claim": text,
         "Rule": rule,
-        "Ours": ours,
+        "Ours": measured,
         "Paper": Value(published),
         "Holds here": Value(verdict),
     }

@@ -1,4 +1,4 @@
-"""The tables of each study, with the paper's figures beside ours."""
+"""The tables of each study, with the paper's results beside ours."""
 
 from collections.abc import Iterable
 
@@ -22,53 +22,53 @@ _OVERLAP = {
 }
 
 
-def tables(found: Lookup) -> dict[str, Table]:
-    every = [
-        _by_variant(found, "table2", "Table II: teacher success in percent, by schedule", paper.SCHEDULES),
-        _table_three(found, "table3", "ours", "Table III: success in percent, every episode run to its end"),
-        _table_three(found, "table3_paper_protocol", "paper_protocol", "Table III by the paper's count"),
-        _acquisition(found),
-        _overlap(found),
-        _cameras(found),
-        _payload(found),
-        _table_four(found, "table4", "", "Table IV: the shared trials"),
-        _table_four(found, "table4_more", "/more", "Table IV with more trials"),
-        _by_variant(found, "student_ablations", "Student success in percent, with one part left out"),
-        _by_variant(found, "reset_ablations", "Teacher success in percent, with one kind of start left out"),
-        _profiles(found),
-        *friction_tables(found),
+def tables(lookup: Lookup) -> dict[str, Table]:
+    all_tables = [
+        _by_variant(lookup, "table2", "Table II: teacher success in percent, by schedule", paper.SCHEDULES),
+        _table_three(lookup, "table3", "ours", "Table III: success in percent, every episode run to its end"),
+        _table_three(lookup, "table3_paper_protocol", "paper_protocol", "Table III by the paper's count"),
+        _acquisition(lookup),
+        _overlap(lookup),
+        _cameras(lookup),
+        _payload(lookup),
+        _table_four(lookup, "table4", "", "Table IV: the shared trials"),
+        _table_four(lookup, "table4_more", "/more", "Table IV with more trials"),
+        _by_variant(lookup, "student_ablations", "Student success in percent, with one part left out"),
+        _by_variant(lookup, "reset_ablations", "Teacher success in percent, with one kind of start left out"),
+        _profiles(lookup),
+        *friction_tables(lookup),
     ]
-    return {table.name: table for table in every}
+    return {table.name: table for table in all_tables}
 
 
 def _by_variant(
-    found: Lookup, study: str, caption: str, published: dict[str, dict[str, float]] | None = None
+    lookup: Lookup, study: str, caption: str, published: dict[str, dict[str, float]] | None = None
 ) -> Table:
     rows: list[Row] = []
     for variant in STUDIES[study].variants:
-        place, tests = f"{study}/{variant}", STUDIES[study].tests(variant)
+        group, tests = f"{study}/{variant}", STUDIES[study].tests(variant)
         lines = {
-            str(seed): {test: found.success(place, test, seed) for test in tests}
-            for seed in found.seeds(place)
+            str(seed): {test: lookup.success(group, test, seed) for test in tests}
+            for seed in lookup.seeds(group)
         }
-        lines["mean"] = {test: found.mean(place, test) for test in tests}
+        lines["mean"] = {test: lookup.mean(group, test) for test in tests}
         if published:
             lines["paper"] = {test: number(published[variant][test]) for test in tests}
         rows += [{"Variant": variant, "Seed": label, **values} for label, values in lines.items()]
     return Table(study, caption, rows)
 
 
-def _table_three(found: Lookup, name: str, variant: str, caption: str) -> Table:
-    place = f"table3/{variant}"
+def _table_three(lookup: Lookup, name: str, variant: str, caption: str) -> Table:
+    group = f"table3/{variant}"
     rows: list[Row] = [
         {
             "Policy": policy,
             "Condition": condition,
             **{
-                f"Seed {seed}": found.success(place, f"{policy}/{condition}", seed)
-                for seed in found.seeds(place)
+                f"Seed {seed}": lookup.success(group, f"{policy}/{condition}", seed)
+                for seed in lookup.seeds(group)
             },
-            "Mean": found.mean(place, f"{policy}/{condition}"),
+            "Mean": lookup.mean(group, f"{policy}/{condition}"),
             "Paper": number(published["success_pct"]),
         }
         for (policy, condition), published in PAPER.items()
@@ -76,7 +76,7 @@ def _table_three(found: Lookup, name: str, variant: str, caption: str) -> Table:
     return Table(name, caption, rows)
 
 
-def _acquisition(found: Lookup) -> Table:
+def _acquisition(lookup: Lookup) -> Table:
     rates = {
         "worst_seed_pct": ("Success %, worst evaluation seed", 2),
         "crash_before_pct": ("Crash or table before acquisition %", 2),
@@ -87,20 +87,20 @@ def _acquisition(found: Lookup) -> Table:
         rows.append({"Figure": title})
         for condition in _CONDITIONS:
             published = PAPER["student", condition] | paper.ROBUSTNESS.get(condition, {})
-            rows[-1][condition] = found.figure("table3/ours", f"student/{condition}", name, digits)
+            rows[-1][condition] = lookup.metric("table3/ours", f"student/{condition}", name, digits)
             rows[-1][f"Paper, {condition}"] = number(published.get(name), digits)
     failures: Row = {"Figure": "Failures"}
     for condition in _CONDITIONS:
-        failures[condition] = found.failures("table3/ours", f"student/{condition}")
+        failures[condition] = lookup.failures("table3/ours", f"student/{condition}")
         failures[f"Paper, {condition}"] = number(None)
     return Table("acquisition", "The first seed's student at acquisition", [*rows, failures])
 
 
-def _overlap(found: Lookup) -> Table:
+def _overlap(lookup: Lookup) -> Table:
     rows: list[Row] = [
         {
             "Figure": title,
-            "Ours": found.figure("acquisition/student", "overlap", name, int(name.endswith("_mm"))),
+            "Ours": lookup.metric("acquisition/student", "overlap", name, int(name.endswith("_mm"))),
             "Paper": number(paper.OVERLAP.get(name), 0),
         }
         for name, title in _OVERLAP.items()
@@ -108,14 +108,14 @@ def _overlap(found: Lookup) -> Table:
     return Table("overlap", "Overlap of the fingers and the cylinder, in episodes", rows)
 
 
-def _cameras(found: Lookup) -> Table:
+def _cameras(lookup: Lookup) -> Table:
     rows: list[Row] = [
         {
             "Cameras": view,
             "Condition": condition,
-            "Success %": found.success(f"cameras/{view}", condition),
+            "Success %": lookup.success(f"cameras/{view}", condition),
             "Paper": number(published),
-            "Failures": found.failures(f"cameras/{view}", condition),
+            "Failures": lookup.failures(f"cameras/{view}", condition),
         }
         for view, by_condition in paper.CAMERAS.items()
         for condition, published in by_condition.items()
@@ -123,18 +123,18 @@ def _cameras(found: Lookup) -> Table:
     return Table("cameras", "The frozen student with a camera switched off", rows)
 
 
-def payload_passes(found: Lookup, grams: int) -> Value:
-    """By the paper's rule. Its number is 1 or 0."""
-    pooled = found.success("payload/student", f"{grams}g")
+def payload_passes(lookup: Lookup, grams: int) -> Value:
+    """Say whether this mass passes by the paper's rule. The value's number is 1 or 0."""
+    pooled = lookup.success("payload/student", f"{grams}g")
     if pooled.number is None:
         return pooled
-    passes = pooled.number >= paper.POOLED_PASS and pooled.figures["worst_seed_pct"] >= paper.SEED_PASS
+    passes = pooled.number >= paper.POOLED_PASS and pooled.metrics["worst_seed_pct"] >= paper.SEED_PASS
     return Value("yes" if passes else "no", float(passes), run_ids=pooled.run_ids)
 
 
-def largest_payload(found: Lookup) -> Value:
+def largest_payload(lookup: Lookup) -> Value:
     for grams in reversed(PAYLOADS_G):
-        passes = payload_passes(found, grams)
+        passes = payload_passes(lookup, grams)
         if passes.absent:
             return passes
         if passes.number:
@@ -142,14 +142,14 @@ def largest_payload(found: Lookup) -> Value:
     return Value("none", 0)
 
 
-def _payload(found: Lookup) -> Table:
+def _payload(lookup: Lookup) -> Table:
     rows: list[Row] = [
         {
             "Mass, g": str(grams),
-            "Success %": found.success("payload/student", f"{grams}g"),
-            "Worst seed": found.figure("payload/student", f"{grams}g", "worst_seed_pct"),
-            "Acquired %": found.figure("payload/student", f"{grams}g", "acquired_pct"),
-            "Passes": payload_passes(found, grams),
+            "Success %": lookup.success("payload/student", f"{grams}g"),
+            "Worst seed": lookup.metric("payload/student", f"{grams}g", "worst_seed_pct"),
+            "Acquired %": lookup.metric("payload/student", f"{grams}g", "acquired_pct"),
+            "Passes": payload_passes(lookup, grams),
             "Paper": number(paper.PAYLOAD[grams]) if grams in paper.PAYLOAD else Value(paper.LIGHT_PAYLOADS),
         }
         for grams in PAYLOADS_G
@@ -157,44 +157,42 @@ def _payload(found: Lookup) -> Table:
     return Table("payload", "The frozen student against the cylinder's mass", rows)
 
 
-def out_of(found: Lookup, place: str, tests: Iterable[str], name: str) -> Value:
-    """A count over these tests, as `count/trials`."""
-    count, trials = (
-        combined([found.figure(place, test, each) for test in tests], sum, 0) for each in (name, "episodes")
-    )
-    return (
-        count if count.absent else Value(f"{count.text}/{trials.text}", count.number, run_ids=count.run_ids)
-    )
+def out_of(lookup: Lookup, group: str, tests: Iterable[str], name: str) -> Value:
+    """Return the sum of a count over these tests, as `count/trials`."""
+    count = combined([lookup.metric(group, test, name) for test in tests], sum, 0)
+    trials = combined([lookup.metric(group, test, "episodes") for test in tests], sum, 0)
+    if count.absent:
+        return count
+    return Value(f"{count.text}/{trials.text}", count.number, run_ids=count.run_ids)
 
 
-def _table_four(found: Lookup, name: str, suffix: str, caption: str) -> Table:
+def _table_four(lookup: Lookup, name: str, suffix: str, caption: str) -> Table:
     rows: list[Row] = []
     for variant in STUDIES["table4"].variants:
         for shape in OBJECTS:
-            place, test = f"table4/{variant}", shape + suffix
+            group, test = f"table4/{variant}", shape + suffix
             rows.append(
                 {
                     "Trained on": variant,
                     "Object": shape,
-                    "Lifted": out_of(found, place, [test], "lifted"),
-                    "Full task %": found.success(place, test),
-                    "Failures": found.failures(place, test),
+                    "Lifted": out_of(lookup, group, [test], "lifted"),
+                    "Full task %": lookup.success(group, test),
+                    "Failures": lookup.failures(group, test),
                 }
             )
             if not suffix:
-                rows[-1]["Paper: lifted; full task; failures"] = Value(
-                    "{}/30; {}/30; {}".format(*paper.OBJECTS[shape])
-                )
+                published = "{}/30; {}/30; {}".format(*paper.OBJECTS[shape])
+                rows[-1]["Paper: lifted; full task; failures"] = Value(published)
     return Table(name, caption, rows)
 
 
-def _profiles(found: Lookup) -> Table:
+def _profiles(lookup: Lookup) -> Table:
     rows: list[Row] = [
         {
             "Policy": policy,
             "Condition": condition,
             **{
-                f"Profile {profile}": found.success(f"student_profiles/{profile}", f"{policy}/{condition}")
+                f"Profile {profile}": lookup.success(f"student_profiles/{profile}", f"{policy}/{condition}")
                 for profile in STUDIES["student_profiles"].variants
             },
             "Paper": number(published["success_pct"]),

@@ -1,4 +1,4 @@
-"""Findings as the values of tables. What was not measured says so, and never reads as zero."""
+"""Looking up findings as table values. A value that was not measured says so, and never reads as zero."""
 
 from collections.abc import Callable
 from statistics import fmean
@@ -11,44 +11,44 @@ from .tables import FAILED, MISSING, Value, number
 
 
 class Lookup:
-    """A place is a `study/variant`. Where no seed is given, the first is meant."""
+    """A group is the seeds of one variant, named `study/variant`. The default seed is the group's first."""
 
     def __init__(self, findings: Findings) -> None:
         self.findings = findings
 
-    def seeds(self, place: str) -> list[int]:
-        return self.findings.setup.seeds[: STUDIES[place.partition("/")[0]].seeds]
+    def seeds(self, group: str) -> list[int]:
+        return self.findings.setup.seeds[: STUDIES[group.partition("/")[0]].seeds]
 
-    def entry(self, place: str, seed: int | None = None) -> Entry:
-        study, variant = place.split("/")
-        return Entry(study, variant, self.seeds(place)[0] if seed is None else seed)
+    def entry(self, group: str, seed: int | None = None) -> Entry:
+        study, variant = group.split("/")
+        return Entry(study, variant, self.seeds(group)[0] if seed is None else seed)
 
     def value(
-        self, place: str, test: str, show: Callable[[Measurement], Value], seed: int | None = None
+        self, group: str, test: str, show: Callable[[Measurement], Value], seed: int | None = None
     ) -> Value:
-        finding = self.findings.by_entry.get(self.entry(place, seed))
+        finding = self.findings.by_entry.get(self.entry(group, seed))
         if finding and test in finding.tests:
             return show(finding.tests[test])
         return Value(FAILED, run_ids=(finding.run_id,)) if finding and finding.failure else Value(MISSING)
 
-    def success(self, place: str, test: str, seed: int | None = None) -> Value:
-        return self.value(place, test, _success, seed)
+    def success(self, group: str, test: str, seed: int | None = None) -> Value:
+        return self.value(group, test, _success, seed)
 
-    def figure(self, place: str, test: str, name: str, digits: int = 2) -> Value:
-        return self.value(place, test, lambda each: number(each.figures.get(name), digits, each.run_id))
+    def metric(self, group: str, test: str, name: str, digits: int = 2) -> Value:
+        return self.value(group, test, lambda run: number(run.figures.get(name), digits, run.run_id))
 
-    def failures(self, place: str, test: str) -> Value:
-        return self.value(place, test, _failures)
+    def failures(self, group: str, test: str) -> Value:
+        return self.value(group, test, _failures)
 
-    def each_seed(self, place: str, test: str) -> list[Value]:
-        return [self.success(place, test, seed) for seed in self.seeds(place)]
+    def each_seed(self, group: str, test: str) -> list[Value]:
+        return [self.success(group, test, seed) for seed in self.seeds(group)]
 
-    def mean(self, place: str, test: str) -> Value:
-        return combined(self.each_seed(place, test), fmean)
+    def mean(self, group: str, test: str) -> Value:
+        return combined(self.each_seed(group, test), fmean)
 
 
 def combined(values: list[Value], reduce: Callable[[list[float]], float], digits: int = 2) -> Value:
-    """Only of all of them, since leaving out those that failed would flatter the rest."""
+    """Reduce the values only if all are present, since leaving out failed runs would bias the result."""
     numbers = [value.number for value in values if value.number is not None]
     if gaps := [value for value in values if value.number is None]:
         return min(gaps, key=lambda gap: (gap.text != FAILED, gap.text != MISSING))
@@ -57,13 +57,13 @@ def combined(values: list[Value], reduce: Callable[[list[float]], float], digits
 
 
 def _success(measured: Measurement) -> Value:
-    facts = measured.figures
-    detail = "{successes:.0f}/{episodes:.0f}; {success_low_pct:.2f} to {success_high_pct:.2f}".format(**facts)
-    return Value(f"{facts['success_pct']:.2f}", facts["success_pct"], detail, (measured.run_id,), facts)
+    metrics, rate = measured.figures, measured.figures["success_pct"]
+    detail = "{successes:.0f}/{episodes:.0f}; {success_low_pct:.2f} to {success_high_pct:.2f}"
+    return Value(f"{rate:.2f}", rate, detail.format(**metrics), (measured.run_id,), metrics)
 
 
 def _failures(measured: Measurement) -> Value:
-    """In Table IV's words where they apply: `contact` with the table, and lifted but no steady `hold`."""
+    """Count failures by cause. As in the paper, `contact` is with the table and `hold` an unsteady lift."""
     counts = {end: measured.figures[f"end/{end}"] for end in TERMINATIONS if end != "success"}
     if (unsteady := measured.figures.get("unsteady")) is not None:
         touched, unlifted = counts.pop("table"), counts.pop("timeout") - unsteady

@@ -15,7 +15,7 @@ from .lookup import Lookup
 
 
 def watch(overrides: list[str]) -> None:
-    """The episode that `aerograsp play` flies with these words."""
+    """Run `aerograsp play` with these overrides, and display the episode's trace and video."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-P", "-m", "aerograsp.pipeline", "play", *overrides, f"out={folder}"]
         played = subprocess.run(command, capture_output=True, text=True)

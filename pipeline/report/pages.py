@@ -1,4 +1,4 @@
-"""The report's files. One template holds its text, as HTML and as Markdown."""
+"""The report's files. One template holds the text for both the HTML and the Markdown page."""
 
 from base64 import b64encode
 from collections import defaultdict
@@ -40,12 +40,12 @@ _FIGURES: dict[str, Callable[[Lookup], Figure]] = {
 
 
 def markdown_page(findings: Findings, picture: str) -> str:
-    """It depends on nothing but the findings, and refers to `markdown_picture` by that name."""
-    found = Lookup(findings)
-    every = _tables(found)
+    """Render the Markdown page from the findings alone. `picture` is the file name of `markdown_picture`."""
+    lookup = Lookup(findings)
+    by_name = _tables(lookup)
     text = _text(
-        found,
-        table=lambda name: f"*{every[name].caption}*\n\n{every[name].markdown()}\n",
+        lookup,
+        table=lambda name: f"*{by_name[name].caption}*\n\n{by_name[name].markdown()}\n",
         figure=lambda name, caption: f"![{caption}]({picture})\n" if name == "curves" else "",
         film=lambda *_, **__: "",
     )
@@ -59,43 +59,41 @@ def markdown_picture(findings: Findings) -> bytes:
 
 
 def report_files(findings: Findings, study_tracker: StudyTracker, ui: str) -> dict[str, bytes]:
-    found = Lookup(findings)
-    every, page = _tables(found), _TEMPLATES.get_template("report.html")
-    parts: Any = _TEMPLATES.get_template("parts.html").make_module({"ui": ui, "embed": _embedded})
+    lookup = Lookup(findings)
+    by_name, page = _tables(lookup), _TEMPLATES.get_template("report.html")
+    parts: Any = _TEMPLATES.get_template("parts.html").make_module({"ui": ui, "embed": _data_uri})
     blocks: list[str] = []
 
     def block(html: str) -> str:
-        """Kept out of the Markdown, which would otherwise have to let HTML through."""
+        """Return a placeholder for the HTML, so that the Markdown renderer need not let HTML through."""
         blocks.append(html)
         return f"\nBLOCK{len(blocks) - 1}\n"
 
     @cache
-    def footage(place: str, test: str) -> StoredVideo | None:
-        finding = findings.by_entry.get(found.entry(place))
-        return (
-            StoredVideo.fetch(study_tracker, finding.tests[test])
-            if finding and test in finding.tests
-            else None
-        )
+    def fetch_video(group: str, test: str) -> StoredVideo | None:
+        finding = findings.by_entry.get(lookup.entry(group))
+        if finding and test in finding.tests:
+            return StoredVideo.fetch(study_tracker, finding.tests[test])
+        return None
 
-    def film(place: str, test: str, caption: str, trace: bool = False) -> str:
-        shot = footage(place, test)
-        return block(parts.film(shot, caption, figures.png(shot.plot()) if shot and trace else None))
+    def video_block(group: str, test: str, caption: str, trace: bool = False) -> str:
+        video = fetch_video(group, test)
+        return block(parts.video(video, caption, figures.png(video.plot()) if video and trace else None))
 
     text = _text(
-        found,
-        table=lambda name: block(parts.table(every[name])),
-        figure=lambda name, caption: block(parts.figure(figures.png(_FIGURES[name](found)), caption)),
-        film=film,
+        lookup,
+        table=lambda name: block(parts.table(by_name[name])),
+        figure=lambda name, caption: block(parts.figure(figures.png(_FIGURES[name](lookup)), caption)),
+        film=video_block,
     )
     body = MarkdownIt("commonmark", {"html": False}).enable("table").render(text)
     for i, html in enumerate(blocks):
         body = body.replace(f"<p>BLOCK{i}</p>", html)
-    runs = parts.runs(sorted(findings.by_entry.values(), key=lambda each: _order(each.entry)))
+    runs = parts.runs(sorted(findings.by_entry.values(), key=lambda finding: _order(finding.entry)))
     files = {"report.html": page.render(body=Markup(body), runs=runs), "findings.json": findings.dump()}
-    for name, table in every.items():
+    for name, table in by_name.items():
         files |= {f"tables/{name}.csv": table.csv(), f"tables/{name}.tex": table.latex()}
-    grasp = footage("acquisition/student", "film")
+    grasp = fetch_video("acquisition/student", "film")
     animation = {"grasp.gif": grasp.animation()} if grasp and grasp.video else {}
     return {name: text.encode() for name, text in files.items()} | animation
 
@@ -105,8 +103,8 @@ def table_files() -> list[str]:
     return [f"tables/{name}.{suffix}" for name in names for suffix in ("csv", "tex")]
 
 
-def _tables(found: Lookup) -> dict[str, Table]:
-    return {"claims": claims(found), **tables(found)}
+def _tables(lookup: Lookup) -> dict[str, Table]:
+    return {"claims": claims(lookup), **tables(lookup)}
 
 
 def _order(entry: Entry) -> tuple[int, str, int]:
@@ -114,33 +112,33 @@ def _order(entry: Entry) -> tuple[int, str, int]:
 
 
 def _differently_trained(findings: Findings) -> list[str]:
-    """The studies whose policies should be one and the same, but were trained by different code."""
+    """Return the studies that should share a policy, but whose policies have different weights."""
     groups: dict[tuple[str | None, int, bool], list[Finding]] = defaultdict(list)
     for finding in findings.by_entry.values():
         study, variant, seed = astuple(finding.entry)
         training = STUDIES[study].variants[variant]
         if training == f"{findings.setup.profile}_student":
             training = None
-        if finding.whole:
+        if finding.complete:
             groups[training, seed, bool(finding.curve)].append(finding)
-    mixed = (group for group in groups.values() if len({each.weights for each in group}) > 1)
-    return sorted({each.entry.study for group in mixed for each in group})
+    mixed = (group for group in groups.values() if len({finding.weights for finding in group}) > 1)
+    return sorted({finding.entry.study for group in mixed for finding in group})
 
 
-def _text(found: Lookup, **inserts: Callable[..., str]) -> str:
-    every = found.findings.by_entry.values()
+def _text(lookup: Lookup, **inserts: Callable[..., str]) -> str:
+    findings = lookup.findings.by_entry.values()
     return _TEMPLATES.get_template("results.md").render(
-        setup=found.findings.setup,
-        # On one line and with no backtick, so that each stays inside its code span.
-        changes=[" ".join(change.replace("`", "'").split()) for change in found.findings.setup.changes],
-        commits=sorted({finding.commit for finding in every}),
-        budgets=sorted({each.env_steps for each in every if each.entry.study == "table2" and each.tests}),
-        mixed=_differently_trained(found.findings),
-        largest_payload=largest_payload(found),
+        setup=lookup.findings.setup,
+        # Each change is put on one line with no backtick, so that it stays inside its code span.
+        changes=[" ".join(change.replace("`", "'").split()) for change in lookup.findings.setup.changes],
+        commits=sorted({finding.commit for finding in findings}),
+        budgets=sorted({run.env_steps for run in findings if run.entry.study == "table2" and run.tests}),
+        mixed=_differently_trained(lookup.findings),
+        largest_payload=largest_payload(lookup),
         objects=OBJECTS,
         **inserts,
     )
 
 
-def _embedded(data: bytes, kind: str) -> str:
+def _data_uri(data: bytes, kind: str) -> str:
     return f"data:{kind};base64,{b64encode(data).decode()}"

@@ -15,8 +15,8 @@ class Value:
     number: float | None = None
     detail: str = ""
     run_ids: tuple[str, ...] = ()
-    figures: dict[str, float] = field(default_factory=dict)
-    """Of the cell, if this is its success rate."""
+    metrics: dict[str, float] = field(default_factory=dict)
+    """All the metrics of the cell, if this value is its success rate."""
 
     @property
     def absent(self) -> bool:
@@ -27,12 +27,12 @@ class Value:
 
 
 def number(value: float | None, digits: int = 2, *run_ids: str) -> Value:
-    """A dash where there is no such figure."""
+    """Format a number as a Value, which shows a dash for None."""
     return Value("-" if value is None else f"{value:.{digits}f}", value, run_ids=run_ids)
 
 
 Row = dict[str, str | Value]
-"""By heading. Strings label the row."""
+"""A row maps column headings to entries. Its string entries are its labels."""
 
 
 @dataclass(frozen=True)
@@ -52,14 +52,14 @@ class Table:
         return f"% {self.caption}\n{self._grid('latex_booktabs')}\n"
 
     def csv(self) -> str:
-        """A line for each value. One that is missing or failed has no number."""
+        """Return a CSV with a line for each value. A missing or failed value has no number."""
         lines = [
             {
                 **{heading: label for heading, label in row.items() if isinstance(label, str)},
                 "column": heading,
                 "value": value.number,
                 "text": "" if value.text == "-" else value.text,
-                **{name: value.figures.get(name) for name in _COUNTS},
+                **{name: value.metrics.get(name) for name in _COUNTS},
                 "run_ids": " ".join(value.run_ids),
             }
             for row in self.rows

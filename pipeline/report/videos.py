@@ -1,4 +1,4 @@
-"""What the report makes of a film: a strip of frames, an animation and the trace's plot."""
+"""A stored video of an episode, as the report shows it: a strip of frames, a GIF and the trace's plot."""
 
 import io
 import tempfile
@@ -27,39 +27,33 @@ class StoredVideo:
     title: str
     trace: pd.DataFrame
     video: bytes | None
-    """None if it was made without OpenGL."""
+    """The MP4 file, or None if the episode was recorded without OpenGL."""
 
     @classmethod
-    def fetch(cls, study_tracker: StudyTracker, film: Measurement) -> "StoredVideo | None":
-        if not (trace := study_tracker.artifact(film.run_id, "trace.csv")):
+    def fetch(cls, study_tracker: StudyTracker, run: Measurement) -> "StoredVideo | None":
+        if not (trace := study_tracker.artifact(run.run_id, "trace.csv")):
             return None
-        end = next(termination for termination in TERMINATIONS if film.figures[f"end/{termination}"])
-        title = "Seed {seed:.0f}, episode {episode:.0f}: {0} after {seconds:.2f} s".format(
-            end, **film.figures
-        )
-        return cls(
-            film.run_id,
-            title,
-            pd.read_csv(io.BytesIO(trace)),
-            study_tracker.artifact(film.run_id, "video.mp4"),
-        )
+        end = next(termination for termination in TERMINATIONS if run.figures[f"end/{termination}"])
+        title = "Seed {seed:.0f}, episode {episode:.0f}: {0} after {seconds:.2f} s".format(end, **run.figures)
+        video = study_tracker.artifact(run.run_id, "video.mp4")
+        return cls(run.run_id, title, pd.read_csv(io.BytesIO(trace)), video)
 
     def plot(self) -> Figure:
         return plot_trace(self.trace, self.title)
 
     def strip(self) -> bytes:
-        """A JPEG of evenly spaced frames, from the start to the end."""
+        """Return a JPEG of evenly spaced frames, from the start to the end."""
         frames = self._frames()
         chosen = frames[np.linspace(0, len(frames) - 1, _STRIP_FRAMES).round().astype(int)]
         return imageio.imwrite("<bytes>", np.hstack(list(chosen)), extension=".jpg", quality=80)
 
     def animation(self) -> bytes:
-        """A GIF at half the frame rate, in real time."""
+        """Return a GIF that plays in real time, at half the frame rate."""
         duration_ms = 2000 * FRAME_PERIOD_S
         return imageio.imwrite("<bytes>", self._frames()[::2], extension=".gif", duration=duration_ms, loop=0)
 
     def _frames(self) -> Array:
-        """At half size."""
+        """Decode the video's frames at half size."""
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "video.mp4")
             path.write_bytes(self.video or b"")

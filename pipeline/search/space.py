@@ -1,4 +1,4 @@
-"""The settings that a search tries, drawn by Tune and all checked before any is trained."""
+"""The search space. Tune samples every trial's settings, and all are checked before any is trained."""
 
 import json
 import math
@@ -19,7 +19,7 @@ from aerograsp.pipeline.tune.plans import Recipes
 Values = dict[str, Any]
 _RANGES = {"uniform": tune.uniform, "loguniform": tune.loguniform, "randint": tune.randint}
 _LISTS = {"choice": tune.choice, "grid": tune.grid_search}
-_MOST_TRIALS = 1000
+_MAX_TRIALS = 1000
 
 
 def draw_trials(settings: Settings) -> list[tuple[Values, Settings]]:
@@ -29,27 +29,27 @@ def draw_trials(settings: Settings) -> list[tuple[Values, Settings]]:
     require(
         search.reduction_factor > 1, f"search.reduction_factor must be above 1, not {search.reduction_factor}"
     )
-    space = {each.key: _domain(each) for each in search.space}
+    space = {dimension.key: _domain(dimension) for dimension in search.space}
     require(0 < len(space) == len(search.space), "search.space must list one or more different keys")
-    count = search.samples * math.prod(len(each.grid) or 1 for each in search.space)
-    require(count <= _MOST_TRIALS, f"this search has {count} trials, and the limit is {_MOST_TRIALS}")
+    count = search.samples * math.prod(len(dimension.grid) or 1 for dimension in search.space)
+    require(count <= _MAX_TRIALS, f"this search has {count} trials, and the limit is {_MAX_TRIALS}")
     rng = default_rng(search.seed)
-    drawn = [each for _ in range(search.samples) for _, each in generate_variants(space, random_state=rng)]
-    # Lists and grids repeat themselves, and equal settings would be one trial anyway.
-    different = [json.loads(text) for text in dict.fromkeys(json.dumps(each, default=int) for each in drawn)]
+    drawn = [draw for _ in range(search.samples) for _, draw in generate_variants(space, random_state=rng)]
+    # Choices and grids can repeat, and equal settings would share their stages anyway.
+    unique = [json.loads(text) for text in dict.fromkeys(json.dumps(draw, default=int) for draw in drawn)]
     for key in space:
-        _require_effect(settings, key, different)
-    return [(values, _with(settings, values)) for values in different]
+        _require_effect(settings, key, unique)
+    return [(values, _trial_settings(settings, values)) for values in unique]
 
 
 def _domain(dimension: Dimension) -> Any:
-    named = {
+    keys = {
         key
         for values in dimension.choice + dimension.grid
         for key, _ in flatten(nested(dimension.key, values))
     }
     require(
-        not named & {*WORLD_FILE_KEYS, "plugins"},
+        not keys & {*WORLD_FILE_KEYS, "plugins"},
         f"search.space: {dimension.key} names files, which stay fixed in a search",
     )
     given = {kind: values for kind in _RANGES | _LISTS if (values := getattr(dimension, kind))}
@@ -62,7 +62,7 @@ def _domain(dimension: Dimension) -> Any:
     return _RANGES[kind](*values)
 
 
-def _with(settings: Settings, values: Values) -> Settings:
+def _trial_settings(settings: Settings, values: Values) -> Settings:
     try:
         trial = with_overrides(settings, values)
         student = trial.student if settings.search.policy == "student" else None
@@ -74,8 +74,9 @@ def _with(settings: Settings, values: Values) -> Settings:
 
 def _require_effect(settings: Settings, key: str, trials: list[Values]) -> None:
     first = trials[0]
-    if other := next((each for each in trials if each[key] != first[key]), None):
-        one, two = (_recipes(_with(settings, first | {key: each[key]})) for each in (first, other))
+    if other := next((trial for trial in trials if trial[key] != first[key]), None):
+        one = _recipes(_trial_settings(settings, first))
+        two = _recipes(_trial_settings(settings, first | {key: other[key]}))
         require(one != two, f"search.space: {key} has no effect on how the {settings.search.policy} trains")
 
 

@@ -12,7 +12,7 @@ from aerograsp.pipeline.settings.schema import Settings
 
 PAYLOADS_G = (25, 50, 100, 150, 200, 300, 400, 500)
 OBJECTS = {"sugar_box": "latch", "can": "latch", "screwdriver": "contact"}
-# Of the YCB Object and Model Set, with their real masses capped at the heaviest in training.
+# The scans are from the YCB Object and Model Set. Their real masses are capped at the heaviest in training.
 SCANS_G = {
     "sugar_box": 350,
     "tomato_soup_can": 349,
@@ -24,36 +24,36 @@ SCANS_G = {
 }
 SCAN_FILES = {name: f"{name}.obj" for name in SCANS_G}
 _YAWS_DEG = [-60.0, -30.0, 0.0, 30.0, 60.0]
-_TRIALS, _MORE_TRIALS_A_SEED = 30, 100
+_TRIALS, _TRIALS_PER_SEED = 30, 100
 
 
 @dataclass(frozen=True)
 class Test:
-    """What differs from the command's own scoring settings."""
+    """One evaluation in a study, given by how it differs from the command's own scoring settings."""
 
     __test__ = False
 
     policy: str
     condition: str = "nominal"
     kind: str = "cell"
-    """Or one of the probes."""
+    """`cell` for a table of episodes, or the name of a probe in evaluation/probes.py."""
     settings: dict[str, Any] = field(default_factory=dict)
     object: dict[str, Any] = field(default_factory=dict)
-    """A mesh is a file in `reproduce.scans`."""
+    """The changes to the object's settings. A mesh is named by its file in `reproduce.scans`."""
     eval_seeds: int | None = None
-    """How many of them, at most."""
+    """The most evaluation seeds to use."""
     episodes: int | None = None
-    """At most."""
+    """The most episodes to run for each evaluation seed."""
 
-    def applied_to(self, usual: Settings) -> Settings:
-        wanted = replace(usual.object, **self.object)
+    def applied_to(self, base: Settings) -> Settings:
+        object_settings = replace(base.object, **self.object)
         if scan := self.object.get("mesh"):
-            wanted.mesh = str(Path(usual.reproduce.scans or "", scan))
+            object_settings.mesh = str(Path(base.reproduce.scans or "", scan))
         settings = replace(
-            usual,
-            object=wanted,
-            eval_seeds=usual.eval_seeds[: self.eval_seeds],
-            episodes=min(usual.episodes, self.episodes or usual.episodes),
+            base,
+            object=object_settings,
+            eval_seeds=base.eval_seeds[: self.eval_seeds],
+            episodes=min(base.episodes, self.episodes or base.episodes),
             **self.settings,
         )
         check_protocol(settings)
@@ -64,12 +64,12 @@ class Test:
 class Study:
     seeds: int
     variants: dict[str, str | None]
-    """For each, the variant of the settings that changes its training, if any does."""
+    """Each variant's name, with the settings variant that changes its training, or None if none does."""
     tests: Callable[[str], dict[str, Test]]
-    """Of a variant, by name."""
+    """A function that returns a variant's tests, by name."""
 
 
-def _under(policy: str, *conditions: str, **changes: Any) -> dict[str, Test]:
+def _condition_tests(policy: str, *conditions: str, **changes: Any) -> dict[str, Test]:
     return {condition: Test(policy, condition, settings=changes) for condition in conditions}
 
 
@@ -86,29 +86,29 @@ def _table_four(_: str) -> dict[str, Test]:
             object={"shape": shape, "mesh": None, "yaws_deg": _YAWS_DEG},
         )
         tests[shape] = replace(trials, eval_seeds=1, episodes=_TRIALS)
-        tests[f"{shape}/more"] = replace(trials, episodes=_MORE_TRIALS_A_SEED)
-        # The first trial, which has the widest yaw, however it ends.
+        tests[f"{shape}/more"] = replace(trials, episodes=_TRIALS_PER_SEED)
+        # The video shows the first trial, which has the widest yaw, whether or not it succeeds.
         tests[f"{shape}/film"] = replace(trials, kind="film")
     return tests
 
 
-def _by_friction(condition: str, task: str = "lift", **changes: Any) -> Test:
+def _friction_test(condition: str, task: str = "lift", **changes: Any) -> Test:
     return Test("student", condition, settings={"task": task, "grasp": "contact"}, object=changes)
 
 
 def _generalist(_: str) -> dict[str, Test]:
     tests = {
-        "cylinder": _by_friction("dr_camera"),
-        "procedural": _by_friction("dr_camera", shape="procedural", mesh=None),
-        "heavy": _by_friction("nominal", mass=0.5),
-        "harsh": _by_friction("harsh"),
-        "long_hold": _by_friction("dr", task="long_hold"),
-        "forced_miss": replace(_by_friction("forced_miss"), episodes=_MORE_TRIALS_A_SEED),
-        "forced_slip": replace(_by_friction("forced_slip"), episodes=_MORE_TRIALS_A_SEED),
+        "cylinder": _friction_test("dr_camera"),
+        "procedural": _friction_test("dr_camera", shape="procedural", mesh=None),
+        "heavy": _friction_test("nominal", mass=0.5),
+        "harsh": _friction_test("harsh"),
+        "long_hold": _friction_test("dr", task="long_hold"),
+        "forced_miss": replace(_friction_test("forced_miss"), episodes=_TRIALS_PER_SEED),
+        "forced_slip": replace(_friction_test("forced_slip"), episodes=_TRIALS_PER_SEED),
     }
-    films = {"film": ("procedural", "forced_slip"), "failure": ("procedural", "harsh")}
+    videos = {"film": ("procedural", "forced_slip"), "failure": ("procedural", "harsh")}
     return tests | {
-        f"{name}/{kind}": replace(tests[name], kind=kind) for kind in films for name in films[kind]
+        f"{name}/{kind}": replace(tests[name], kind=kind) for kind in videos for name in videos[kind]
     }
 
 
@@ -116,25 +116,27 @@ def _scans(_: str) -> dict[str, Test]:
     as_scanned: dict[str, Any] = {"units": "m", "up": "z", "grasp_point": []}
     return {
         name: replace(
-            _by_friction("dr_camera", mesh=SCAN_FILES[name], mass=grams / 1000, **as_scanned),
-            episodes=_MORE_TRIALS_A_SEED,
+            _friction_test("dr_camera", mesh=SCAN_FILES[name], mass=grams / 1000, **as_scanned),
+            episodes=_TRIALS_PER_SEED,
         )
         for name, grams in SCANS_G.items()
     }
 
 
 def _carrier(_: str) -> dict[str, Test]:
-    test = _by_friction("dr", task="carry", shape="procedural", mesh=None)
+    test = _friction_test("dr", task="carry", shape="procedural", mesh=None)
     return {"carry": test} | {f"carry/{kind}": replace(test, kind=kind) for kind in ("film", "failure")}
 
 
-def _each(*names: str) -> dict[str, str | None]:
+def _variants(*names: str) -> dict[str, str | None]:
     return {name: f"variants/{name}" for name in names}
 
 
 STUDIES = {
     "table2": Study(
-        5, {"full": None, **_each("direct", "two_stage")}, lambda _: _under("teacher", "nominal", "dr")
+        5,
+        {"full": None, **_variants("direct", "two_stage")},
+        lambda _: _condition_tests("teacher", "nominal", "dr"),
     ),
     "table3": Study(
         3,
@@ -149,7 +151,7 @@ STUDIES = {
     "cameras": Study(
         1,
         {"both": None, "body": None, "wrist": None},
-        lambda view: _under(
+        lambda view: _condition_tests(
             "student", "nominal", "dr_camera", cameras=["body", "wrist"] if view == "both" else [view]
         ),
     ),
@@ -158,16 +160,16 @@ STUDIES = {
         {"student": None},
         lambda _: {f"{grams}g": Test("student", object={"mass": grams / 1000}) for grams in PAYLOADS_G},
     ),
-    "table4": Study(1, {"cylinder": None, **_each("shapes")}, _table_four),
+    "table4": Study(1, {"cylinder": None, **_variants("shapes")}, _table_four),
     "student_ablations": Study(
         3,
-        {"full": None, **_each("no_memory", "no_look_ahead", "no_teacher_init")},
-        lambda _: _under("student", "nominal", "dr_camera"),
+        {"full": None, **_variants("no_memory", "no_look_ahead", "no_teacher_init")},
+        lambda _: _condition_tests("student", "nominal", "dr_camera"),
     ),
     "reset_ablations": Study(
         3,
-        {"full": None, **_each("no_near", "no_bridge", "no_lifting")},
-        lambda _: _under("teacher", "nominal", "dr"),
+        {"full": None, **_variants("no_near", "no_bridge", "no_lifting")},
+        lambda _: _condition_tests("teacher", "nominal", "dr"),
     ),
     "student_profiles": Study(
         1,
@@ -182,7 +184,7 @@ STUDIES = {
 
 @dataclass(frozen=True)
 class Entry:
-    """One training seed of one variant of a study."""
+    """An entry is one training seed of one variant of a study."""
 
     study: str
     variant: str
@@ -190,36 +192,35 @@ class Entry:
 
 
 def training_seeds(settings: Settings) -> list[int]:
-    """`seeds`, then the numbers that follow them until there are enough."""
-    require(
-        len(settings.seeds) <= 5, f"no study takes more than five seeds, and seeds has {len(settings.seeds)}"
-    )
-    first = max(settings.seeds) + 1
-    return [*settings.seeds, *range(first, first + settings.reproduce.seeds - len(settings.seeds))]
+    """Return `seeds`, extended with the numbers that follow them until there are `reproduce.seeds`."""
+    seeds = settings.seeds
+    require(len(seeds) <= 5, f"no study takes more than five seeds, and seeds has {len(seeds)}")
+    first = max(seeds) + 1
+    return [*seeds, *range(first, first + settings.reproduce.seeds - len(seeds))]
 
 
 def wanted_studies(settings: Settings) -> list[str]:
-    """By default, all that can run: the scans are not ours to ship."""
+    """Return the studies to run. The default leaves out `scans` without its meshes, which we cannot ship."""
     asked, scans = settings.reproduce.studies, settings.reproduce.scans
     require(
-        bool(scans) or all(word.partition("/")[0] != "scans" for word in asked),
+        bool(scans) or all(selector.partition("/")[0] != "scans" for selector in asked),
         "the study scans needs reproduce.scans=FOLDER, the folder that holds its meshes",
     )
     return asked or [name for name in STUDIES if scans or name != "scans"]
 
 
-def entries(seeds: list[int], wanted: list[str]) -> list[Entry]:
-    """Each wanted `study`, `study/variant` or `study/variant/seed`, in that order."""
+def entries(seeds: list[int], selectors: list[str]) -> list[Entry]:
+    """Return the entries that the selectors (`study`, `study/variant` or `study/variant/seed`) name."""
     choices: dict[str, list[Entry]] = {name: [] for name in STUDIES}
     for name, study in STUDIES.items():
         for variant in study.variants:
             choices[f"{name}/{variant}"] = [Entry(name, variant, seed) for seed in seeds[: study.seeds]]
             choices[name] += choices[f"{name}/{variant}"]
-    found = []
-    for word in wanted:
-        name, _, seed = word.rpartition("/") if word.count("/") == 2 else (word, "", None)
+    selected = []
+    for selector in selectors:
+        name, _, seed = selector.rpartition("/") if selector.count("/") == 2 else (selector, "", None)
         require_choice("study", name, choices)
         if seed is not None:
-            require_choice(f"seed of {name}", seed, [str(each.seed) for each in choices[name]])
-        found += [each for each in choices[name] if seed in (None, str(each.seed))]
-    return list(dict.fromkeys(found))
+            require_choice(f"seed of {name}", seed, [str(entry.seed) for entry in choices[name]])
+        selected += [entry for entry in choices[name] if seed in (None, str(entry.seed))]
+    return list(dict.fromkeys(selected))

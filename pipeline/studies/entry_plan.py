@@ -1,4 +1,4 @@
-"""The stages that an entry needs, and how far they have come."""
+"""The plan of one entry: the stages that train and test its policies, and the finding that they give."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -28,21 +28,21 @@ class EntryPlan:
         self._recipes = {name: _recipe(test, scoring) for name, test in self._tests.items()}
         self._teacher_only = all(test.policy == "teacher" for test in self._tests.values())
         self._policies: Results = {}
-        self._asked: dict[str, tuple[Stage, Result | None]] = {}
+        self._requested: dict[str, tuple[Stage, Result | None]] = {}
         self._tested: dict[str, tuple[Stage, Result]] = {}
 
     def advance(self, request: RequestStage) -> None:
-        """Ask for every stage that can be asked for now."""
+        """Request every stage whose parents have finished."""
         if len(self._tested) == len(self._tests):
             return
 
-        def ask(stage: Stage) -> Result | None:
+        def request_labelled(stage: Stage) -> Result | None:
             stage = stage if stage.label else replace(stage, label=self._variant)
-            self._asked[stage.key] = stage, request(stage)
-            return self._asked[stage.key][1]
+            self._requested[stage.key] = stage, request(stage)
+            return self._requested[stage.key][1]
 
         policies = teacher_policy if self._teacher_only else all_policies
-        self._policies = policies(ask, self._training, self.entry.seed)
+        self._policies = policies(request_labelled, self._training, self.entry.seed)
         for name, test in self._tests.items():
             if test.policy in self._policies:
                 stage = Stage(
@@ -53,18 +53,18 @@ class EntryPlan:
                     {"policy": self._policies[test.policy]},
                     label=f"{self.entry.study}/{self.entry.variant}/{name}:",
                 )
-                if result := ask(stage):
+                if result := request_labelled(stage):
                     self._tested[name] = stage, result
 
     def finding(self, experiment: Experiment) -> Finding | None:
-        """None if there is nothing to tell yet."""
+        """Return what the entry has found so far, or None if no test has finished and no stage has failed."""
         run_ids = {name: experiment.tracker.finished_run(stage) for name, (stage, _) in self._tested.items()}
         tests = {
-            name: Measurement(run_id, _figures(self._tested[name][1]))
+            name: Measurement(run_id, _metrics(self._tested[name][1]))
             for name, run_id in run_ids.items()
             if run_id
         }
-        failure = "; ".join(experiment.failures[key] for key in self._asked if key in experiment.failures)
+        failure = "; ".join(experiment.failures[key] for key in self._requested if key in experiment.failures)
         if not (tests or failure):
             return None
         last = self._policies.get("student") or self._policies.get("teacher") or Result("", [], [])
@@ -75,19 +75,19 @@ class EntryPlan:
             return []
         return [
             (steps, metrics["validation/success"])
-            for stage, result in self._asked.values()
+            for stage, result in self._requested.values()
             if result
             for steps, metrics in result.history
             if "validation/success" in metrics
         ]
 
 
-def _recipe(test: Test, usual: Settings) -> Any:
-    env_configs = EnvConfigs.of(settings := test.applied_to(usual))
+def _recipe(test: Test, base: Settings) -> Any:
+    env_configs = EnvConfigs.of(settings := test.applied_to(base))
     check_conditions(env_configs, [test.condition])
     cell = Cell.of(env_configs.scored(test.condition, with_cameras=test.policy != "teacher"), settings)
     return cell if test.kind == "cell" else PROBES[test.kind].of(cell)
 
 
-def _figures(result: Result) -> dict[str, float]:
+def _metrics(result: Result) -> dict[str, float]:
     return {name.removeprefix("test/"): round(value, 6) for name, value in result.history[-1][1].items()}

@@ -1,4 +1,4 @@
-"""What the studies found, in the form that MLflow and the export hold."""
+"""The studies' results, in the form that MLflow and the export hold. A finding is one entry's results."""
 
 import json
 from collections.abc import Iterable
@@ -14,11 +14,11 @@ FINDINGS_FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Setup:
-    """Findings are reported together only if this is the same."""
+    """The settings of a reproduction. Findings are reported together only if they share a setup."""
 
     profile: str
     changes: list[str]
-    """The settings that were not the profile's, as `key=value`."""
+    """The overrides of the profile's settings, as `key=value`."""
     seeds: list[int]
 
     @property
@@ -40,9 +40,9 @@ class Finding:
     entry: Entry
     commit: str
     tests: dict[str, Measurement]
-    """Those that have finished."""
+    """The tests that have finished, by name."""
     failure: str = ""
-    """Why the others did not, if a stage failed."""
+    """The error that kept the other tests from finishing, if a stage failed."""
     weights: str = ""
     """The digest of the last policy that was trained."""
     env_steps: int = 0
@@ -52,11 +52,11 @@ class Finding:
     recorded_ms: int = 0
 
     @property
-    def whole(self) -> bool:
+    def complete(self) -> bool:
         return self.tests.keys() == STUDIES[self.entry.study].tests(self.entry.variant).keys()
 
     def replaces(self, older: "Finding") -> bool:
-        """Not if it was merely stopped sooner."""
+        """Say whether this finding supersedes an older one. It does not if it was only stopped sooner."""
         return bool(self.failure) or len(self.tests) >= len(older.tests)
 
 
@@ -70,35 +70,35 @@ class Findings:
         return cls(setup, {finding.entry: finding for finding in findings})
 
     def merged(self, other: "Findings") -> "Findings":
-        """Of two findings for one entry, the one with more tests stays, or else the later."""
+        """Merge two sets. Where both have an entry, keep the finding with more tests, or else the later."""
         both = [*self.by_entry.values(), *other.by_entry.values()]
-        return Findings.of(self.setup, sorted(both, key=lambda each: (len(each.tests), each.recorded_ms)))
+        return Findings.of(self.setup, sorted(both, key=lambda one: (len(one.tests), one.recorded_ms)))
 
     def dump(self) -> str:
-        """JSON with a line for each finding, which keeps a diff short."""
+        """Return JSON with a line for each finding, which keeps a diff short."""
         lines = ",\n".join(sorted(json.dumps(asdict(finding)) for finding in self.by_entry.values()))
         setup = json.dumps(asdict(self.setup))
         return f'{{"version": {FINDINGS_FORMAT_VERSION}, "setup": {setup}, "findings": [\n{lines}\n]}}\n'
 
     @classmethod
     def parse(cls, data: bytes) -> "Findings":
-        """Raises ValueError for anything else."""
+        """Read what `dump` wrote, and raise ValueError for anything else."""
         try:
-            facts = json.loads(data)
-            if facts["version"] != FINDINGS_FORMAT_VERSION:
-                raise ValueError(f"format version {facts['version']}, not {FINDINGS_FORMAT_VERSION}")
-            return cls.of(Setup(**facts["setup"]), map(_finding, facts["findings"]))
+            stored = json.loads(data)
+            if stored["version"] != FINDINGS_FORMAT_VERSION:
+                raise ValueError(f"format version {stored['version']}, not {FINDINGS_FORMAT_VERSION}")
+            return cls.of(Setup(**stored["setup"]), map(_finding, stored["findings"]))
         except (KeyError, TypeError, AttributeError, RecursionError) as error:
             raise ValueError("it is not an export of findings") from error
 
 
-def _finding(facts: dict[str, Any]) -> Finding:
+def _finding(stored: dict[str, Any]) -> Finding:
     parts: dict[str, Any] = {
-        "entry": Entry(**facts["entry"]),
-        "tests": {name: Measurement(**each) for name, each in facts["tests"].items()},
-        "curve": [tuple(point) for point in facts["curve"]],
+        "entry": Entry(**stored["entry"]),
+        "tests": {name: Measurement(**fields) for name, fields in stored["tests"].items()},
+        "curve": [tuple(point) for point in stored["curve"]],
     }
-    finding = Finding(**facts | parts)
+    finding = Finding(**stored | parts)
     if finding.entry.variant not in STUDIES[finding.entry.study].variants:
         raise KeyError(finding.entry.variant)
     return finding

@@ -17,7 +17,7 @@ _FILE = "finding.json"
 _SETUP, _SLOT, _CONTENT, _RECORDED = (
     f"aerograsp.{name}" for name in ("setup", "slot", "content", "recorded")
 )
-_HEADLINES = ("success_pct", "alignment_p90_mm")
+_HEADLINE_METRICS = ("success_pct", "alignment_p90_mm")
 
 
 def _time_ms(run: Run) -> int:
@@ -30,33 +30,33 @@ class StudyTracker:
 
     @retried
     def record(self, setup: Setup, finding: Finding) -> None:
-        """A run counts once it has its time of recording, which is written last."""
+        """Log a finding as a run. The run counts only once it has its `recorded` tag, which is set last."""
         client, entry = self._client, finding.entry
         experiment = self.store.experiment_id(entry.study)
         slot = digest_of([asdict(setup), asdict(entry)])
         content = digest_of(asdict(replace(finding, commit="")))
         runs = client.search_runs([experiment], f"tags.`{_SLOT}` = '{slot}'")
         run = next((run for run in runs if run.data.tags[_CONTENT] == content), None)
-        current = max((each for each in runs if _RECORDED in each.data.tags), key=_time_ms, default=None)
+        current = max((other for other in runs if _RECORDED in other.data.tags), key=_time_ms, default=None)
         if current and (current is run or not finding.replaces(self._read(current)[1])):
             return
         tags = {_SETUP: digest_of(asdict(setup)), _SLOT: slot, _CONTENT: content}
         run = run or client.create_run(experiment, tags=tags | {"mlflow.source.git.commit": finding.commit})
         if _RECORDED not in run.data.tags:
-            self._fill(run, setup, replace(finding, run_id=run.info.run_id))
+            self._log_finding(run, setup, replace(finding, run_id=run.info.run_id))
         name = f"{entry.variant} seed {entry.seed}"
         for other in runs:
             if other is not run:
                 status = other.info.status.replace("RUNNING", "KILLED")
                 client.update_run(other.info.run_id, status, f"{name} (superseded)")
         client.update_run(run.info.run_id, name=name)
-        status = "FINISHED" if finding.whole else "FAILED" if finding.failure else "KILLED"
+        status = "FINISHED" if finding.complete else "FAILED" if finding.failure else "KILLED"
         client.set_terminated(run.info.run_id, status)
         client.set_tag(run.info.run_id, _RECORDED, time.time_ns())
 
     @retried
     def latest(self, profile: str) -> Findings:
-        """The latest reproduction: the latest with this profile, if there is one."""
+        """Return the latest reproduction with this profile, or the latest of any if it has none."""
         runs = self._recorded()
         if not runs:
             raise BadInput(
@@ -71,12 +71,12 @@ class StudyTracker:
 
     @retried
     def artifact(self, run_id: str, name: str) -> bytes | None:
-        """None if the run or the file is not in this store."""
+        """Return a run's file, or None if the run or the file is not in this store."""
         return self.store.get(run_id, name)
 
     @retried
     def policy_run(self, cell_run_id: str) -> str:
-        """The run of the stage whose policy a cell scored."""
+        """Return the ID of the run of the stage whose policy a cell scored."""
         tags = self._client.get_run(cell_run_id).data.tags
         folder, stages = tags["input.policy"], self.store.experiment_id(EXPERIMENT)
         if not (run := find_run(self.store, stages, folder.rpartition("-")[2], tags.get(STORAGE_TAG, ""))):
@@ -84,14 +84,14 @@ class StudyTracker:
         return run.info.run_id
 
     def _findings(self, setup: Setup, runs: list[Run]) -> Findings:
-        wanted = digest_of(asdict(setup))
-        latest = {run.data.tags[_SLOT]: run for run in runs if run.data.tags[_SETUP] == wanted}
+        setup_digest = digest_of(asdict(setup))
+        latest = {run.data.tags[_SLOT]: run for run in runs if run.data.tags[_SETUP] == setup_digest}
         return Findings.of(setup, (self._read(run)[1] for run in latest.values()))
 
     def _recorded(self) -> list[Run]:
-        """Oldest first."""
-        found = map(self._client.get_experiment_by_name, STUDIES)
-        experiments = [each.experiment_id for each in found if each and each.lifecycle_stage == "active"]
+        """Return the recorded runs of every study, oldest first."""
+        studies = filter(None, map(self._client.get_experiment_by_name, STUDIES))
+        experiments = [study.experiment_id for study in studies if study.lifecycle_stage == "active"]
         runs = self._client.search_runs(experiments, f"tags.`{_RECORDED}` != ''", max_results=50_000)
         return sorted(runs, key=_time_ms)
 
@@ -105,9 +105,9 @@ class StudyTracker:
                 f"cannot read {run.info.artifact_uri}/{_FILE} ({error}); delete that run and reproduce it"
             ) from error
 
-    def _fill(self, run: Run, setup: Setup, finding: Finding) -> None:
-        """Few parameters and metrics, so that MLflow's comparison of the runs shows what matters."""
-        facts = {
+    def _log_finding(self, run: Run, setup: Setup, finding: Finding) -> None:
+        """Log the finding, with only a few parameters and metrics, so that runs are easy to compare."""
+        params = {
             "variant": finding.entry.variant,
             "seed": finding.entry.seed,
             "env_steps": finding.env_steps,
@@ -119,8 +119,8 @@ class StudyTracker:
         metrics += [
             Metric(f"{name}/{test}", measured.figures[name], at, finding.env_steps)
             for test, measured in finding.tests.items()
-            for name in _HEADLINES
+            for name in _HEADLINE_METRICS
             if name in measured.figures
         ]
-        self._client.log_batch(run.info.run_id, metrics, [Param(key, str(facts[key])) for key in facts])
+        self._client.log_batch(run.info.run_id, metrics, [Param(key, str(params[key])) for key in params])
         self._client.log_text(run.info.run_id, Findings.of(setup, [finding]).dump(), _FILE)

@@ -1,4 +1,4 @@
-"""One command's hold on a storage: its lock, its MLflow run, and a Ray that starts only if there is work."""
+"""What one command holds while it trains: the storage lock, its MLflow run, and Ray if there is work."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rich.console import Console
 
-from aerograsp.pipeline.cluster.capacity import require_room
-from aerograsp.pipeline.cluster.health import examine, require_health
+from aerograsp.pipeline.cluster.capacity import require_capacity
+from aerograsp.pipeline.cluster.health import probe_nodes, require_health
 from aerograsp.pipeline.cluster.local import local_ray
 from aerograsp.pipeline.cluster.shared import shared_ray
 from aerograsp.pipeline.core.digests import digest_of
@@ -28,7 +28,7 @@ from aerograsp.pipeline.tracking.store import MlflowStore
 from .stage_scheduler import Outcome, Plan, StageScheduler
 from .sweep import run_sweep
 
-NIGHTS = "nightly"
+NIGHTLY = "nightly"
 
 
 class Experiment:
@@ -46,15 +46,15 @@ class Experiment:
         self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
     def complete(self, plan: Plan[Outcome]) -> Outcome:
-        """Run the plan's stages that have no result yet. What builds on a failed one is left out."""
+        """Run the plan's stages that have no result yet, except those that depend on a failed stage."""
         try:
             return self._complete(plan)
         except BaseException:
-            self.tracker.store.stop_waiting()  # so that no outage holds up the clearing up
+            self.tracker.store.stop_waiting()  # An MLflow outage must not delay the clean-up.
             raise
 
-    def deliver(self, name: str, seed: int, result: Result) -> str:
-        """Copy a policy to where the user asked, under a plain name. Returns that place."""
+    def save_policy(self, name: str, seed: int, result: Result) -> str:
+        """Copy a stage's policy to `out=` under a plain name, and return its location."""
         key = f"{name}-seed{seed}.safetensors"
         self.out.write(key, self.storage.read(f"{result.folder}/{POLICY_FILE}"))
         return self.out.location(key)
@@ -83,28 +83,27 @@ class Experiment:
 def open_experiment(
     settings: Settings, name: str, kinds: Sequence[str] = ("teacher", "student"), night: str = ""
 ) -> Iterator[Experiment]:
-    """Raises RunFailed at the end if any trial failed; the other seeds have finished by then.
+    """Yield an Experiment. If a trial failed, raise RunFailed at the end, after the other seeds finish.
 
-    `packages` are those whose resources it will ask for. A night has a folder and a lock apart from the
-    day's work.
+    `kinds` are the kinds of stage whose resources must be available. `night` names a nightly run, which has
+    its own folder and lock.
     """
     resources = settings.requested_resources()
     with ExitStack() as stack:
         store = MlflowStore(settings)
         scratch = stack.enter_context(shared_ray()) if ray_address() else None
         for kind in kinds:
-            require_room(resources[kind], kind)
-        area = open_storage(settings).within(NIGHTS if night else "")
+            require_capacity(resources[kind], kind)
+        storage = open_storage(settings).within(NIGHTLY if night else "")
         out = open_out(settings, name)
         if scratch:
-            require_health(examine(area, {}, {}))
-        # Only one command at a time writes to a store that is a file.
-        for place in dict.fromkeys(
-            [area] if store.server else [Folder(writable_folder("home", settings.home)), area]
-        ):
-            stack.enter_context(place.held())
-        tracker = RunTracker(store, settings, name, storage_id(area) if store.server else "")
-        experiment = Experiment(resources, area.within(night), out, tracker, scratch)
+            require_health(probe_nodes(storage, {}, {}))
+        # Only one command at a time may write to an MLflow store that is a file, so its home is locked too.
+        locked = [storage] if store.server else [Folder(writable_folder("home", settings.home)), storage]
+        for area in dict.fromkeys(locked):
+            stack.enter_context(area.held())
+        tracker = RunTracker(store, settings, name, storage_id(storage) if store.server else "")
+        experiment = Experiment(resources, storage.within(night), out, tracker, scratch)
         try:
             yield experiment
             if experiment.failures:
@@ -112,7 +111,7 @@ def open_experiment(
                 raise RunFailed(f"{causes} (tracebacks are in each MLflow run's error.txt)")
         except BaseException as error:
             store.stop_waiting()
-            with suppress(Failure):  # the next command ends them, and this one tells its first cause
+            with suppress(Failure):  # The first error is the one to report. The next command ends the runs.
                 tracker.end_running("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
             raise
         tracker.end_running("FINISHED")

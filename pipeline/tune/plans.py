@@ -1,4 +1,4 @@
-"""Which stages lead to a teacher, a student and Table III, for one training seed."""
+"""Plans for one training seed: the stages that train a teacher and a student, and those that score them."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -15,7 +15,7 @@ from aerograsp.policies.networks.policy import width_of
 from .stage_scheduler import RequestStage
 
 Results = dict[str, Result]
-"""By name. What has not finished is missing."""
+"""The results of finished stages, by name."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def all_policies(request: RequestStage, recipes: Recipes, seed: int) -> Results:
 
 
 def table_cells(env_configs: EnvConfigs, counts: EpisodeCounts) -> dict[tuple[str, str], Cell]:
-    """Return the cells of the paper's Table III, by policy and condition."""
+    """Return the evaluation of each policy under each condition that the paper reports in its Table III."""
     return {
         (policy, name): Cell.of(env_configs.scored(name, policy != "teacher"), counts)
         for policy, name in PAPER
@@ -72,13 +72,13 @@ def score_cells(
     return results
 
 
-def _chain(request: RequestStage, kind: str, recipes: dict[str, Any], seed: int, inputs: Results) -> Results:
-    """Each stage continues the one before."""
+def _chain(request: RequestStage, kind: str, recipes: dict[str, Any], seed: int, parents: Results) -> Results:
+    """Request the stages in order, each continuing the one before, and stop at the first unfinished one."""
     results = {}
     for name, recipe in recipes.items():
-        if not (result := request(Stage(kind, name, seed, recipe, inputs))):
+        if not (result := request(Stage(kind, name, seed, recipe, parents))):
             break
-        results[name], inputs = result, {**inputs, "previous": result}
+        results[name], parents = result, {**parents, "previous": result}
     return results
 
 

@@ -24,7 +24,7 @@ class _ActorStore(distributed.Store):
         ray.get(self._actor.put.remote(key, value))
 
     def get(self, key: str) -> bytes:
-        """It waits without limit, since a trial ends all its workers when one dies."""
+        """Wait for the key with no timeout, since a trial ends all its workers when one dies."""
         while (value := ray.get(self._actor.get.remote(key))) is None:
             time.sleep(0.02)
         return value
@@ -36,14 +36,13 @@ class _ActorStore(distributed.Store):
 
 def join_process_group(key_value_actor: Any, rank: int, size: int) -> None:
     """Join over the interface that Ray uses: loopback, or the cluster's private network."""
-    own = ray.util.get_node_ip_address()
+    node_ip = ray.util.get_node_ip_address()
+    interfaces = psutil.net_if_addrs().items()
     os.environ["GLOO_SOCKET_IFNAME"] = next(
-        name
-        for name, addresses in psutil.net_if_addrs().items()
-        if own in (each.address for each in addresses)
+        name for name, addresses in interfaces if node_ip in (entry.address for entry in addresses)
     )
     store = _ActorStore(key_value_actor)
-    # The default of half an hour could end a wait for a learner that is waiting for the storage.
+    # The default timeout of half an hour could expire while another learner waits out a storage outage.
     with process_group.exchange():
         distributed.init_process_group(
             "gloo", store=store, rank=rank, world_size=size, timeout=timedelta(days=1)

@@ -1,4 +1,4 @@
-"""Which of a plan's stages are done, which are under way, and which can start."""
+"""The stage scheduler, which tracks which of a plan's stages are done, running or ready to start."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -10,35 +10,34 @@ from aerograsp.pipeline.storage.base import Storage
 
 Outcome = TypeVar("Outcome")
 RequestStage = Callable[[Stage], Result | None]
-"""A stage's result, or None while it has none. The stages that would build on it are then left out."""
+"""A request returns the stage's result, or None until it has one. A plan then skips what depends on it."""
 Plan = Callable[[RequestStage], Outcome]
-"""Asks for its stages and returns what it makes of them. It is called again whenever one finishes."""
+"""A plan requests its stages and returns an outcome. It is called again whenever a stage finishes."""
 
-
-_MOST_RETRIES = 5  # of one stage that gets no further than it has been
+_MAX_RETRIES = 5  # A stage's count starts again whenever the stage makes new progress.
 
 
 class StageScheduler(Generic[Outcome]):
-    def __init__(self, plan: Plan[Outcome], storage: Storage, say: Callable[[str], None] = print) -> None:
-        self._plan, self.storage, self._say = plan, storage, say
+    def __init__(self, plan: Plan[Outcome], storage: Storage, log: Callable[[str], None] = print) -> None:
+        self._plan, self.storage, self._log = plan, storage, log
         self._retries: Counter[str] = Counter()
         self._crashes: Counter[str] = Counter()
         self.lost_nodes: set[str] = set()
         """The cluster's nodes that were already lost when the work began."""
         self._blamed_nodes: dict[str, set[str]] = defaultdict(set)
         self._furthest: dict[str, float] = {}
-        self._met: set[str] = set()
+        self._seen: set[str] = set()
         self._results: dict[str, Result | None] = {}
         self.reused: list[tuple[Stage, Result]] = []
         self._ready: dict[str, Stage] = {}
         self.running: dict[str, Stage] = {}
         self.failures: dict[str, str] = {}
-        """By the stage's key."""
+        """The error message of each failed stage, by the stage's key."""
         self.outcome = plan(self._request)
 
     @property
     def ready(self) -> list[Stage]:
-        """In the plan's order, so that what it asks for first is finished first."""
+        """The stages that can start, in the plan's order, so that those requested first finish first."""
         return list(self._ready.values())
 
     def take(self) -> Stage | None:
@@ -49,7 +48,7 @@ class StageScheduler(Generic[Outcome]):
         # The stages of a study or a search are meant to differ from each other.
         first_try = stage.key not in self._furthest and not (stage.label or stage.night)
         if first_try and (reason := stage.reason_to_run_again(self.storage)):
-            self._say(f"{stage.title}: {reason}")
+            self._log(f"{stage.title}: {reason}")
         self._furthest.setdefault(stage.key, 0)
         return stage
 
@@ -70,7 +69,7 @@ class StageScheduler(Generic[Outcome]):
     def worker_died(self, stage: Stage, cause: str, lost_nodes: set[str]) -> bool:
         """Try again, unless a worker has now died twice at one point with no lost node to explain it.
 
-        Ray can take half a minute to notice a lost node, so one may also explain an earlier death.
+        Ray can take half a minute to notice a lost node, so a lost node may also explain an earlier death.
         """
         newly_lost = lost_nodes - self.lost_nodes - self._blamed_nodes[stage.key]
         self._blamed_nodes[stage.key] |= newly_lost
@@ -81,14 +80,14 @@ class StageScheduler(Generic[Outcome]):
         return self.try_again(stage, "a node was lost" if newly_lost else cause)
 
     def try_again(self, stage: Stage, cause: str) -> bool:
-        """Unless it keeps happening. A damaged file may be an earlier stage's, so all are looked at again."""
+        """Queue the stage again and return True, or fail it if it has used up its retries."""
         self._retries[stage.key] += 1
-        if self._retries[stage.key] > _MOST_RETRIES:
+        if self._retries[stage.key] > _MAX_RETRIES:
             self.fail(stage, f"{cause}, {self._retries[stage.key]} times in a row")
             return False
-        self._say(f"{stage.title}: {cause}; going on from the last good checkpoint")
+        self._log(f"{stage.title}: {cause}; going on from the last good checkpoint")
         del self.running[stage.key]
-        self._results = dict.fromkeys(self.running)
+        self._results = dict.fromkeys(self.running)  # An earlier stage's file may be damaged, so read all.
         self._plan_again()
         return True
 
@@ -106,13 +105,13 @@ class StageScheduler(Generic[Outcome]):
             try:
                 if result := stage.result(self.storage):
                     self._results[stage.key] = result
-                    if stage.key not in self._met:
+                    if stage.key not in self._seen:
                         self.reused.append((stage, result))
-            except RetryableError as damage:
-                self._say(f"{stage.title}: {damage}")
+            except RetryableError as error:
+                self._log(f"{stage.title}: {error}")
             except RunFailed as error:
                 self.fail(stage, str(error))
-            self._met.add(stage.key)
+            self._seen.add(stage.key)
         if not (self._results[stage.key] or stage.key in self.running or stage.key in self.failures):
             self._ready.setdefault(stage.key, stage)
         return self._results[stage.key]

@@ -1,4 +1,4 @@
-"""One Tune run for all the stages of a command. Each becomes a trial once its parents have finished."""
+"""One Tune run for all of a command's stages. A stage becomes a trial once its parents have finished."""
 
 import json
 import logging
@@ -27,53 +27,52 @@ def _lost_nodes() -> set[str]:
     return {node["NodeID"] for node in ray.nodes() if not node["Alive"]}
 
 
-class _NotSaved:
+class _NotPickled:
     def __getstate__(self) -> dict[str, Any]:
         """Tune pickles its searcher and its callbacks, for a restore that is never used here."""
         return {}
 
 
-class _NextStage(_NotSaved, Searcher):
+class _StageSearcher(_NotPickled, Searcher):
     def __init__(self, scheduler: StageScheduler, resources: dict[str, Resources]) -> None:
         super().__init__()
         self._scheduler, self._resources = scheduler, resources
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
         if stage := self._scheduler.take():
-            return {
-                "job": StageJob(stage, self._scheduler.storage, resources_for(self._resources, stage.kind))
-            }
+            resources = resources_for(self._resources, stage.kind)
+            return {"job": StageJob(stage, self._scheduler.storage, resources)}
         return None if self._scheduler.running else Searcher.FINISHED
 
     def on_trial_complete(self, *_: Any, **__: Any) -> None:
-        """The reporter tells the agenda, since it alone is given a trial's error."""
+        """Do nothing. The reporter updates the stage scheduler, since only it is given a trial's error."""
 
 
-class _Reporter(_NotSaved, tune.Callback):
-    """Passes what trials report to the agenda, MLflow and the progress bars."""
+class _Reporter(_NotPickled, tune.Callback):
+    """A callback that passes trials' results to the stage scheduler, MLflow and the progress bars."""
 
     def __init__(self, scheduler: StageScheduler, tracker: RunTracker, bars: Progress) -> None:
         self._scheduler, self._tracker, self._bars = scheduler, tracker, bars
-        self._bar: dict[str, TaskID] = {}
+        self._bar_ids: dict[str, TaskID] = {}
         self.failure: Failure | None = None
-        """The driver's own, which Tune would wrap in a traceback."""
+        """A failure in the driver itself. It is kept here because Tune would wrap it in a traceback."""
 
     def on_trial_start(self, *, trial: Any, **_: Any) -> None:
-        with self._about(trial) as stage:
+        with self._stage_of(trial) as stage:
             self._tracker.start(stage)
-            if stage.key not in self._bar:
-                self._bar[stage.key] = self._bars.add_task(stage.title, total=1)
+            if stage.key not in self._bar_ids:
+                self._bar_ids[stage.key] = self._bars.add_task(stage.title, total=1)
             self._log(f"{stage.title}: started")
 
     def on_trial_result(self, *, trial: Any, result: dict[str, Any], **_: Any) -> None:
-        with self._about(trial) as stage:
+        with self._stage_of(trial) as stage:
             if "error" not in result:
                 self._scheduler.advanced(stage, result["share_done"])
                 self._tracker.log(stage, json.loads(result["history"]))
-                self._bars.update(self._bar[stage.key], completed=result["share_done"])
+                self._bars.update(self._bar_ids[stage.key], completed=result["share_done"])
 
     def on_trial_complete(self, *, trial: Any, **_: Any) -> None:
-        with self._about(trial) as stage:
+        with self._stage_of(trial) as stage:
             if "error" in (last := trial.last_result):
                 self._retry_or_fail(stage, last["error"], last["cause"], last["traceback"])
             elif result := self._scheduler.close(stage):
@@ -81,8 +80,8 @@ class _Reporter(_NotSaved, tune.Callback):
                 self._log(f"{stage.title}: done")
 
     def on_trial_error(self, *, trial: Any, **_: Any) -> None:
-        """A trial reports its workers' errors as results, so this is the end of its own process."""
-        with self._about(trial) as stage:
+        """Handle the death of the trial's own process. A trial reports its workers' errors as results."""
+        with self._stage_of(trial) as stage:
             details = Path(trial.error_file).read_text()
             self._retry_or_fail(stage, WorkerDied.__name__, "the trial's process was lost", details)
 
@@ -98,7 +97,7 @@ class _Reporter(_NotSaved, tune.Callback):
             self._tracker.fail(stage, details)
 
     @contextmanager
-    def _about(self, trial: Any) -> Iterator[Stage]:
+    def _stage_of(self, trial: Any) -> Iterator[Stage]:
         if self.failure:
             raise self.failure
         try:
@@ -119,7 +118,7 @@ def run_sweep(
     console: Console,
     scratch: Path,
 ) -> None:
-    """Failed trials are left in the agenda, since Tune itself raises no error for them."""
+    """Run every stage. Tune raises no error for a failed trial, so look in `scheduler.failures`."""
     for name in ("ray", "ray.tune"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     columns = TextColumn("{task.description:42}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
@@ -129,7 +128,7 @@ def run_sweep(
     tuner = tune.Tuner(
         StageTrial,
         tune_config=tune.TuneConfig(
-            search_alg=_NextStage(scheduler, resources),
+            search_alg=_StageSearcher(scheduler, resources),
             num_samples=-1,
             reuse_actors=True,
             trial_dirname_creator=lambda trial: trial.trial_id,

@@ -14,9 +14,9 @@ from .worker_group import WorkerGroup, bundles, gather
 
 
 class StageTrial(tune.Trainable):
-    """It holds no core itself. Its workers run the stage, and resume from the stage's checkpoint.
+    """A trial reserves no core for itself. Its workers run the stage, resuming from the stage's checkpoint.
 
-    An error ends the trial with a result that describes it, from which the driver decides on another try.
+    An error ends the trial with a result that describes it, so that the driver can decide whether to retry.
     """
 
     @classmethod
@@ -40,15 +40,11 @@ class StageTrial(tune.Trainable):
                 self._pending = self._workers.step()
             progress = gather(self._pending)
         except Exception as error:
-            self._stop_workers()  # the others may be waiting for the one that failed
+            self._stop_workers()  # The other workers may be waiting for the one that failed.
             failure = _as_failure(error)
-            details = {
-                "error": type(failure).__name__,
-                "cause": str(failure),
-                "traceback": traceback.format_exc(),
-            }
-            return {"done": True, **details}
-        # This starts now, so that the workers train while the driver logs the iteration before.
+            details = {"error": type(failure).__name__, "cause": str(failure)}
+            return {"done": True, **details, "traceback": traceback.format_exc()}
+        # The next iteration starts now, so that the workers train while the driver logs this one.
         self._pending = [] if progress.done else self._workers.step()
         return {
             "done": progress.done,

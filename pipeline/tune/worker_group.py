@@ -1,4 +1,4 @@
-"""The Ray actors that run a trial's stage. They go on to the next, since each takes seconds to start."""
+"""The Ray actors that run a trial's stage. The next trial reuses them, since each takes seconds to start."""
 
 from typing import Any
 
@@ -31,18 +31,18 @@ class Worker:
 
 
 class WorkerGroup:
-    """It has one worker for each learner. They end with this object, or with the process that holds it."""
+    """A group has one worker for each learner. The workers end with this object, or with its process."""
 
     def __init__(self, resources: Resources) -> None:
         self.resources, group, size = resources, ray.util.get_current_placement_group(), resources.learners
-        worker = ray.remote(num_cpus=resources.learner_cpus, num_gpus=resources.learner_gpus)(Worker)
-        places = [
+        remote = ray.remote(num_cpus=resources.learner_cpus, num_gpus=resources.learner_gpus)(Worker)
+        strategies = [
             PlacementGroupSchedulingStrategy(group, rank if group else -1, True) for rank in range(size)
         ]
-        self.workers = [worker.options(scheduling_strategy=place).remote() for place in places]
+        self.workers = [remote.options(scheduling_strategy=strategy).remote() for strategy in strategies]
         if size > 1:
-            actor = KeyValueActor.options(scheduling_strategy=places[0]).remote()  # type: ignore[attr-defined]
-            gather([each.join.remote(actor, rank, size) for rank, each in enumerate(self.workers)])
+            actor = KeyValueActor.options(scheduling_strategy=strategies[0]).remote()  # type: ignore[attr-defined]
+            gather([worker.join.remote(actor, rank, size) for rank, worker in enumerate(self.workers)])
             ray.kill(actor)
 
     def start(self, job: StageJob) -> None:
@@ -58,7 +58,7 @@ class WorkerGroup:
 
 
 def gather(replies: list[ray.ObjectRef]) -> Any:
-    """Return rank 0's reply. The first error is raised at once, since the others may be waiting."""
+    """Return rank 0's reply. Raise the first error at once, since the other workers may be blocked."""
     waiting = replies
     while waiting:
         arrived, waiting = ray.wait(waiting)
