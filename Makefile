@@ -1,6 +1,7 @@
 PYTHON ?= python3
 TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -rs
 COMMANDS := pipeline teacher student evaluate play export search reproduce report ui check nightly promote
 
 comma := ,
@@ -8,7 +9,7 @@ space := $() $()
 SETTINGS = $(if $(PROFILE),profile=$(PROFILE)) $(if $(STAGE),stage=$(STAGE)) $(if $(STORAGE),'storage=$(STORAGE)') \
 	$(if $(SEEDS),'seeds=[$(subst $(space),$(comma),$(strip $(subst $(comma),$(space),$(SEEDS))))]') $(ARGS)
 
-.PHONY: $(COMMANDS) demo results bench test test-cluster lint docs
+.PHONY: $(COMMANDS) demo results bench test test-all test-cluster lint docs
 
 $(COMMANDS): .venv/installed
 	@$(BIN)/aerograsp $@ $(SETTINGS)
@@ -23,7 +24,10 @@ bench: .venv/peers
 	@$(BIN)/aerograsp bench $(SETTINGS)
 
 test: .venv/installed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -rs $(ARGS)
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+test-all: .venv/installed
+	$(PYTEST) $(ARGS)
 
 # In a network of its own, with no route out. docs/cluster.md lists the programs that it needs.
 test-cluster: .venv/cluster

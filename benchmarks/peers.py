@@ -15,7 +15,7 @@ import torch
 from gymnasium.vector.utils import batch_space
 from torch import Tensor, nn
 
-from aerograsp.envs.mdp.actions import ACTIONS, HOVER_ACTION
+from aerograsp.envs.mdp.actions import ACTIONS, DEFAULT_HOVER_ACTION
 from aerograsp.envs.mdp.observations import Observation
 from aerograsp.envs.utils.arrays import Array
 from aerograsp.envs.vector import GraspVectorEnv, Step
@@ -53,7 +53,7 @@ class FeatureEnv(gymnasium.vector.VectorEnv):
         return self.inputs(self._env.reset(seed=0)[0]), {}
 
     def advance(self, actions: Array) -> tuple[Array, Array, Step]:
-        step = self._env.advance(np.append(HOVER_ACTION[:-1], 0) + actions * PPO.initial_std)
+        step = self._env.advance(np.append(DEFAULT_HOVER_ACTION[:-1], 0) + actions * PPO.initial_std)
         return self.inputs(self._env.observation), (step.reward * PPO.reward_scale).astype(np.float32), step
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:

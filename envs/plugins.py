@@ -17,7 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _ROLE = "aerograsp_role"
 
 
-class PluginFault(ValueError):
+class PluginError(ValueError):
     """A plugin's function raised or returned a bad value. The message names the function."""
 
 
@@ -71,14 +71,14 @@ def call(label: str, function: Callable[[Any], Any], argument: Any) -> Any:
     try:
         return function(argument)
     except (Exception, SystemExit) as error:
-        raise PluginFault(f"{label} raised {error!r}") from error
+        raise PluginError(f"{label} raised {error!r}") from error
 
 
 def broadcast_result(label: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:
     try:
         return np.broadcast_to(np.asarray(values, float), shape)
     except (TypeError, ValueError) as error:
-        raise PluginFault(f"{label} must give numbers of the shape {shape}: {error}") from error
+        raise PluginError(f"{label} must give numbers of the shape {shape}: {error}") from error
 
 
 def _mark(function: Function, role: str) -> Function:

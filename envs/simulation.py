@@ -122,7 +122,7 @@ class Simulation:
     def observe(self, worlds: Worlds = EVERY_WORLD) -> Observation:
         return compute_observation(self._observation_terms, Readings(self, worlds, self.now.guidance))
 
-    def observe_as_if_round(self) -> Observation:
+    def observe_without_turn(self) -> Observation:
         """Return the teacher-only terms as they would be if the object could be grasped from any side."""
         guidance = self.now.guidance
         straight = self._guide_along(self.now.state, guidance.waypoint, np.zeros_like(guidance.turn))

@@ -7,5 +7,5 @@ teacher:
       env_steps: 300_000
       starts: {normal: 0.5, own: {from_above: 0.5}}
       conditions: {nominal: 0.2, dr: 0.8}
-      rules: {gate_distance_m: 0.008, gate_speed_m_s: 0.1, reopen: true, hold_steps: 150, hold_share: 0}
+      rules: {gate_distance_m: 0.008, gate_speed_m_s: 0.1, reopen: true}
       reward: {speeding: -2.0}

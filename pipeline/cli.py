@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from .core.environment import set_command_environment, temporary_environment
 from .core.errors import BadInput, Failure, RunFailed, require, without_secrets
-from .core.ray_address import takes_jobs
+from .core.ray_address import is_dashboard_address
 from .core.streams import pipe_safe_output
 
 if TYPE_CHECKING:
@@ -47,7 +47,9 @@ def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="aerograsp",
         description="Train and score aerial grasping policies.",
-        epilog="commands:\n" + "\n".join(f"  {name:10}{text}" for name, (_, text) in COMMANDS.items()),
+        epilog="commands:\n"
+        + "\n".join(f"  {name:10}{text}" for name, (_, text) in COMMANDS.items())
+        + "\n\n`aerograsp COMMAND --help` lists the settings that a command reads.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("command", choices=COMMANDS)
@@ -78,10 +80,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # A notebook may call this too, so the environment is put back afterwards.
     with temporary_environment(), pipe_safe_output():
         set_command_environment()
-        return _run(arguments)
+        return _run(sys.argv[1:] if arguments is None else arguments)
 
 
-def _run(arguments: Sequence[str] | None) -> int:
+def _run(arguments: Sequence[str]) -> int:
+    if {"-h", "--help"} & set(arguments) and arguments[0] in COMMANDS:
+        from .settings.reference import command_help
+
+        print(f"aerograsp {arguments[0]}: {COMMANDS[arguments[0]][1]}\n\n{command_help(arguments[0])}")
+        return 0
     try:
         parsed = _parser().parse_intermixed_args(arguments)
         # These imports are late, so that help and bad input need not wait for Ray and PyTorch.
@@ -90,7 +97,7 @@ def _run(arguments: Sequence[str] | None) -> int:
 
         settings, env_configs = resolve(parsed.command, parsed.overrides, parsed.config)
         require_free_out(parsed.command, settings, env_configs)
-        if takes_jobs() and parsed.command in _JOB_COMMANDS:
+        if is_dashboard_address() and parsed.command in _JOB_COMMANDS:
             return _submit(parsed.command, settings)
         require(not settings.detach, "detach=true is for a job: training with RAY_ADDRESS=http://HEAD:8265")
         module = importlib.import_module(f"aerograsp.pipeline.commands.{COMMANDS[parsed.command][0]}")

@@ -90,7 +90,7 @@ def weights_digest(policy: Policy) -> str:
     ).hexdigest()
 
 
-def weights_in(data: bytes) -> str:
+def file_weights_digest(data: bytes) -> str:
     """Return the digest of a policy file's weights, or "" if the bytes are not a policy file."""
     try:
         return weights_digest(parse_policy(data)[0])

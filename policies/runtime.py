@@ -19,8 +19,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # otherwise onnxruntime sends telemet
 import onnxruntime
 
 MANIFEST_FORMAT = ("aerograsp.export", 2)
-_FURTHEST_M = 6.0
-_USUAL_TABLE_M = 0.75
+_MAX_DEPTH_M = 6.0
+_DEFAULT_TABLE_M = 0.75
 
 # The envelope is the range of inputs that the policy was trained for. A measurement may lie this far outside
 # it before it is refused.
@@ -96,7 +96,7 @@ def training_envelope(manifest: dict[str, Any], env_config: dict[str, Any]) -> d
     """Work out a manifest's `envelope` from the env config that the policy file records."""
     conditions = [condition for condition, _ in env_config.get("conditions", [])] or [{}]
     tables = [
-        height for condition in conditions for height in condition.get("table_height_m", [_USUAL_TABLE_M])
+        height for condition in conditions for height in condition.get("table_height_m", [_DEFAULT_TABLE_M])
     ]
     blackout_s = max(condition.get("blackout_s", 0) for condition in conditions)
     used = env_config.get("cameras", manifest["cameras"]) or []
@@ -112,7 +112,7 @@ def training_envelope(manifest: dict[str, Any], env_config: dict[str, Any]) -> d
         "cameras": {
             name: {
                 "field_deg": _field_deg(camera["pixels"], camera["intrinsics"]).round(2).tolist(),
-                "depth_m": [camera["blind_m"], _FURTHEST_M],
+                "depth_m": [camera["blind_m"], _MAX_DEPTH_M],
             }
             for name, camera in manifest["cameras"].items()
             if name in used

@@ -24,7 +24,7 @@ def hover_action(thrust_to_weight: float) -> Array:
     return np.array([2 / thrust_to_weight - 1, 0, 0, 0, 0, 0, 0, 1])
 
 
-HOVER_ACTION = hover_action(NOMINAL_THRUST_TO_WEIGHT)  # this hovers the default robot
+DEFAULT_HOVER_ACTION = hover_action(NOMINAL_THRUST_TO_WEIGHT)  # this hovers the default robot
 
 
 @kernel()

@@ -4,7 +4,7 @@ import numpy as np
 
 from aerograsp.envs.config import EnvConfig
 from aerograsp.envs.objects.episode_objects import Objects, narrow_side
-from aerograsp.envs.plugins import PluginFault, Pose, broadcast_result, call, functions
+from aerograsp.envs.plugins import PluginError, Pose, broadcast_result, call, functions
 from aerograsp.envs.robot.model import Robot
 from aerograsp.envs.sim.initial_state import InitialState
 from aerograsp.envs.sim.scene import SETTLED_M
@@ -86,11 +86,11 @@ def draw_initial_state(
 def _plugin_pose(config: EnvConfig, name: str, draws: Array) -> list[Array]:
     label, count = f"the start {name}", len(draws)
     if not isinstance(pose := call(label, functions(config.plugins, "start")[name], draws), Pose):
-        raise PluginFault(f"{label} must return a Pose")
+        raise PluginError(f"{label} must return a Pose")
     shapes = {"tool_offset": (count, 3), "heading": (count,), "velocity": (count, 3)}
     values = [
         broadcast_result(f"{key} of {label}", getattr(pose, key), shape) for key, shape in shapes.items()
     ]
     if not all(np.isfinite(value).all() for value in values):
-        raise PluginFault(f"{label} gave a value that is not finite")
+        raise PluginError(f"{label} gave a value that is not finite")
     return values

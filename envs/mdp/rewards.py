@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from aerograsp.envs.plugins import Plugin, PluginFault, broadcast_result, call, functions
+from aerograsp.envs.plugins import Plugin, PluginError, broadcast_result, call, functions
 from aerograsp.envs.terms import POTENTIALS, TERMS, Moment, Term
 from aerograsp.envs.utils.arrays import Array
 
@@ -46,7 +46,7 @@ class Reward:
         raw = np.array([*(term(now) for term in self._terms), *gain], float).reshape(-1, len(now.failed))
         raw[:, now.state.diverged] = 0
         if not (finite := np.isfinite(raw).all(axis=1)).all():
-            raise PluginFault(
+            raise PluginError(
                 f"the reward term {self.names[finite.argmin()]} gave a value that is not finite"
             )
         return self._weights * raw

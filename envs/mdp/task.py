@@ -63,5 +63,5 @@ class Task(ABC):
         """Return whether each world meets the criterion of success. This is called once a step."""
 
     def failures(self, state: State, grasp: Grasp) -> dict[str, Array]:
-        """Return a mask of the worlds for each task-specific failure, keyed by the termination to record."""
+        """Return a mask of the worlds for each task-specific failure, keyed by a name in TERMINATIONS."""
         return {}

@@ -22,7 +22,7 @@ UPRIGHT = {
     "x": np.array([[0.0, 0, -1], [0, 1, 0], [1, 0, 0]]),
 }
 UPRIGHT |= {f"-{axis}": rows * [[1], [-1], [-1]] for axis, rows in UPRIGHT.items()}
-MOST_BYTES, _MAX_TRIANGLES = 50_000_000, 500_000
+MAX_BYTES, _MAX_TRIANGLES = 50_000_000, 500_000
 _SIZES_M = (0.02, 1.0)
 # An underside is flat if its level faces cover this share of the bounding box's side. A cylinder's covers
 # 0.79.

@@ -16,7 +16,7 @@ from aerograsp.envs.utils.geometry import BOX, CAPSULE, CYLINDER, SPHERE
 
 from .design import ARM, FINGERS
 
-MOST_BYTES = 5_000_000
+MAX_BYTES = 5_000_000
 _PROBE_M = 0.002
 _REDUCED = "reduced by aerograsp"
 NAMED_PARTS = {

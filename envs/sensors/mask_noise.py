@@ -11,7 +11,7 @@ from aerograsp.envs.utils.rng import EpisodeRng, Stream
 from aerograsp.envs.world import State
 
 _NEIGHBOUR_AWAY_M, _NEIGHBOUR_RADIUS_M, _NEIGHBOUR_HEIGHT_M = 0.15, 0.025, 0.1
-_FURTHEST_M = 6.0
+_MAX_DEPTH_M = 6.0
 
 Lens = tuple[Array, Array, Array]
 """A camera's position, frame and two focal lengths in each world."""
@@ -76,4 +76,4 @@ class MaskNoise:
 
     def _in_view(self, places: Array, depths: Array) -> Array:
         inside = (np.abs(places) < self._half_image).all(axis=-1)
-        return inside & (depths >= self._blind_m) & (depths <= _FURTHEST_M)
+        return inside & (depths >= self._blind_m) & (depths <= _MAX_DEPTH_M)

@@ -99,7 +99,7 @@ def _check_versions(expected: dict[str, str]) -> None:
 
 
 def _check_storage(storage: Storage, key: str) -> None:
-    storage = storage.impatient()
+    storage = storage.without_retries()
     try:
         storage.read(key)
     except RetryableError:

@@ -13,7 +13,7 @@ import ray
 
 from aerograsp.pipeline.core.environment import temporary_environment, worker_variables
 from aerograsp.pipeline.core.errors import BadInput
-from aerograsp.pipeline.core.interrupts import keeping_our_sigterm
+from aerograsp.pipeline.core.interrupts import preserve_sigterm_handler
 
 QUIET_TUNE = {
     "RAY_AIR_NEW_OUTPUT": "0",  # The new output prints even at verbose=0.
@@ -47,7 +47,7 @@ def local_ray() -> Iterator[Path]:
         ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
         with temporary_environment(**QUIET_TUNE | worker_variables() | ray_variables):
             try:
-                with temporary_environment(HOME=folder), keeping_our_sigterm():
+                with temporary_environment(HOME=folder), preserve_sigterm_handler():
                     ray.init(
                         address="local",
                         num_cpus=joblib.cpu_count(),

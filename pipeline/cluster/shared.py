@@ -13,7 +13,7 @@ import ray
 from aerograsp.pipeline.core.build_info import BuildInfo, build_info, commit, release, runtime_env
 from aerograsp.pipeline.core.environment import temporary_environment
 from aerograsp.pipeline.core.errors import BadInput, RunFailed
-from aerograsp.pipeline.core.interrupts import keeping_our_sigterm
+from aerograsp.pipeline.core.interrupts import preserve_sigterm_handler
 from aerograsp.pipeline.core.ray_address import ray_address
 
 from .local import QUIET_TUNE
@@ -31,7 +31,7 @@ def shared_ray() -> Iterator[Path]:
         env = None if build_info().job else runtime_env(Path(folder), BuildInfo(commit(), release()))
         try:
             try:
-                with keeping_our_sigterm():
+                with preserve_sigterm_handler():
                     ray.init(address, runtime_env=env, log_to_driver=False, logging_level=logging.CRITICAL)
             except (ray.exceptions.RayError, OSError, RuntimeError, ValueError) as error:
                 raise RunFailed(f"cannot join the Ray cluster at {address}: {error}") from error

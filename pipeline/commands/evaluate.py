@@ -14,7 +14,13 @@ from aerograsp.pipeline.core.digests import as_record, digest_of
 from aerograsp.pipeline.evaluation.cell import Cell
 from aerograsp.pipeline.evaluation.lookup import find_policy
 from aerograsp.pipeline.evaluation.plot import plot_trace
-from aerograsp.pipeline.evaluation.subject import Facts, describe, policy_facts, policy_label, world_facts
+from aerograsp.pipeline.evaluation.subject import (
+    Metadata,
+    describe,
+    env_metadata,
+    policy_label,
+    policy_metadata,
+)
 from aerograsp.pipeline.evaluation.summary import summarise
 from aerograsp.pipeline.evaluation.table import markdown
 from aerograsp.pipeline.evaluation.trace import record_episode
@@ -76,14 +82,16 @@ def play(settings: Settings, env_configs: EnvConfigs) -> None:
         show(out.root)
 
 
-def _prepare(settings: Settings, env_configs: EnvConfigs, label: str) -> tuple[Policy, Cell, Facts, Folder]:
+def _prepare(
+    settings: Settings, env_configs: EnvConfigs, label: str
+) -> tuple[Policy, Cell, Metadata, Folder]:
     policy, file = find_policy(settings.policy, settings, env_configs)
     cell = Cell.of(env_configs.scored(settings.condition, policy.uses_cameras), settings)
     # The default folder is named for what goes into it, so that no other result is overwritten.
     out = local_out(settings, f"{label}-{digest_of([weights_digest(policy), asdict(cell)])}")
     subject = (
-        policy_facts(settings.policy, file)
-        | world_facts(env_configs, settings.object)
+        policy_metadata(settings.policy, file)
+        | env_metadata(env_configs, settings.object)
         | {"condition": settings.condition}
     )
     print(f"Running {describe(subject)}\n", flush=True)

@@ -7,7 +7,7 @@ from aerograsp.envs.vector import GraspVectorEnv
 from aerograsp.pipeline.core.digests import digest_of
 from aerograsp.pipeline.evaluation.lookup import find_policy
 from aerograsp.pipeline.evaluation.manifest import manifest
-from aerograsp.pipeline.evaluation.subject import describe, policy_facts, world_facts
+from aerograsp.pipeline.evaluation.subject import describe, env_metadata, policy_metadata
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.stages.stage import POLICY_FILE
@@ -35,6 +35,6 @@ def export(settings: Settings, env_configs: EnvConfigs) -> None:
     }
     for name, data in files.items():
         out.write(name, data)
-    subject = policy_facts(settings.policy, file) | world_facts(env_configs, settings.object)
+    subject = policy_metadata(settings.policy, file) | env_metadata(env_configs, settings.object)
     del subject["object"]
     print(f"Exported {describe(subject)}\nSaved in {out.location()}")

@@ -16,7 +16,7 @@ from aerograsp.pipeline.settings.command_keys import (
     without_other_commands_keys,
 )
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
-from aerograsp.pipeline.settings.load import layered, read_override, read_user_file
+from aerograsp.pipeline.settings.load import merge_with_defaults, read_override, read_user_file
 from aerograsp.pipeline.settings.margins import check_conditions, check_training
 from aerograsp.pipeline.settings.schema import Settings, flatten
 from aerograsp.pipeline.settings.trained import trained_settings
@@ -31,7 +31,7 @@ def resolve(
     for layer in cli_layers:
         require_read(command, layer)
     layers = [*(without_other_commands_keys(command, read_user_file(file)) for file in files), *cli_layers]
-    settings = layered(layers)
+    settings = merge_with_defaults(layers)
     if reads(command, "policy"):
         settings = _policy_settings(settings.policy, command, settings, layers, cli_layers)
     elif command == "nightly" and (settings.candidate or settings.nightly.train):
@@ -75,7 +75,7 @@ def _policy_settings(
     try:
         policy, provenance = parse_policy(data)
         layer = trained_settings(provenance, given, user.shapes, needs_object=reads(command, "object"))
-        settings = layered(layers, under=layer)
+        settings = merge_with_defaults(layers, under=layer)
     except (UnreadableFile, BadInput) as error:
         raise BadInput(f"cannot use the policy {name!r}: {error}") from error
     except (AttributeError, LookupError, TypeError, ValueError) as error:

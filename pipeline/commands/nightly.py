@@ -8,7 +8,7 @@ from aerograsp.pipeline.core.build_info import commit
 from aerograsp.pipeline.core.digests import checksum, digest_of
 from aerograsp.pipeline.core.errors import BadInput, Regression, RunFailed
 from aerograsp.pipeline.evaluation.lookup import find_policy
-from aerograsp.pipeline.evaluation.subject import Facts, describe, policy_facts, world_facts
+from aerograsp.pipeline.evaluation.subject import Metadata, describe, env_metadata, policy_metadata
 from aerograsp.pipeline.nightly.baseline import Champion, find_champion
 from aerograsp.pipeline.nightly.questions import run_comparisons
 from aerograsp.pipeline.nightly.verdicts import Verdict, as_metrics, error_verdict, reports, save_reports
@@ -67,15 +67,15 @@ def nightly(settings: Settings, env_configs: EnvConfigs) -> None:
 
 def _subjects(
     settings: Settings, env_configs: EnvConfigs, champion: Champion, candidate: bytes | None
-) -> Facts:
+) -> Metadata:
     """Print and return what is scored: the champion in its baseline's env, and the others in tonight's."""
     baseline = champion.baseline.settings(settings, champion.file)
-    promoted = world_facts(EnvConfigs.of(baseline), baseline.object)
+    promoted = env_metadata(EnvConfigs.of(baseline), baseline.object)
     promoted["condition"] = baseline.nightly.condition
-    subjects = {"champion": policy_facts(champion.name, champion.file) | promoted}
-    tonight = world_facts(env_configs, settings.object) | {"condition": settings.nightly.condition}
+    subjects = {"champion": policy_metadata(champion.name, champion.file) | promoted}
+    tonight = env_metadata(env_configs, settings.object) | {"condition": settings.nightly.condition}
     if candidate:
-        subjects["candidate"] = policy_facts(settings.candidate or "", candidate) | tonight
+        subjects["candidate"] = policy_metadata(settings.candidate or "", candidate) | tonight
     if settings.nightly.train:
         subjects["trained"] = tonight
     if len(subjects) > 1:

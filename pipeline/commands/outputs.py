@@ -16,7 +16,7 @@ from aerograsp.pipeline.stages.stage import POLICY_FILE, Result, Stage
 from aerograsp.pipeline.storage.out_folder import OutFolder
 from aerograsp.pipeline.storage.places import open_storage
 from aerograsp.pipeline.tune.plans import Recipes, all_policies, teacher_policy
-from aerograsp.policies.files import parse_policy, weights_in
+from aerograsp.policies.files import file_weights_digest, parse_policy
 
 _REPORT = ("findings.json", "report.html", "grasp.gif")
 _FILES = {
@@ -60,7 +60,7 @@ def require_free_out(command: str, settings: Settings, env_configs: EnvConfigs) 
     for name in names:
         out.require_replaceable(name)
     if command == "export" and not settings.overwrite:
-        _require_same_export(out, weights_in(read_policy_file(settings.policy, settings)))
+        _require_same_export(out, file_weights_digest(read_policy_file(settings.policy, settings)))
 
 
 def _adopt_unrecorded_output(out: OutFolder, names: list[str]) -> None:
@@ -95,7 +95,7 @@ def _other_files(command: str, settings: Settings) -> list[str]:
 def _policy_files(command: str, settings: Settings, recipes: Recipes, out: OutFolder) -> dict[str, set[str]]:
     """Return each policy file's name, with the weights that the command is already known to write there."""
     if command == "export":
-        return {POLICY_FILE: {weights_in(read_policy_file(settings.policy, settings))}}
+        return {POLICY_FILE: {file_weights_digest(read_policy_file(settings.policy, settings))}}
     kinds = {
         "teacher": [recipes.teacher_name(settings.stage)],
         "student": ["teacher", "bc", "student"],

@@ -3,7 +3,7 @@
 from aerograsp.pipeline.core.digests import digest_of
 from aerograsp.pipeline.core.paths import writable_folder
 from aerograsp.pipeline.evaluation.lookup import find_policy
-from aerograsp.pipeline.evaluation.subject import describe, policy_facts, world_facts
+from aerograsp.pipeline.evaluation.subject import describe, env_metadata, policy_metadata
 from aerograsp.pipeline.nightly.baseline import BASELINE_TAG, Baseline
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
@@ -28,6 +28,6 @@ def promote(settings: Settings, env_configs: EnvConfigs) -> None:
     registry.set_champion(version, {BASELINE_TAG: name})
     if out:
         out.write(f"{kind}.json", text)
-    subject = policy_facts(settings.policy, file) | world_facts(env_configs, settings.object)
+    subject = policy_metadata(settings.policy, file) | env_metadata(env_configs, settings.object)
     print(f"Scored {describe(subject | {'condition': settings.nightly.condition})}")
     print(f"{version_uri(version)} is the champion: {baseline.successes.sum()}/{baseline.episodes} episodes")

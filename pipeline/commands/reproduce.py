@@ -6,7 +6,7 @@ from aerograsp.pipeline.settings.changes import changes_from, with_variant
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.schema import Settings
-from aerograsp.pipeline.studies.catalogue import STUDIES, entries, training_seeds, wanted_studies
+from aerograsp.pipeline.studies.catalogue import STUDIES, entries, selected_studies, training_seeds
 from aerograsp.pipeline.studies.entry_plan import EntryPlan
 from aerograsp.pipeline.studies.findings import Setup
 from aerograsp.pipeline.studies.tracker import StudyTracker
@@ -30,7 +30,7 @@ def reproduce(settings: Settings, env_configs: EnvConfigs) -> None:
 
     entry_plans = [
         EntryPlan(entry, recipes_of(STUDIES[entry.study].variants[entry.variant]), settings)
-        for entry in entries(seeds, wanted_studies(settings))
+        for entry in entries(seeds, selected_studies(settings))
     ]
 
     def plan(request: RequestStage) -> None:

@@ -14,7 +14,7 @@ from aerograsp.envs.utils.arrays import Array
 from aerograsp.envs.utils.constants import CONTROL_PERIOD_S, NOMINAL_THRUST_TO_WEIGHT
 from aerograsp.pipeline.settings.margins import heaviest_kg, table_clearance_m
 from aerograsp.pipeline.settings.measurements import (
-    RISEN,
+    RISE_FRACTION,
     STEP_RAD_S,
     camera_views,
     placed_at_grasp,
@@ -47,8 +47,8 @@ def inspect_robot(env_config: EnvConfig, weakest_ratio: float) -> tuple[dict[str
 
 
 def _describe_response(response: Array) -> str:
-    rise_ms = 1000 * CONTROL_PERIOD_S * (response >= RISEN).argmax()
-    return f"{RISEN:.0%} in {rise_ms:.0f} ms; overshoot {max(response.max() - 1, 0):.0%}"
+    rise_ms = 1000 * CONTROL_PERIOD_S * (response >= RISE_FRACTION).argmax()
+    return f"{RISE_FRACTION:.0%} in {rise_ms:.0f} ms; overshoot {max(response.max() - 1, 0):.0%}"
 
 
 def _reach(simulation: Simulation, clearance_m: float) -> str:

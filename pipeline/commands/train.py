@@ -1,8 +1,8 @@
 """`teacher`, `student` and `pipeline` each run their plan for every training seed."""
 
-from aerograsp.pipeline.evaluation.subject import describe, object_label, world_facts
+from aerograsp.pipeline.evaluation.subject import describe, env_metadata, object_label
 from aerograsp.pipeline.evaluation.summary import stored_episodes, summarise
-from aerograsp.pipeline.evaluation.table import markdown, table_three
+from aerograsp.pipeline.evaluation.table import markdown, paper_comparison
 from aerograsp.pipeline.settings.changes import changes_to_scoring
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
@@ -27,7 +27,7 @@ def teacher(settings: Settings, env_configs: EnvConfigs) -> None:
                 seed: teacher_policy(request, recipes, seed, settings.stage) for seed in settings.seeds
             }
         )
-        print(f"Trained for {describe(world_facts(env_configs, settings.object))}")
+        print(f"Trained for {describe(env_metadata(env_configs, settings.object))}")
         _save_policies(experiment, policies)
 
 
@@ -37,7 +37,7 @@ def student(settings: Settings, env_configs: EnvConfigs) -> None:
         policies = experiment.complete(
             lambda request: {seed: all_policies(request, recipes, seed) for seed in settings.seeds}
         )
-        print(f"Trained for {describe(world_facts(env_configs, settings.object))}")
+        print(f"Trained for {describe(env_metadata(env_configs, settings.object))}")
         _save_policies(experiment, policies)
 
 
@@ -57,8 +57,8 @@ def pipeline(settings: Settings, env_configs: EnvConfigs) -> None:
         summaries = {
             cell: summarise(stored_episodes(experiment.storage, result)) for cell, result in cells.items()
         }
-        table = table_three(summaries, settings.seeds)
-        subject = world_facts(env_configs, settings.object)
+        table = paper_comparison(summaries, settings.seeds)
+        subject = env_metadata(env_configs, settings.object)
         text = f"{markdown(table)}\nThe policies of this run; {describe(subject)}\n{_scoring_note(settings)}"
         labels = {"task": settings.task, "grasp": settings.grasp, "object": object_label(subject["object"])}
         csv = table.assign(**labels).to_csv(index=False)

@@ -23,7 +23,7 @@ def uninterrupted() -> Iterator[None]:
 
 
 @contextmanager
-def keeping_our_sigterm() -> Iterator[None]:
+def preserve_sigterm_handler() -> Iterator[None]:
     """Restore the SIGTERM handler afterwards, since `ray.init` installs one that exits as a failed run."""
     handler = signal.getsignal(signal.SIGTERM)
     try:

@@ -9,7 +9,7 @@ def ray_address() -> str:
     return "" if address == "local" else address
 
 
-def takes_jobs() -> bool:
+def is_dashboard_address() -> bool:
     """Return whether the address is a dashboard's URL, to which a command is submitted as a Ray job.
 
     Any other address is that of the head, for a driver that runs on one of the nodes.

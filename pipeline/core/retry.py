@@ -18,7 +18,9 @@ def retry(
 
     def announce(state: tenacity.RetryCallState) -> None:
         if state.attempt_number == 2:
-            print(without_secrets(f"{service} is away; waiting up to {patience_s:g} s"), file=sys.stderr)
+            print(
+                without_secrets(f"{service} is unreachable; waiting up to {patience_s:g} s"), file=sys.stderr
+            )
 
     attempts = tenacity.Retrying(
         retry=tenacity.retry_if_exception(is_outage),

@@ -14,7 +14,7 @@ from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Locations
 from aerograsp.pipeline.stages.stage import POLICY_FILE
 from aerograsp.pipeline.training.inputs import input_terms
-from aerograsp.policies.files import UnreadableFile, parse_policy, shipped_policies, weights_in
+from aerograsp.policies.files import UnreadableFile, file_weights_digest, parse_policy, shipped_policies
 from aerograsp.policies.networks.policy import Policy
 
 _MAX_BYTES = 100_000_000
@@ -105,6 +105,6 @@ def _download(uri: str, locations: Locations) -> bytes:
         run_id, name = (version and version.run_id) or "", POLICY_FILE
     if not (data := run_id and store.retry(lambda: store.get(run_id, name))):
         raise BadInput(f"cannot fetch the policy {uri!r}: it is not in {store.name}")
-    if version and version.tags.get("weights") not in (None, weights_in(data)):
+    if version and version.tags.get("weights") not in (None, file_weights_digest(data)):
         raise RunFailed(f"{uri} is damaged in {store.name}: its weights are not those that were registered")
     return data

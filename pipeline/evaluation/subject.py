@@ -11,22 +11,22 @@ from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import ObjectSettings
 from aerograsp.policies.files import shipped_policies
 
-Facts = dict[str, Any]
+Metadata = dict[str, Any]
 
 
-def policy_facts(name: str, file: bytes) -> Facts:
+def policy_metadata(name: str, file: bytes) -> Metadata:
     """Return a policy's metadata. `shipped` is true for a copy of a shipped file too, under any name."""
     return {"policy": name, "shipped": any(path.read_bytes() == file for path in shipped_policies().values())}
 
 
-def world_facts(env_configs: EnvConfigs, spec: ObjectSettings) -> Facts:
+def env_metadata(env_configs: EnvConfigs, spec: ObjectSettings) -> Metadata:
     base = env_configs.base
     robot = "MJCF" if isinstance(base.robot, Mjcf) else "default" if base.robot == Design() else "custom"
     object_metadata = _object_metadata(base.object, spec)
     return {"task": base.task, "grasp": base.grasp, "robot": robot, "object": object_metadata}
 
 
-def _object_metadata(source: Any, spec: ObjectSettings) -> Facts:
+def _object_metadata(source: Any, spec: ObjectSettings) -> Metadata:
     """Return an object's metadata. `size_m` ends with the height. A set has a count and a seed instead."""
     if spec.mesh:
         geometry = {"size_m": list(source.size_m), "up": source.up, "units": source.units}
@@ -37,11 +37,11 @@ def _object_metadata(source: Any, spec: ObjectSettings) -> Facts:
     return {"shape": spec.shape, "count": objects.count, "seed": objects.seed, "mass_kg": spec.mass}
 
 
-def policy_label(metadata: Facts) -> str:
+def policy_label(metadata: Metadata) -> str:
     return f"{metadata['policy']} ({'shipped' if metadata['shipped'] else 'not shipped'})"
 
 
-def object_label(metadata: Facts) -> str:
+def object_label(metadata: Metadata) -> str:
     if "count" in metadata:
         parts = [f"{metadata['count']} {metadata['shape']} objects of seed {metadata['seed']}"]
     else:
@@ -52,7 +52,7 @@ def object_label(metadata: Facts) -> str:
     return ", ".join(parts)
 
 
-def describe(metadata: Facts) -> str:
+def describe(metadata: Metadata) -> str:
     """Format the metadata of a policy, of an env or of both as one line."""
     labels = {"policy": policy_label(metadata)} if "policy" in metadata else {}
     labels |= {name: metadata[name] for name in ("task", "grasp", "robot", "condition") if name in metadata}

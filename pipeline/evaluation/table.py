@@ -52,7 +52,7 @@ STATISTICS = {
 }
 
 
-def table_three(figures: dict[tuple[str, str, int], dict[str, float]], seeds: list[int]) -> pd.DataFrame:
+def paper_comparison(figures: dict[tuple[str, str, int], dict[str, float]], seeds: list[int]) -> pd.DataFrame:
     """Return a row for every cell and training seed. The row stays empty if a stage failed."""
     return pd.DataFrame(
         {

@@ -13,7 +13,7 @@ from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.studies.catalogue import SCAN_FILES
 
 
-def with_files_in(folder: Path, settings: Settings) -> Settings:
+def copy_job_files(folder: Path, settings: Settings) -> Settings:
     """Copy the files that the settings name into the folder, and return settings with paths within it."""
 
     def copy_in(subfolder: str, name: str) -> str:

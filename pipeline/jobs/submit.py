@@ -25,7 +25,7 @@ from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage.places import open_out, open_storage, results_key
 from aerograsp.pipeline.tracking.address import server_uri
 
-from .job_files import with_files_in
+from .job_files import copy_job_files
 
 Reply = TypeVar("Reply")
 _LOG_CHARACTERS_PER_S = 50_000  # Ray sends the whole log at each poll, so a long log is polled less.
@@ -84,7 +84,7 @@ def _job_runtime_env(scratch: Path, settings: Settings, job: str) -> dict[str, A
     build = BuildInfo(commit(), release(), job, without_secrets(uri) if reachable else "")
     runtime = runtime_env(scratch, build)
     (folder := scratch / "work").mkdir()
-    job_settings = with_files_in(folder, replace(settings, out=None, detach=False))
+    job_settings = copy_job_files(folder, replace(settings, out=None, detach=False))
     (folder / _SETTINGS).write_text(json.dumps(asdict(job_settings), ensure_ascii=False), encoding="utf-8")
     return runtime | {"working_dir": str(folder), "env_vars": runtime["env_vars"] | _ENVIRONMENT}
 

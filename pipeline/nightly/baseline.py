@@ -11,9 +11,9 @@ from aerograsp.pipeline.core.build_info import commit
 from aerograsp.pipeline.core.errors import BadInput, RunFailed
 from aerograsp.pipeline.evaluation.cell import Cell
 from aerograsp.pipeline.evaluation.lookup import read_policy_file
-from aerograsp.pipeline.settings.changes import changes_to_the_world
+from aerograsp.pipeline.settings.changes import env_overrides
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
-from aerograsp.pipeline.settings.load import WORLD_FILE_KEYS, load_settings
+from aerograsp.pipeline.settings.load import ENV_FILE_KEYS, load_settings
 from aerograsp.pipeline.settings.schema import Locations, Nightly, PaperProtocol, Settings, flatten
 from aerograsp.pipeline.settings.trained import is_embedded, trained_settings
 from aerograsp.pipeline.tracking.registry import Registry, version_uri
@@ -46,9 +46,9 @@ class Baseline:
         nightly = settings.nightly
         table = nightly_cell(nightly, env_configs, policy.kind).score(policy)
         overrides = [f"nightly.seed={nightly.seed}", f"nightly.condition={json.dumps(nightly.condition)}"]
-        for override in changes_to_the_world(settings):
+        for override in env_overrides(settings):
             key, _, value = override.partition("=")
-            embedded = key in WORLD_FILE_KEYS and is_embedded(value)
+            embedded = key in ENV_FILE_KEYS and is_embedded(value)
             overrides.append(f"{key}={_IN_THE_POLICY}" if embedded else override)
         failed = table.loc[table["success"] == 0, "episode"].tolist()
         return cls(weights_digest(policy), commit(), overrides, len(table), failed)
@@ -56,7 +56,7 @@ class Baseline:
     def settings(self, today: Settings, policy_file: bytes) -> Settings:
         """Return the baseline's settings, with today's paths for its files, since a job moves them."""
         stored, given = [override.partition("=")[0] for override in self.words], dict(flatten(asdict(today)))
-        files = [f"{key}={given[key]}" for key in WORLD_FILE_KEYS if key in stored and given[key]]
+        files = [f"{key}={given[key]}" for key in ENV_FILE_KEYS if key in stored and given[key]]
         suffix = f"={_IN_THE_POLICY}"
         if embedded := [override.partition("=")[0] for override in self.words if override.endswith(suffix)]:
             trained = dict(flatten(trained_settings(parse_policy(policy_file)[1], set(), {}, False)))

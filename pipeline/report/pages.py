@@ -47,7 +47,7 @@ def markdown_page(findings: Findings, picture: str) -> str:
         lookup,
         table=lambda name: f"*{by_name[name].caption}*\n\n{by_name[name].markdown()}\n",
         figure=lambda name, caption: f"![{caption}]({picture})\n" if name == "curves" else "",
-        film=lambda *_, **__: "",
+        video=lambda *_, **__: "",
     )
     while "\n\n\n" in text:
         text = text.replace("\n\n\n", "\n\n")
@@ -84,7 +84,7 @@ def report_files(findings: Findings, study_tracker: StudyTracker, ui: str) -> di
         lookup,
         table=lambda name: block(parts.table(by_name[name])),
         figure=lambda name, caption: block(parts.figure(figures.png(_FIGURES[name](lookup)), caption)),
-        film=video_block,
+        video=video_block,
     )
     body = MarkdownIt("commonmark", {"html": False}).enable("table").render(text)
     for i, html in enumerate(blocks):

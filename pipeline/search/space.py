@@ -11,7 +11,7 @@ from ray.tune.search.variant_generator import generate_variants
 from aerograsp.pipeline.core.errors import BadInput, require, require_choice
 from aerograsp.pipeline.settings.dotted import nested
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
-from aerograsp.pipeline.settings.load import WORLD_FILE_KEYS, with_overrides
+from aerograsp.pipeline.settings.load import ENV_FILE_KEYS, with_overrides
 from aerograsp.pipeline.settings.margins import check_training
 from aerograsp.pipeline.settings.schema import Dimension, Settings, flatten
 from aerograsp.pipeline.tune.plans import Recipes
@@ -49,7 +49,7 @@ def _domain(dimension: Dimension) -> Any:
         for key, _ in flatten(nested(dimension.key, values))
     }
     require(
-        not keys & {*WORLD_FILE_KEYS, "plugins"},
+        not keys & {*ENV_FILE_KEYS, "plugins"},
         f"search.space: {dimension.key} names files, which stay fixed in a search",
     )
     given = {kind: values for kind in _RANGES | _LISTS if (values := getattr(dimension, kind))}

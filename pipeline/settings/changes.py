@@ -9,7 +9,7 @@ from typing import Any
 from aerograsp.pipeline.core.errors import BadInput
 
 from .env_configs import EnvConfigs
-from .load import load_settings, merged, read_conf
+from .load import load_settings, merge_and_check, read_conf
 from .margins import check_training
 from .schema import OPTIONS, Settings, flatten
 
@@ -29,7 +29,7 @@ def with_variant(settings: Settings, name: str) -> Settings:
     if settings.profile == "smoke":
         layer = _without(layer, read_conf("profiles/smoke"))
     try:
-        variant = merged([asdict(settings), layer])
+        variant = merge_and_check([asdict(settings), layer])
         check_training(EnvConfigs.of(variant), variant.teacher, variant.student)
         return variant
     except BadInput as error:
@@ -50,7 +50,7 @@ def changes_from(baseline: Settings, settings: Settings) -> list[str]:
     ]
 
 
-def changes_to_the_world(settings: Settings) -> list[str]:
+def env_overrides(settings: Settings) -> list[str]:
     return _changes_under(_ENV_KEYS, settings)
 
 

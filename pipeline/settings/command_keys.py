@@ -5,7 +5,7 @@ from typing import Any
 from aerograsp.pipeline.core.errors import BadInput, require
 
 from .declarations import readers_of
-from .load import WORLD_FILE_KEYS
+from .load import ENV_FILE_KEYS
 from .schema import Settings, flatten
 
 # For a key that a command does not read, these are the keys that the user may have meant.
@@ -52,7 +52,7 @@ def require_effect(command: str, layer: dict[str, Any], settings: Settings) -> N
         for key, _ in flatten(layer):
             unused = not reads("promote" if settings.candidate else "report", key) and reads("student", key)
             # A baseline needs the mesh and MJCF keys to find its files.
-            unused &= key not in WORLD_FILE_KEYS and key != "detach"
+            unused &= key not in ENV_FILE_KEYS and key != "detach"
             require(not unused, f"{key} has no effect with nightly.train=false")
     if command in ("evaluate", "pipeline"):
         ignored = "episodes" if settings.protocol == "paper" else "paper_protocol"

@@ -29,17 +29,17 @@ from .yaml_text import MAX_BYTES, read_yaml
 _CONF = Path(conf.__file__).parent
 _DEFAULTS = ("conditions", "objects", "teacher", "student")
 _POLICY_KEYS = ("policy", "candidate")
-WORLD_FILE_KEYS = ("object.mesh", "robot.mjcf")
+ENV_FILE_KEYS = ("object.mesh", "robot.mjcf")
 _PATH_KEYS = [key for key, declaration in DECLARATIONS.items() if declaration.is_path]
 _TEXT_KEYS = _PATH_KEYS + [key for key, declaration in DECLARATIONS.items() if declaration.is_text]
 
 
 def load_settings(overrides: Sequence[str] = (), files: Sequence[Path] = ()) -> Settings:
-    check(settings := layered([*map(read_user_file, files), *map(read_override, overrides)]))
+    check(settings := merge_with_defaults([*map(read_user_file, files), *map(read_override, overrides)]))
     return settings
 
 
-def layered(user_layers: list[dict[str, Any]], under: dict[str, Any] | None = None) -> Settings:
+def merge_with_defaults(user_layers: list[dict[str, Any]], under: dict[str, Any] | None = None) -> Settings:
     """Merge the defaults, the profile, `under` and the user's layers. Their values are not yet checked."""
     _check_structure(under := under or {}, Settings, "")
     profile = _last_given("profile", user_layers)
@@ -59,7 +59,7 @@ def _last_given(key: str, layers: list[dict[str, Any]]) -> str:
     return next((layer[key] for layer in reversed(layers) if key in layer), getattr(Settings, key))
 
 
-def merged(layers: list[dict[str, Any]]) -> Settings:
+def merge_and_check(layers: list[dict[str, Any]]) -> Settings:
     check(settings := _typed(layers))
     return settings
 
@@ -76,7 +76,7 @@ def with_overrides(settings: Settings, values: dict[str, Any]) -> Settings:
     layers = [nested(key, value) for key, value in values.items()]
     for layer in layers:
         _check_structure(layer, Settings, "")
-    return merged([asdict(settings), *layers])
+    return merge_and_check([asdict(settings), *layers])
 
 
 def read_conf(name: str) -> dict[str, Any]:
@@ -110,7 +110,7 @@ def read_override(override: str) -> dict[str, Any]:
     key, equals, text = override.partition("=")
     if not equals or not text:
         raise BadInput(f"expected key=value, but got {override!r}")
-    if key in WORLD_FILE_KEYS and text == "null":
+    if key in ENV_FILE_KEYS and text == "null":
         value = None
     elif key in _TEXT_KEYS:  # the value stays as it was typed, even if it looks like a number
         value = text

@@ -17,7 +17,7 @@ from aerograsp.envs.utils.constants import NOMINAL_THRUST_TO_WEIGHT
 from aerograsp.pipeline.core.errors import require
 
 from .env_configs import EnvConfigs
-from .measurements import RESPONSE_S, RISEN, camera_views, placed_at_grasp, rate_responses
+from .measurements import RESPONSE_S, RISE_FRACTION, camera_views, placed_at_grasp, rate_responses
 from .schema import StudentSettings, TeacherSettings
 
 _checked_robots = {repr(Design())}
@@ -97,9 +97,9 @@ def _check_in_simulation(source: RobotSource, robot: Robot) -> None:
     env = GraspEnv(EnvConfig(object=cylinder, robot=source, cameras=list(robot.optics)))
     for axis, response in rate_responses(env).items():
         require(
-            response.max() >= RISEN,
+            response.max() >= RISE_FRACTION,
             f"the robot reaches only {response.max():.0%} of a step in {axis} rate after {RESPONSE_S:g} s,"
-            f" and it needs {RISEN:.0%}: its rotors give too little torque about that axis",
+            f" and it needs {RISE_FRACTION:.0%}: its rotors give too little torque about that axis",
         )
     require(
         any(mask.any() for _, mask in camera_views(placed_at_grasp(env)).values()),

@@ -8,7 +8,7 @@ from aerograsp.envs.single import GraspEnv
 from aerograsp.envs.utils.arrays import Array
 from aerograsp.envs.utils.constants import CONTROL_PERIOD_S
 
-STEP_RAD_S, RESPONSE_S, RISEN = 0.5, 0.6, 0.9
+STEP_RAD_S, RESPONSE_S, RISE_FRACTION = 0.5, 0.6, 0.9
 _AXES = ("roll", "pitch", "yaw")
 
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from aerograsp.envs.objects.grasp_points import Ungraspable
-from aerograsp.envs.objects.mesh_files import FORMATS, METRES, MOST_BYTES, UPRIGHT
+from aerograsp.envs.objects.mesh_files import FORMATS, MAX_BYTES, METRES, UPRIGHT
 from aerograsp.envs.objects.meshes import MeshObject, load_mesh
 from aerograsp.envs.objects.primitives import Cylinder
 from aerograsp.pipeline.core.errors import BadInput, require, require_choice
@@ -20,7 +20,7 @@ def mesh_of(spec: ObjectSettings, opening_m: float) -> MeshObject:
     require_choice("object.units", spec.units, METRES)
     require_choice("object.up", spec.up or "z", UPRIGHT)
     require(len(spec.grasp_point) in (0, 3), "object.grasp_point must be [x, y, z], in mesh coordinates")
-    data = read_at_most(MOST_BYTES, path, name)
+    data = read_at_most(MAX_BYTES, path, name)
     try:
         mass = spec.mass or Cylinder().mass
         return load_mesh(data, suffix, mass, spec.units, spec.up, tuple(spec.grasp_point), opening_m)

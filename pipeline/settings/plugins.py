@@ -4,7 +4,7 @@ from aerograsp.envs.config import EnvConfig
 from aerograsp.envs.mdp.actions import hover_action
 from aerograsp.envs.mdp.resets import START_KINDS
 from aerograsp.envs.mdp.rewards import term_names
-from aerograsp.envs.plugins import Plugin, PluginFault, functions
+from aerograsp.envs.plugins import Plugin, PluginError, functions
 from aerograsp.envs.tasks import TASKS
 from aerograsp.envs.utils.file_content import FileContent
 from aerograsp.envs.vector import GraspVectorEnv
@@ -54,5 +54,5 @@ def smoke_test_plugins(env_config: EnvConfig) -> None:
         env.reset(seed=0)
         for _ in range(_TEST_STEPS):
             env.advance(hover)
-    except PluginFault as fault:
+    except PluginError as fault:
         raise BadInput(str(fault)) from fault

@@ -9,9 +9,9 @@ from typing import Any, get_type_hints
 
 from aerograsp.envs.sim.conditions import Condition
 
-from .declarations import declared, describe_bounds, readers_of
+from .declarations import DECLARATIONS, declared, describe_bounds, readers_of
 from .load import load_settings
-from .schema import COMMANDS, TeacherStage
+from .schema import COMMANDS, Settings, TeacherStage
 
 _MAX_DEFAULT_LENGTH = 60  # characters
 _INTRODUCTION = """# Settings
@@ -37,6 +37,15 @@ def reference_page() -> str:
         lines.append("|---|---|---|---|---|")
         lines += [f"| {' | '.join(row)} |" for _, row in group]
     return "\n".join(lines) + "\n"
+
+
+def command_help(command: str) -> str:
+    """List the top-level keys that a command reads, each with its help line."""
+    texts, keys = help_lines(Settings), [key for key in DECLARATIONS if "." not in key]
+    lines = [f"  {key:16}{texts.get(key, 'A group of keys.')}" for key in keys if command in readers_of(key)]
+    return "\n".join(
+        ["settings, given as key=value (docs/settings.md has every nested key):", *sorted(lines)]
+    )
 
 
 def help_lines(owner: type) -> dict[str, str]:

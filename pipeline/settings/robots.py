@@ -5,7 +5,7 @@ from dataclasses import fields
 import numpy as np
 
 from aerograsp.envs.robot.design import Design
-from aerograsp.envs.robot.mjcf import MOST_BYTES, UnusableModel, load_mjcf
+from aerograsp.envs.robot.mjcf import MAX_BYTES, UnusableModel, load_mjcf
 from aerograsp.envs.robot.model import Optics, Robot, RobotSource
 from aerograsp.pipeline.core.errors import BadInput, require, require_choice
 from aerograsp.pipeline.core.paths import read_at_most, user_path
@@ -23,7 +23,7 @@ def chosen_robot(spec: RobotSettings) -> RobotSource:
         design == Design(), "robot.mjcf defines the whole robot, so other robot keys would have no effect"
     )
     path = user_path(spec.mjcf)
-    read_at_most(MOST_BYTES, path, f"the robot {path}")
+    read_at_most(MAX_BYTES, path, f"the robot {path}")
     try:
         return load_mjcf(path)
     except UnusableModel as error:

@@ -35,7 +35,7 @@ class Storage(ABC):
     def within(self, folder: str) -> Self: ...
 
     @abstractmethod
-    def held(self) -> AbstractContextManager[object]:
+    def locked(self) -> AbstractContextManager[object]:
         """Return a context that locks the storage. It raises BadInput if another command has the lock."""
 
     @abstractmethod
@@ -46,7 +46,7 @@ class Storage(ABC):
     def _move(self, key: str, to: str) -> None:
         """Rename a file. It is no error if another reader has moved it already."""
 
-    def impatient(self) -> Self:
+    def without_retries(self) -> Self:
         """Return this storage with no waiting through outages."""
         return self
 

@@ -108,10 +108,10 @@ class Bucket(Storage):
     def within(self, folder: str) -> Self:
         return replace(self, prefix=f"{self.prefix}{folder}/") if folder else self
 
-    def impatient(self) -> Self:
+    def without_retries(self) -> Self:
         return replace(self, patience_s=0)
 
-    def held(self) -> AbstractContextManager[object]:
+    def locked(self) -> AbstractContextManager[object]:
         return Lease(self)
 
     def _fetch(self, key: str) -> tuple[bytes, str | None]:

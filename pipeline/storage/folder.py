@@ -58,7 +58,7 @@ class Folder(Storage):
         return replace(self, root=self.root / folder)
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         try:
             lock = FileLock(self.root / LOCK_FILE, timeout=0).acquire()
         except Timeout:

@@ -34,7 +34,7 @@ class Lease:
         self._writing = threading.Lock()
 
     def __enter__(self) -> None:
-        bucket = self._bucket.impatient()
+        bucket = self._bucket.without_retries()
         holder, etag = _read_lock(bucket)
         for _ in range(_POLLS_UNTIL_EXPIRY if etag else 0):
             time.sleep(1)
@@ -53,7 +53,7 @@ class Lease:
         self._released.set()
         # A lease that cannot be released now will expire.
         if self._writing.acquire(timeout=_RENEWAL_S):
-            bucket = self._bucket.impatient()
+            bucket = self._bucket.without_retries()
             with suppress(RunFailed):
                 if _read_lock(bucket)[0].get("token") == self._token:
                     bucket.discard(LOCK_FILE)

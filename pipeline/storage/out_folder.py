@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from aerograsp.pipeline.core.digests import checksum
 from aerograsp.pipeline.core.errors import BadInput
-from aerograsp.policies.files import weights_in
+from aerograsp.policies.files import file_weights_digest
 
 from .folder import Folder
 
@@ -41,7 +41,7 @@ class OutFolder(Folder):
         if not _is_policy(key):
             if checksum(data) not in self._recorded(key):
                 raise self.refusal(key, "was not written by aerograsp, or has been changed since")
-        elif not (digest := weights_in(data)):
+        elif not (digest := file_weights_digest(data)):
             raise self.refusal(key, "was not written by aerograsp")
         elif digest not in weights:
             raise self.refusal(key, "is another trained policy")
@@ -51,7 +51,7 @@ class OutFolder(Folder):
 
     def write(self, key: str, data: bytes) -> None:
         if _is_policy(key):
-            self.require_replaceable(key, [weights_in(data)])
+            self.require_replaceable(key, [file_weights_digest(data)])
             super().write(key, data)
             return
         self.require_replaceable(key)

@@ -199,7 +199,7 @@ def training_seeds(settings: Settings) -> list[int]:
     return [*seeds, *range(first, first + settings.reproduce.seeds - len(seeds))]
 
 
-def wanted_studies(settings: Settings) -> list[str]:
+def selected_studies(settings: Settings) -> list[str]:
     """Return the studies to run. The default leaves out `scans` without its meshes, which we cannot ship."""
     asked, scans = settings.reproduce.studies, settings.reproduce.scans
     require(

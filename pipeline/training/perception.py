@@ -58,5 +58,5 @@ def fit_perception(policy: Policy, frames: Tensors, target: Tensor, fit: Percept
     scaling.scale[:] = (features.std(dim=0) + 0.05) / _FEATURE_SPREAD
     final_loss = torch.stack(losses[-100:]).mean()
     process_group.average([scaling.centre, scaling.scale, final_loss])
-    head.expect_features(scaling.centre, scaling.scale)
+    head.rescale_for_features(scaling.centre, scaling.scale)
     return float(final_loss)

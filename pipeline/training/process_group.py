@@ -34,12 +34,12 @@ def part(count: int) -> int:
     return max(count // size(), 1)
 
 
-def my_share(items: Sequence[Item]) -> Sequence[Item]:
+def items_for_rank(items: Sequence[Item]) -> Sequence[Item]:
     return items[rank() :: size()]
 
 
 @contextmanager
-def exchange() -> Iterator[None]:
+def collective_errors() -> Iterator[None]:
     """Turn a failed collective operation into WorkerDied."""
     try:
         yield
@@ -52,7 +52,7 @@ def gather(items: list[Item]) -> list[Item]:
     if size() == 1:
         return items
     lists: list[Any] = [None] * size()
-    with exchange():
+    with collective_errors():
         distributed.all_gather_object(lists, items)
     return [item for rank_items in lists for item in rank_items]
 
@@ -63,7 +63,7 @@ def average(tensors: Sequence[Tensor]) -> None:
     if size() == 1:
         return
     flat = torch.nn.utils.parameters_to_vector(tensors)  # one all-reduce, since latency is the main cost
-    with exchange():
+    with collective_errors():
         distributed.all_reduce(flat)
     for tensor, total in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
         torch.div(total.view_as(tensor), size(), out=tensor)

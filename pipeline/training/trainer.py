@@ -139,7 +139,7 @@ class Trainer(StageRun):
         blocks = blocks_of(validation.episodes, math.ceil(validation.episodes / process_group.size()))
         tables = [
             runner.evaluate(partial(score, episodes=block), self._weights())
-            for block in process_group.my_share(blocks)
+            for block in process_group.items_for_rank(blocks)
         ]
         self.log_episodes(tables, "validation", {})
 

@@ -101,7 +101,7 @@ def open_experiment(
         # Only one command at a time may write to an MLflow store that is a file, so its home is locked too.
         locked = [storage] if store.server else [Folder(writable_folder("home", settings.home)), storage]
         for area in dict.fromkeys(locked):
-            stack.enter_context(area.held())
+            stack.enter_context(area.locked())
         tracker = RunTracker(store, settings, name, storage_id(storage) if store.server else "")
         experiment = Experiment(resources, storage.within(night), out, tracker, scratch)
         try:

@@ -43,7 +43,7 @@ def join_process_group(key_value_actor: Any, rank: int, size: int) -> None:
     )
     store = _ActorStore(key_value_actor)
     # The default timeout of half an hour could expire while another learner waits out a storage outage.
-    with process_group.exchange():
+    with process_group.collective_errors():
         distributed.init_process_group(
             "gloo", store=store, rank=rank, world_size=size, timeout=timedelta(days=1)
         )

@@ -40,7 +40,7 @@ class StageScheduler(Generic[Outcome]):
         """The stages that can start, in the plan's order, so that those requested first finish first."""
         return list(self._ready.values())
 
-    def take(self) -> Stage | None:
+    def start_next(self) -> Stage | None:
         if not self.ready:
             return None
         stage = self._ready.pop(self.ready[0].key)
@@ -52,16 +52,16 @@ class StageScheduler(Generic[Outcome]):
         self._furthest.setdefault(stage.key, 0)
         return stage
 
-    def close(self, stage: Stage) -> Result | None:
+    def finish(self, stage: Stage) -> Result | None:
         if not (result := stage.result(self.storage)):
-            self.try_again(stage, "one of its files is gone")
+            self.retry(stage, "one of its files is gone")
             return None
         del self.running[stage.key]
         self._results[stage.key] = result
         self._plan_again()
         return result
 
-    def advanced(self, stage: Stage, progress: float) -> None:
+    def record_progress(self, stage: Stage, progress: float) -> None:
         if progress > self._furthest.get(stage.key, 0):
             self._furthest[stage.key] = progress
             del self._retries[stage.key], self._crashes[stage.key]
@@ -77,9 +77,9 @@ class StageScheduler(Generic[Outcome]):
         if self._crashes[stage.key] > 1:
             self.fail(stage, f"{cause}, twice at one point and with no node lost: it crashed or was killed")
             return False
-        return self.try_again(stage, "a node was lost" if newly_lost else cause)
+        return self.retry(stage, "a node was lost" if newly_lost else cause)
 
-    def try_again(self, stage: Stage, cause: str) -> bool:
+    def retry(self, stage: Stage, cause: str) -> bool:
         """Queue the stage again and return True, or fail it if it has used up its retries."""
         self._retries[stage.key] += 1
         if self._retries[stage.key] > _MAX_RETRIES:

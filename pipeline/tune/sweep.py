@@ -39,7 +39,7 @@ class _StageSearcher(_NotPickled, Searcher):
         self._scheduler, self._resources = scheduler, resources
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
-        if stage := self._scheduler.take():
+        if stage := self._scheduler.start_next():
             resources = resources_for(self._resources, stage.kind)
             return {"job": StageJob(stage, self._scheduler.storage, resources)}
         return None if self._scheduler.running else Searcher.FINISHED
@@ -67,7 +67,7 @@ class _Reporter(_NotPickled, tune.Callback):
     def on_trial_result(self, *, trial: Any, result: dict[str, Any], **_: Any) -> None:
         with self._stage_of(trial) as stage:
             if "error" not in result:
-                self._scheduler.advanced(stage, result["share_done"])
+                self._scheduler.record_progress(stage, result["share_done"])
                 self._tracker.log(stage, json.loads(result["history"]))
                 self._bars.update(self._bar_ids[stage.key], completed=result["share_done"])
 
@@ -75,7 +75,7 @@ class _Reporter(_NotPickled, tune.Callback):
         with self._stage_of(trial) as stage:
             if "error" in (last := trial.last_result):
                 self._retry_or_fail(stage, last["error"], last["cause"], last["traceback"])
-            elif result := self._scheduler.close(stage):
+            elif result := self._scheduler.finish(stage):
                 self._tracker.finish(stage, result, self._scheduler.storage)
                 self._log(f"{stage.title}: done")
 
@@ -89,7 +89,7 @@ class _Reporter(_NotPickled, tune.Callback):
         if error == WorkerDied.__name__:
             self._scheduler.worker_died(stage, cause, _lost_nodes())
         elif error == RetryableError.__name__:
-            self._scheduler.try_again(stage, cause)
+            self._scheduler.retry(stage, cause)
         else:
             self._scheduler.fail(stage, cause)
         if stage.key in self._scheduler.failures:

@@ -7,7 +7,7 @@ from typing import Any
 import ray
 from ray import tune
 
-from aerograsp.envs.plugins import PluginFault
+from aerograsp.envs.plugins import PluginError
 from aerograsp.pipeline.core.errors import Failure, RunFailed, WorkerDied
 
 from .worker_group import WorkerGroup, bundles, gather
@@ -70,4 +70,4 @@ def _as_failure(error: BaseException) -> RunFailed:
         return RunFailed(f"a worker could not start: {str(error).strip().splitlines()[-1]}")
     if isinstance(error, ray.exceptions.RayError):
         return WorkerDied("a worker's process was lost")
-    return RunFailed(str(error) if isinstance(error, Failure | PluginFault) else repr(error))
+    return RunFailed(str(error) if isinstance(error, Failure | PluginError) else repr(error))

@@ -29,7 +29,7 @@ class ErrorEstimator(nn.Module):
         return F.smooth_l1_loss(self(inputs), errors, beta=0.03)
 
     @torch.no_grad()
-    def expect_features(self, centre: Tensor, scale: Tensor) -> None:
+    def rescale_for_features(self, centre: Tensor, scale: Tensor) -> None:
         """Rescale the first layer for point features that now come as `(features - centre) / scale`.
 
         The estimates stay the same.

@@ -14,7 +14,7 @@ from .points import FEATURES, PointEncoder
 from .recurrence import run_gru
 
 HIDDEN_SIZE = 128
-FLIGHT_ARM = 7  # the number of flight and arm actions, which precede the gripper's
+FLIGHT_ARM_ACTIONS = 7  # the number of flight and arm actions, which precede the gripper's
 TEACHER_CLOSES_BELOW = -0.2
 _CLOSED_GATE_BIAS = -1e4  # its sigmoid is exactly 0, and so is its gradient
 

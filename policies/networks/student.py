@@ -6,7 +6,15 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from .policy import FLIGHT_ARM, HIDDEN_SIZE, TEACHER_CLOSES_BELOW, InputTerm, Policy, Tensors, width_of
+from .policy import (
+    FLIGHT_ARM_ACTIONS,
+    HIDDEN_SIZE,
+    TEACHER_CLOSES_BELOW,
+    InputTerm,
+    Policy,
+    Tensors,
+    width_of,
+)
 from .teacher import Teacher
 
 _LOGITS_PER_ACTION = 5.0
@@ -21,7 +29,7 @@ class Student(Policy):
     def __init__(self, terms: Sequence[InputTerm], estimates: int = 0, drift: bool = False) -> None:
         super().__init__(terms, estimates)
         self.estimator = self.new_estimator(estimates, reads_own_terms=True) if estimates else None
-        self.flight_head = nn.Linear(HIDDEN_SIZE, FLIGHT_ARM)
+        self.flight_head = nn.Linear(HIDDEN_SIZE, FLIGHT_ARM_ACTIONS)
         self.gripper_head = nn.Linear(HIDDEN_SIZE, 1)
         self.error_head = nn.Linear(HIDDEN_SIZE, 3)
         self.drift_head = nn.Linear(HIDDEN_SIZE, 3) if drift else None
@@ -46,9 +54,11 @@ class Student(Policy):
         student.fusion.load_state_dict({**fusion, "0.weight": torch.cat(columns, dim=1)})
 
         weight, bias = teacher.action_head.weight, teacher.action_head.bias
-        student.flight_head.load_state_dict({"weight": weight[:FLIGHT_ARM], "bias": bias[:FLIGHT_ARM]})
-        student.gripper_head.weight[:] = -_LOGITS_PER_ACTION * weight[FLIGHT_ARM]
-        student.gripper_head.bias[:] = -_LOGITS_PER_ACTION * (bias[FLIGHT_ARM] - TEACHER_CLOSES_BELOW)
+        student.flight_head.load_state_dict(
+            {"weight": weight[:FLIGHT_ARM_ACTIONS], "bias": bias[:FLIGHT_ARM_ACTIONS]}
+        )
+        student.gripper_head.weight[:] = -_LOGITS_PER_ACTION * weight[FLIGHT_ARM_ACTIONS]
+        student.gripper_head.bias[:] = -_LOGITS_PER_ACTION * (bias[FLIGHT_ARM_ACTIONS] - TEACHER_CLOSES_BELOW)
         for head in filter(None, (student.error_head, student.drift_head)):
             head.weight.zero_()
             head.bias.zero_()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from .policy import FLIGHT_ARM, HIDDEN_SIZE, InputTerm, Policy, Tensors, width_of
+from .policy import FLIGHT_ARM_ACTIONS, HIDDEN_SIZE, InputTerm, Policy, Tensors, width_of
 
 _CLOSING_MARGIN = 1.0  # in standard deviations of the gripper's exploration noise
 
@@ -17,9 +17,9 @@ class Teacher(Policy):
         super().__init__(terms)
         self.estimator = None
         self.error_count = width_of(self.own_terms)
-        self.action_head = nn.Linear(HIDDEN_SIZE, FLIGHT_ARM + 1)
+        self.action_head = nn.Linear(HIDDEN_SIZE, FLIGHT_ARM_ACTIONS + 1)
         self.value_head = nn.Linear(HIDDEN_SIZE, 1)
-        self.log_std = nn.Parameter(torch.zeros(FLIGHT_ARM + 1))
+        self.log_std = nn.Parameter(torch.zeros(FLIGHT_ARM_ACTIONS + 1))
 
     def encode(self, observation: Tensors) -> Tensor:
         return self.encoder(self.scale_points(observation["surface"]))
@@ -30,8 +30,8 @@ class Teacher(Policy):
         In training the latch needs three such samples in a row, so the mean alone would close too early.
         """
         action = self.action_head(hidden_state)
-        gripper = action[..., FLIGHT_ARM:] + _CLOSING_MARGIN * self.log_std[FLIGHT_ARM].exp()
-        return torch.cat([action[..., :FLIGHT_ARM], gripper], dim=-1).clamp(-1, 1)
+        gripper = action[..., FLIGHT_ARM_ACTIONS:] + _CLOSING_MARGIN * self.log_std[FLIGHT_ARM_ACTIONS].exp()
+        return torch.cat([action[..., :FLIGHT_ARM_ACTIONS], gripper], dim=-1).clamp(-1, 1)
 
     def value(self, hidden_state: Tensor) -> Tensor:
         return self.value_head(hidden_state)[..., 0]

@@ -88,7 +88,7 @@ def test_of_several_who_want_the_lock_at_once_one_gets_it_and_then_frees_it(s3):
 
     def take(_):
         try:
-            (lease := storage.held()).__enter__()
+            (lease := storage.locked()).__enter__()
         except BadInput as refusal:
             assert "another command is training in s3://lab/contest" in str(refusal)
             return None
@@ -97,7 +97,7 @@ def test_of_several_who_want_the_lock_at_once_one_gets_it_and_then_frees_it(s3):
     with ThreadPoolExecutor(6) as threads:
         (winner,) = filter(None, threads.map(take, range(6)))
     assert take(0) is None
-    with replace(storage, prefix="contest2/").held():
+    with replace(storage, prefix="contest2/").locked():
         winner.__exit__()
     assert storage.names("") == []
 
@@ -105,7 +105,7 @@ def test_of_several_who_want_the_lock_at_once_one_gets_it_and_then_frees_it(s3):
 def test_a_damaged_lock_expires(s3):
     storage = s3.storage("blank")
     storage.write("training.lock", b"")
-    with storage.held():
+    with storage.locked():
         assert b"token" in storage.read("training.lock")
 
 
@@ -114,14 +114,14 @@ def test_a_holder_that_stalls_loses_the_lock_and_stops_when_it_wakes(s3):
     script = f"""
 import os, signal, time
 from aerograsp.pipeline.storage.bucket import Bucket
-with {storage!r}.held():
+with {storage!r}.locked():
     print(flush=True)
     os.kill(os.getpid(), signal.SIGSTOP)
     time.sleep(60)
 """
     holder = subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     holder.stdout.readline()
-    with storage.held():
+    with storage.locked():
         holder.send_signal(signal.SIGCONT)
         assert holder.wait() == 3 and b"took over" in holder.stderr.read()
         assert storage.exists("training.lock")

@@ -154,7 +154,7 @@ def test_nothing_is_lost_while_mlflow_and_then_s3_are_away_for_a_minute(lab):
     time.sleep(60)
     lab.hosts["s3"].plug("up")
     output = command.ends_with(0)
-    assert re.search("MLflow at .* is away", output) and "s3://lab/outages is away" in output
+    assert re.search("MLflow at .* is unreachable", output) and "s3://lab/outages is unreachable" in output
     assert "going on from" not in output
     assert_mlflow_has_all_of_it_once(lab, "outages")
 

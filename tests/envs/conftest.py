@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from aerograsp.envs.config import EnvConfig
-from aerograsp.envs.mdp.actions import FULL_RATE_RAD_S, HOVER_ACTION
+from aerograsp.envs.mdp.actions import DEFAULT_HOVER_ACTION, FULL_RATE_RAD_S
 from aerograsp.envs.simulation import Simulation
 from aerograsp.pipeline.settings.load import load_settings
 
@@ -29,7 +29,7 @@ class Rig:
         self.world.base_qvel[0] = [*velocity, 0, 0, 0]
         self.step()
 
-    def step(self, close=False, action=HOVER_ACTION):
+    def step(self, close=False, action=DEFAULT_HOVER_ACTION):
         reward, termination = self.simulation.step(np.array([[*action[:7], -1 if close else 1]], float))
         self.reward, self.termination = reward[0], termination[0]
         return self.termination

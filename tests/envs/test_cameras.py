@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from aerograsp.envs.config import EnvConfig, StartMix
-from aerograsp.envs.mdp.actions import HOVER_ACTION
+from aerograsp.envs.mdp.actions import DEFAULT_HOVER_ACTION
 from aerograsp.envs.sim.conditions import Condition
 from aerograsp.envs.utils.geometry import BOX, CAPSULE, CYLINDER, SPHERE, ray_hit
 from aerograsp.envs.vector import GraspVectorEnv
@@ -137,7 +137,7 @@ def test_a_late_frame_keeps_the_pose_of_its_capture_and_reports_its_age():
             assert (late.observation["points"] == frames[step - 2]).all()
             assert late.observation["quality"][0, 2:5] == pytest.approx([1, 0.04, 1])
         for env in (prompt, late):
-            env.advance(np.tile(HOVER_ACTION, (2, 1)))
+            env.advance(np.tile(DEFAULT_HOVER_ACTION, (2, 1)))
 
 
 def test_points_and_frames_are_lost_at_the_stated_rates():
@@ -145,7 +145,7 @@ def test_points_and_frames_are_lost_at_the_stated_rates():
     ages = []
     for _ in range(8):
         before = env.observation["points"][:, :64]
-        env.advance(np.tile(HOVER_ACTION, (300, 1)))
+        env.advance(np.tile(DEFAULT_HOVER_ACTION, (300, 1)))
         stale = env.observation["quality"][:, 3] > 0
         assert (env.observation["points"][stale, :64] == before[stale]).all()
         ages.append(stale)

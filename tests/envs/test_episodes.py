@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from aerograsp.envs.config import EnvConfig, StartMix
-from aerograsp.envs.mdp.actions import HOVER_ACTION
+from aerograsp.envs.mdp.actions import DEFAULT_HOVER_ACTION
 from aerograsp.envs.sim.conditions import Condition
 from aerograsp.envs.single import GraspEnv
 from aerograsp.envs.utils.rng import EpisodeRng, Stream
@@ -48,7 +48,7 @@ def test_assisted_starts_are_at_rest_in_a_consistent_state(kind, furthest):
     assert (env.simulation.grasp.acquired == holding).all()
     assert before.guidance.object_rise == pytest.approx(before.guidance.base_rise)
     assert before.guidance.object_rise.max() < 0.15
-    action = HOVER_ACTION.copy()
+    action = DEFAULT_HOVER_ACTION.copy()
     action[0] = 2 * (1 + holding * 0.1 / env.simulation.world.robot.mass_kg) / 2.6 - 1
     for _ in range(5):
         assert not env.advance(np.tile(action, (100, 1))).done.any()
@@ -69,7 +69,7 @@ def test_dr_adds_the_stated_noise_and_bias(conditions):
     env = started(400, conditions=[(conditions["dr"], 1)])
     errors, thrusts = [], []
     for _ in range(8):
-        hover = np.tile(HOVER_ACTION, (400, 1))
+        hover = np.tile(DEFAULT_HOVER_ACTION, (400, 1))
         hover[:, 0] = 2 / env.simulation.parameters["thrust_to_weight"] - 1
         env.advance(hover)
         state, world = env.simulation.now.state, env.simulation.world
@@ -132,7 +132,7 @@ def test_normal_draws_are_normal():
 def test_a_finished_world_restarts_within_the_step_and_reports_its_last_observation():
     env = gymnasium.make_vec("aerograsp/Lift-v0", num_envs=2)
     env.reset(seed=0)
-    action, terminated = np.array([HOVER_ACTION, [0.2, 1, 0, 0, 0, 0, 0, 1]]), [False]
+    action, terminated = np.array([DEFAULT_HOVER_ACTION, [0.2, 1, 0, 0, 0, 0, 0, 1]]), [False]
     while not any(terminated):
         observation, _, terminated, truncated, info = env.step(action)
     assert list(terminated) == [False, True] and not truncated.any()

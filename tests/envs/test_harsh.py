@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from aerograsp.envs.config import EnvConfig, StartMix
-from aerograsp.envs.mdp.actions import HOVER_ACTION
+from aerograsp.envs.mdp.actions import DEFAULT_HOVER_ACTION
 from aerograsp.envs.mdp.terminations import RUNNING, TERMINATIONS
 from aerograsp.envs.sim.conditions import Condition
 from aerograsp.envs.vector import GraspVectorEnv
@@ -23,7 +23,7 @@ def started(worlds, cameras=BOTH, starts=None, **faults):
 def hovering(env, steps):
     for _ in range(steps):
         yield env.observation
-        env.advance(np.tile(HOVER_ACTION, (env.num_envs, 1)))
+        env.advance(np.tile(DEFAULT_HOVER_ACTION, (env.num_envs, 1)))
 
 
 def in_the_world(env):

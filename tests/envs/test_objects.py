@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from aerograsp.envs.config import EnvConfig, Rules, StartMix
-from aerograsp.envs.mdp.actions import HOVER_ACTION
+from aerograsp.envs.mdp.actions import DEFAULT_HOVER_ACTION
 from aerograsp.envs.mdp.terminations import RUNNING, TERMINATIONS
 from aerograsp.envs.objects.primitives import Part, RandomSolids, Solid
 from aerograsp.envs.sim.scene import build_scene
@@ -112,7 +112,7 @@ def test_every_kind_of_shape_stands_still_on_the_table():
     env = started(24, object=FEW, grasp="contact", yaws_deg=[0, 50])
     before = env.simulation.world.object_qpos.copy()
     for _ in range(15):
-        env.advance(np.tile(HOVER_ACTION, (24, 1)))
+        env.advance(np.tile(DEFAULT_HOVER_ACTION, (24, 1)))
     assert env.simulation.world.object_qpos == pytest.approx(before, abs=2e-4)
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aerograsp.envs.config import EnvConfig, StartMix
-from aerograsp.envs.mdp.actions import HOVER_ACTION
+from aerograsp.envs.mdp.actions import DEFAULT_HOVER_ACTION
 from aerograsp.envs.mdp.terminations import RUNNING, TERMINATIONS
 from aerograsp.envs.objects.procedural import Procedural
 from aerograsp.envs.sim.scene import build_scene
@@ -81,7 +81,7 @@ def test_they_stand_still_at_any_yaw_that_leaves_a_side_within_sixty_degrees():
     assert max(needed) <= 0.083
     assert np.histogram(simulation.objects.yaw % (2 * np.pi), 6, (0, 2 * np.pi))[0].min() > 10
     for _ in range(10):
-        env.advance(np.tile(HOVER_ACTION, (200, 1)))
+        env.advance(np.tile(DEFAULT_HOVER_ACTION, (200, 1)))
     assert simulation.world.object_qpos == pytest.approx(before, abs=3e-4)
 
 

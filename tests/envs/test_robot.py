@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aerograsp.envs.config import StartMix
-from aerograsp.envs.mdp.actions import HOVER_ACTION, mix_throttles
+from aerograsp.envs.mdp.actions import DEFAULT_HOVER_ACTION, mix_throttles
 from aerograsp.envs.mdp.terminations import RUNNING
 from aerograsp.envs.objects.primitives import Cylinder
 from aerograsp.envs.robot.model import Robot
@@ -70,7 +70,7 @@ def test_thrust_follows_the_delay_and_then_the_lag(make_rig, delay):
 def test_the_rate_loop_reaches_a_commanded_rate(make_rig):
     rig = make_rig()
     for _ in range(30):
-        rig.step(action=[HOVER_ACTION[0], 0.2, -0.2, 0.3, 0, 0, 0])
+        rig.step(action=[DEFAULT_HOVER_ACTION[0], 0.2, -0.2, 0.3, 0, 0, 0])
     assert rig.state.body_rate[0] == pytest.approx([0.4, -0.4, 0.3], abs=0.04)
 
 
@@ -78,7 +78,7 @@ def test_joint_targets_and_fingers_move_at_their_speeds_after_the_delay(make_rig
     rig = make_rig(conditions=[(Condition(delay_steps=(3, 3)), 1)])
     fingers = []
     for _ in range(13):
-        rig.step(close=True, action=[HOVER_ACTION[0], 0, 0, 0, 5, 0, 0])
+        rig.step(close=True, action=[DEFAULT_HOVER_ACTION[0], 0, 0, 0, 5, 0, 0])
         fingers.append(rig.state.fingers[0, 0])
     assert rig.world.ctrl[0, ROBOT.arm_controls[0]] == pytest.approx(10 * 0.02)
     assert fingers[2] == pytest.approx(0, abs=1e-4)

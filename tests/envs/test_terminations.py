@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from aerograsp.envs.config import EnvConfig, Rules, StartMix
-from aerograsp.envs.mdp.actions import HOVER_ACTION
+from aerograsp.envs.mdp.actions import DEFAULT_HOVER_ACTION
 from aerograsp.envs.mdp.terminations import RUNNING, TERMINATIONS
 from aerograsp.envs.terms import POTENTIALS, TERMS
 from aerograsp.envs.vector import GraspVectorEnv
@@ -92,7 +92,7 @@ def test_a_diverged_world_ends_as_numerical_and_leaves_the_others_alone(fault, t
     config = EnvConfig(reward=dict.fromkeys([*TERMS, *POTENTIALS], 1.0), cameras=["body", "wrist"])
     broken, healthy = GraspVectorEnv(2, config), GraspVectorEnv(2, config)
     broken.reset(seed=1), healthy.reset(seed=1)
-    hover = np.tile(HOVER_ACTION, (2, 1))
+    hover = np.tile(DEFAULT_HOVER_ACTION, (2, 1))
     action = hover.copy()
     if fault in ("state", "huge"):
         broken.simulation.world.base_qvel[0, 3] = np.nan if fault == "state" else 1e30

@@ -10,7 +10,7 @@ import pytest
 
 from aerograsp.pipeline.cli import main
 from aerograsp.pipeline.evaluation.summary import summarise
-from aerograsp.pipeline.evaluation.table import markdown, table_three
+from aerograsp.pipeline.evaluation.table import markdown, paper_comparison
 from aerograsp.policies.files import parse_policy, shipped_policies
 
 
@@ -42,7 +42,7 @@ def test_alignment_is_the_weighted_mean_of_each_seeds_percentile():
 def test_the_table_shows_every_seed_their_mean_and_a_failed_seed_as_missing():
     good, half = (summarise(episodes(1, 0.004, ["success", end])) for end in ("success", "missed"))
     cells = {("teacher", "nominal", 0): good, ("teacher", "nominal", 1): half, ("teacher", "dr", 0): good}
-    lines = markdown(table_three(cells, [0, 1])).splitlines()[2:8]
+    lines = markdown(paper_comparison(cells, [0, 1])).splitlines()[2:8]
     rows = [[cell.strip() for cell in line.split("|")[3:-1]] for line in lines]
     assert [row[:2] for row in rows] == [
         ["0", "100.00 (100.00)"],

@@ -89,8 +89,8 @@ def test_the_onnx_file_suits_old_runtimes_and_takes_any_batch(exported, name):
 
 
 def test_the_world_and_the_networks_agree_on_what_each_must_state_for_itself():
-    assert (CLOSE_BELOW, mask_noise._FURTHEST_M) == (TEACHER_CLOSES_BELOW, runtime._FURTHEST_M)
-    assert TABLE_HEIGHT_M == runtime._USUAL_TABLE_M
+    assert (CLOSE_BELOW, mask_noise._MAX_DEPTH_M) == (TEACHER_CLOSES_BELOW, runtime._MAX_DEPTH_M)
+    assert TABLE_HEIGHT_M == runtime._DEFAULT_TABLE_M
 
 
 def test_the_export_names_no_path_of_this_machine(exported):

@@ -12,7 +12,7 @@ from aerograsp.envs.robot.model import Robot
 from aerograsp.envs.single import GraspEnv
 from aerograsp.pipeline.cli import main
 from aerograsp.pipeline.core.errors import BadInput
-from aerograsp.pipeline.jobs.job_files import with_files_in
+from aerograsp.pipeline.jobs.job_files import copy_job_files
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.robots import chosen_robot
@@ -117,7 +117,7 @@ def test_an_mjcf_with_meshes_includes_and_a_scene_of_its_own_flies_and_travels(t
     assert list(chosen_robot(settings.robot).spec().joint("arm2").actfrcrange) == [-2, 2]
 
     (job := tmp_path / "job").mkdir()
-    packed = job / with_files_in(job, settings).robot.mjcf
+    packed = job / copy_job_files(job, settings).robot.mjcf
     sent = chosen_robot(settings.robot)
     (tmp_path / "hull.stl").unlink()
     assert chosen_robot(load_settings([f"robot.mjcf={packed}"]).robot) == sent

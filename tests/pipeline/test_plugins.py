@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from aerograsp.envs.mdp.actions import HOVER_ACTION
+from aerograsp.envs.mdp.actions import DEFAULT_HOVER_ACTION
 from aerograsp.envs.vector import GraspVectorEnv
 from aerograsp.pipeline.core.errors import BadInput
 from aerograsp.pipeline.settings.load import load_settings
@@ -27,7 +27,7 @@ def test_the_examples_term_and_start_do_what_they_say_and_are_logged_by_name():
     env.reset(seed=0)
     offsets = env.simulation.now.state.tool - env.simulation.now.state.object
     env.simulation.world.base_qvel[:, :3] = [0, 0.5, 0]
-    env.advance(np.tile(HOVER_ACTION, (40, 1)))
+    env.advance(np.tile(DEFAULT_HOVER_ACTION, (40, 1)))
     env.simulation.log.finish(np.arange(40), np.zeros(40, int))
     log = env.simulation.log.drain()
     above = offsets[log["start"] == "from_above"]

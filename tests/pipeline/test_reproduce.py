@@ -43,7 +43,7 @@ def home(tmp_path_factory):
 
 
 @pytest.mark.opengl
-def test_the_report_has_every_cell_and_film_and_needs_no_other_file(home):
+def test_the_report_has_every_cell_and_video_and_needs_no_other_file(home):
     page = (home / "out" / "report.html").read_text()
     assert 'absent"' not in page and "only proves the wiring" in page
     assert page.count("<video") == 13 and page.count("<table") == len(list(home.glob("out/tables/*.tex"))) + 1

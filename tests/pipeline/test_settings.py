@@ -8,7 +8,9 @@ import pytest
 from aerograsp.pipeline.cli import main
 from aerograsp.pipeline.commands.invocation import resolve
 from aerograsp.pipeline.core.errors import BadInput
+from aerograsp.pipeline.settings.declarations import DECLARATIONS
 from aerograsp.pipeline.settings.load import load_settings, read_user_file
+from aerograsp.pipeline.settings.reference import reference_page
 from aerograsp.pipeline.tune.plans import Recipes
 
 ROOT = Path(__file__).parents[2]
@@ -285,3 +287,16 @@ def mixes(tree, path=()):
 def test_a_shipped_recipe_shows_all_of_each_mix_that_it_changes(file):
     shown = dict(mixes(read_user_file(file)))
     assert shown.items() <= dict(mixes(asdict(load_settings([], [file])))).items()
+
+
+def test_the_settings_page_is_current_and_explains_every_key():
+    page = reference_page()
+    assert (Path(__file__).parents[2] / "docs" / "settings.md").read_text() == page, "run `make docs`"
+    groups = {key.rpartition(".")[0].removesuffix(".NAME") for key in DECLARATIONS}
+    assert [key for key in DECLARATIONS if key not in groups and f"| `{key}` |" not in page] == []
+
+
+def test_a_commands_help_lists_the_keys_that_it_reads(capsys):
+    assert main(["evaluate", "--help"]) == 0
+    keys = {line.split()[0] for line in capsys.readouterr().out.splitlines() if line.startswith("  ")}
+    assert {"policy", "condition", "robot"} <= keys and not {"seeds", "teacher"} & keys

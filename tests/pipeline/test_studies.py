@@ -14,7 +14,7 @@ from aerograsp.pipeline.cli import main
 from aerograsp.pipeline.commands.report import read_export
 from aerograsp.pipeline.core.errors import BadInput
 from aerograsp.pipeline.evaluation.probes import finger_depths, typical_failure
-from aerograsp.pipeline.jobs.job_files import with_files_in
+from aerograsp.pipeline.jobs.job_files import copy_job_files
 from aerograsp.pipeline.report.claims import claims
 from aerograsp.pipeline.report.comparisons import largest_payload
 from aerograsp.pipeline.report.lookup import Lookup
@@ -28,8 +28,8 @@ from aerograsp.pipeline.studies.catalogue import (
     STUDIES,
     Entry,
     entries,
+    selected_studies,
     training_seeds,
-    wanted_studies,
 )
 from aerograsp.pipeline.studies.findings import Finding, Findings, Measurement, Setup
 from aerograsp.pipeline.studies.tracker import StudyTracker
@@ -109,8 +109,8 @@ def test_studies_take_the_first_of_five_training_seeds(given, used):
 
 
 def test_the_scans_are_left_out_unless_their_folder_is_given():
-    assert set(STUDIES) - set(wanted_studies(SETTINGS)) == {"scans"}
-    assert wanted_studies(load_settings(["reproduce.scans=here"])) == list(STUDIES)
+    assert set(STUDIES) - set(selected_studies(SETTINGS)) == {"scans"}
+    assert selected_studies(load_settings(["reproduce.scans=here"])) == list(STUDIES)
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_a_job_takes_the_scans_and_nothing_else_from_their_folder(tmp_path):
     (job := tmp_path / "job").mkdir()
     for name in (*SCANS_G, "private"):
         (tmp_path / f"{name}.obj").write_text(name)
-    theirs = with_files_in(job, load_settings([f"reproduce.scans={tmp_path}"]))
+    theirs = copy_job_files(job, load_settings([f"reproduce.scans={tmp_path}"]))
     assert {each.read_text() for each in (job / theirs.reproduce.scans).iterdir()} == set(SCANS_G)
 
 

@@ -12,7 +12,7 @@ from aerograsp.envs.simulation import Simulation
 from aerograsp.envs.utils.arrays import Array
 from aerograsp.pipeline.training.rollout import Actor, Rollout, policy_inputs, sequences
 from aerograsp.policies.losses.imitation import closure_labels
-from aerograsp.policies.networks.policy import FLIGHT_ARM, Policy
+from aerograsp.policies.networks.policy import FLIGHT_ARM_ACTIONS, Policy
 from aerograsp.policies.networks.teacher import Teacher
 
 from .recipe import StudentRecipe
@@ -23,7 +23,7 @@ _FRAME_NOISE = 0.3
 
 def _with_noise(action: Tensor, std: float, rng: torch.Generator) -> Tensor:
     action = action.clone()
-    action[:, :FLIGHT_ARM] += std * torch.randn(len(action), FLIGHT_ARM, generator=rng)
+    action[:, :FLIGHT_ARM_ACTIONS] += std * torch.randn(len(action), FLIGHT_ARM_ACTIONS, generator=rng)
     return action
 
 
@@ -34,7 +34,7 @@ def _hide_yaw_in_most_worlds(observation: Observation, simulation: Simulation) -
     yaw from that motion.
     """
     count, mixed = len(simulation.rng.step) * 3 // 4, dict(observation)
-    for key, as_if_round in simulation.observe_as_if_round().items():
+    for key, as_if_round in simulation.observe_without_turn().items():
         mixed[key] = np.concatenate([as_if_round[:count], observation[key][count:]])
     return mixed
 
@@ -82,7 +82,7 @@ def collect_demonstrations(
                 **inputs,
                 **{name: torch.tensor(values) for name, values in simulation.labels().items()},
                 "starts": torch.tensor(episode_starts),
-                "reference": teacher_action[:, :FLIGHT_ARM],
+                "reference": teacher_action[:, :FLIGHT_ARM_ACTIONS],
                 "scaled_errors": teacher_actor.inputs[:, -teacher.error_count :],
             }
         )

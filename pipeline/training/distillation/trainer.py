@@ -58,7 +58,7 @@ class DistillationTrainer(Trainer):
         return (previous.shards if previous else []) + self._new_shards
 
     def fit_perception(self) -> None:
-        for key in process_group.my_share(self._new_shards):
+        for key in process_group.items_for_rank(self._new_shards):
             self.storage.discard(key)  # a shard from an earlier attempt has another encoder's features
         fit, imitation = self.recipe.perception, self.recipe.imitation
         worlds, frame_count = process_group.part(imitation.worlds), process_group.part(fit.frames)
@@ -84,7 +84,7 @@ class DistillationTrainer(Trainer):
         missing: dict[str, list[int]] = defaultdict(list)
         # A shard depends only on its number, so the shards of an interrupted run are still valid.
         shard_grasps = list(zip(enumerate(self._new_shards), grasps, strict=False))
-        for (i, key), grasp in process_group.my_share(shard_grasps):
+        for (i, key), grasp in process_group.items_for_rank(shard_grasps):
             if not self.storage.exists(key):
                 missing[grasp].append(i)
         at_once = max(self.resources.runners, 1)

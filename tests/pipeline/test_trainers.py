@@ -13,44 +13,20 @@ from aerograsp.envs.utils.arrays import into
 from aerograsp.pipeline.cluster.local import local_ray
 from aerograsp.pipeline.core.errors import BadInput, RetryableError
 from aerograsp.pipeline.evaluation.lookup import find_policy
-from aerograsp.pipeline.run_stage import run_stage
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
-from aerograsp.pipeline.settings.schema import Resources
-from aerograsp.pipeline.stages.stage import Stage, StageJob
 from aerograsp.pipeline.storage.folder import Folder
 from aerograsp.pipeline.training.checkpoints import Checkpoints
 from aerograsp.pipeline.training.distillation.collectors import collect_demonstrations
 from aerograsp.pipeline.training.distillation.dataset import read_shard, write_shard
 from aerograsp.pipeline.training.rollout import Rollout
-from aerograsp.pipeline.tune.plans import Recipes
+from helpers import finish, start, student_stage, teacher_stage
 
 UNFROZEN = [
     "teacher.perception.enabled=false",
     "student.perception.enabled=false",
     "student.imitation.feed_estimate=false",
 ]
-
-
-def teacher_stage(name="approach", words=(), seed=0, **parents):
-    return Stage(
-        "teacher", name, seed, Recipes.of(load_settings(["profile=smoke", *words])).teacher[name], parents
-    )
-
-
-def student_stage(name, words=(), **parents):
-    return Stage(
-        "student", name, 0, Recipes.of(load_settings(["profile=smoke", *words])).student[name], parents
-    )
-
-
-def start(stage, folder, runners=0):
-    return run_stage(StageJob(stage, Folder(folder), Resources(1, 1, 0, runners)))
-
-
-def finish(trainer):
-    assert [progress.done for progress in trainer][-1]
-    return trainer.stage.result(trainer.storage)
 
 
 def test_a_seed_gives_the_same_weights_with_a_remote_runner_and_another_seed_does_not(tmp_path):
@@ -267,22 +243,3 @@ def test_training_goes_on_after_a_world_diverges(tmp_path):
     result = finish(trainer)
     assert result.history[2][1]["train/end/numerical"] > 0
     assert all(value.isfinite().all() for value in result.policy(Folder(tmp_path)).parameters())
-
-
-def test_a_stages_identity_follows_what_can_affect_it_and_nothing_else():
-    key = teacher_stage().key
-    for word in (
-        "teacher.ppo.gamma=0.9",
-        "teacher.reward.hold=2",
-        "object.mass=0.2",
-        "conditions.dr.thrust_noise=0",
-    ):
-        assert teacher_stage(words=[word]).key != key
-    for word in (
-        "teacher.stages.full.env_steps=9",
-        "student.bc.epochs=9",
-        "episodes=9",
-        "home=x",
-        "seeds=[0,1]",
-    ):
-        assert teacher_stage(words=[word]).key == key

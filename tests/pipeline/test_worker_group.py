@@ -72,7 +72,7 @@ def test_averaged_gradients_are_those_of_the_whole_batch(worker_group):
         process_group.average(found)
         return found
 
-    for halves in ask(worker_group, lambda _: gradients(process_group.my_share)):
+    for halves in ask(worker_group, lambda _: gradients(process_group.items_for_rank)):
         torch.testing.assert_close(halves, gradients(lambda inputs: inputs))
 
 

@@ -17,13 +17,13 @@ def plan(request):
 
 def work_through(scheduler, failing):
     started = []
-    while stage := scheduler.take():
+    while stage := scheduler.start_next():
         started.append(stage.title)
         if stage.title == failing:
             scheduler.fail(stage, "out of memory")
         else:
             stage.finish(scheduler.storage, Result(stage.folder, [], [], weights=stage.key))
-            scheduler.close(stage)
+            scheduler.finish(stage)
     return started
 
 
@@ -72,13 +72,13 @@ def test_after_a_setback_an_earlier_stage_that_lost_a_file_comes_first(tmp_path)
     scheduler = StageScheduler(
         lambda request: all_policies(request, RECIPES, 0), Folder(tmp_path), lambda _: None
     )
-    first = scheduler.take()
+    first = scheduler.start_next()
     scheduler.storage.write(first.file("policy"), b"weights")
     first.finish(scheduler.storage, Result(first.folder, [], ["policy"], weights=first.key))
-    scheduler.close(first)
-    second = scheduler.take()
+    scheduler.finish(first)
+    second = scheduler.start_next()
     scheduler.storage.discard(first.file("policy"))
-    assert scheduler.try_again(second, "its parent's policy is gone")
+    assert scheduler.retry(second, "its parent's policy is gone")
     assert work_through(scheduler, failing=None)[:2] == [first.title, second.title] and not scheduler.reused
 
 
@@ -88,8 +88,8 @@ def test_setbacks_end_a_stage_only_when_it_makes_no_progress_between_them(tmp_pa
     )
 
     def goes_on_after(progress):
-        scheduler.advanced(stage := scheduler.take(), progress)
-        return scheduler.try_again(stage, "lost")
+        scheduler.record_progress(stage := scheduler.start_next(), progress)
+        return scheduler.retry(stage, "lost")
 
     assert all(goes_on_after(iteration / 30) for iteration in range(1, 21))
     assert [goes_on_after(20 / 30) for _ in range(5)] == [True] * 4 + [False]
@@ -104,7 +104,7 @@ def test_a_worker_that_dies_twice_at_one_point_fails_its_stage_unless_nodes_were
     scheduler.lost_nodes = {"long ago"}
 
     def goes_on_after(progress, *lost):
-        scheduler.advanced(stage := scheduler.take(), progress)
+        scheduler.record_progress(stage := scheduler.start_next(), progress)
         return scheduler.worker_died(stage, "a runner died", {"long ago", *lost})
 
     assert goes_on_after(0.1) and goes_on_after(0.2) and "node" not in "".join(said)
