@@ -20,8 +20,8 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    """The longest file first, so that the other process has the rest to do meanwhile."""
-    items.sort(key=lambda item: item.path.name != "test_reproduce.py")
+    """Put the longest files first, so that the other process has the rest to do meanwhile."""
+    items.sort(key=lambda item: item.path.name not in ("test_reproduce.py", "test_commands.py"))
 
 
 def pytest_runtest_setup(item):

@@ -19,15 +19,15 @@ def policy_of(settings):
     return find_policy(settings.policy, settings, EnvConfigs.of(settings))[0]
 
 
-def teacher_stage(name="approach", words=(), seed=0, **parents):
+def teacher_stage(name="approach", args=(), seed=0, **parents):
     return Stage(
-        "teacher", name, seed, Recipes.of(load_settings(["profile=smoke", *words])).teacher[name], parents
+        "teacher", name, seed, Recipes.of(load_settings(["profile=smoke", *args])).teacher[name], parents
     )
 
 
-def student_stage(name, words=(), **parents):
+def student_stage(name, args=(), **parents):
     return Stage(
-        "student", name, 0, Recipes.of(load_settings(["profile=smoke", *words])).student[name], parents
+        "student", name, 0, Recipes.of(load_settings(["profile=smoke", *args])).student[name], parents
     )
 
 

@@ -4,10 +4,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("conf", "envs", "pipeline", "policies")
 
 
+@pytest.mark.slow
 def test_a_wheel_holds_every_file_and_works_beside_a_users_own_packages(tmp_path):
     source, site, work = tmp_path / "source", tmp_path / "site", tmp_path / "work"
     for package in PACKAGES:

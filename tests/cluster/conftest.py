@@ -40,8 +40,8 @@ def listens(host, port):
     return False
 
 
-def ip(*words):
-    subprocess.run(["ip", *map(str, words)], check=True)
+def ip(*args):
+    subprocess.run(["ip", *map(str, args)], check=True)
 
 
 class Host:
@@ -78,18 +78,18 @@ class Host:
             "netns",
             self._init.pid,
         )
-        for words in (f"address add {self.address}/24 dev eth0", "link set eth0 up", "link set lo up"):
-            subprocess.run(self.inside("ip", *words.split()), check=True)
+        for args in (f"address add {self.address}/24 dev eth0", "link set eth0 up", "link set lo up"):
+            subprocess.run(self.inside("ip", *args.split()), check=True)
 
-    def inside(self, *words, **variables):
+    def inside(self, *args, **variables):
         own = {"HOME": self.lab.here, "TMPDIR": self.lab.here, "RAY_TMPDIR": self.lab.here} | variables
         enter = ["nsenter", f"--target={self._init.pid}", "--net", "--mount", "--pid"]
         settings = [f"{name}={value}" for name, value in own.items()]
-        return [*enter, "env", f"--chdir={self.lab.here}", *settings, *map(str, words)]
+        return [*enter, "env", f"--chdir={self.lab.here}", *settings, *map(str, args)]
 
-    def start(self, *words, **variables):
+    def start(self, *args, **variables):
         with (self.folder / "log").open("a") as log:
-            return subprocess.Popen(self.inside(*words, **variables), stdout=log, stderr=log)
+            return subprocess.Popen(self.inside(*args, **variables), stdout=log, stderr=log)
 
     def processes(self, title):
         """Those whose command line has this text."""
@@ -115,10 +115,10 @@ class Host:
 class Command:
     """`aerograsp`, with its output in a file."""
 
-    def __init__(self, words, log):
+    def __init__(self, args, log):
         self._log = log
         with log.open("w") as stream:
-            self.process = subprocess.Popen(words, stdout=stream, stderr=stream, cwd=log.parent)
+            self.process = subprocess.Popen(args, stdout=stream, stderr=stream, cwd=log.parent)
 
     @property
     def output(self):
@@ -165,10 +165,10 @@ class Lab:
 
     def start_mlflow(self):
         host = self.hosts.get("mlflow") or self.boot("mlflow")
-        words = f"--host {host.address} --workers 1 --allowed-hosts {host.address}:5000"
+        args = f"--host {host.address} --workers 1 --allowed-hosts {host.address}:5000"
         stores = "--backend-store-uri sqlite:///mlflow.db --artifacts-destination s3://lab/mlflow"
         variables = {"AWS_ENDPOINT_URL": S3, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-        host.start("mlflow", "server", *words.split(), *stores.split(), **variables)
+        host.start("mlflow", "server", *args.split(), *stores.split(), **variables)
         wait_for(lambda: listens("mlflow", 5000))
 
     def start_node(self, name):
@@ -178,9 +178,9 @@ class Lab:
             if name == "head"
             else f"--address={HEAD}:6379 --num-cpus=2"
         )
-        words = f"ray start {role} --node-ip-address={host.address} --object-store-memory=300000000"
+        args = f"ray start {role} --node-ip-address={host.address} --object-store-memory=300000000"
         started = host.start(
-            *words.split(),
+            *args.split(),
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=1,
             RAY_worker_niceness=0,
             PYTHONPATH=self.here / "site",
@@ -203,22 +203,22 @@ class Lab:
     def storage(self, prefix):
         return Bucket("lab", f"{prefix}/", S3)
 
-    def run(self, prefix, *words, on="head", **variables):
+    def run(self, prefix, *args, on="head", **variables):
         """On the head it is a driver, and from the laptop a job."""
-        words = [
+        args = [
             BIN / "aerograsp",
-            words[0],
+            args[0],
             "profile=smoke",
             f"storage=s3://lab/{prefix}?endpoint={S3}",
-            *words[1:],
+            *args[1:],
         ]
         address = f"{HEAD}:6379" if on == "head" else f"http://{HEAD}:8265"
         variables = {"RAY_ADDRESS": address, "MLFLOW_TRACKING_URI": MLFLOW} | variables
         if on == "head":
-            words = self.hosts["head"].inside(*words, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=1, **variables)
+            args = self.hosts["head"].inside(*args, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=1, **variables)
         else:
-            words = ["env", *(f"{name}={value}" for name, value in variables.items()), *map(str, words)]
-        self.commands.append(Command(words, self.top / "laptop" / f"{len(self.commands)}.log"))
+            args = ["env", *(f"{name}={value}" for name, value in variables.items()), *map(str, args)]
+        self.commands.append(Command(args, self.top / "laptop" / f"{len(self.commands)}.log"))
         return self.commands[-1]
 
     @property

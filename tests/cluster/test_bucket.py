@@ -69,15 +69,15 @@ def test_a_write_carries_one_checksum_and_is_sent_again_if_it_was_damaged_on_the
 
 
 @pytest.mark.parametrize(
-    ("words", "variables", "cause"),
+    ("args", "variables", "cause"),
     [
         ("s3://nowhere/a?endpoint={s3}", {}, "NoSuchBucket"),
         ("s3://lab/a?endpoint={s3}", {"AWS_SECRET_ACCESS_KEY": "mistyped"}, "SignatureDoesNotMatch"),
         ("s3://lab/a?endpoint=http://127.0.0.1:9", {}, "cannot reach s3://lab/a"),
     ],
 )
-def test_a_storage_that_cannot_be_used_is_named_at_once(s3, words, variables, cause):
-    storage = words.format(s3=s3.storage("").endpoint)
+def test_a_storage_that_cannot_be_used_is_named_at_once(s3, args, variables, cause):
+    storage = args.format(s3=s3.storage("").endpoint)
     alone = {"RAY_ADDRESS": "", "MLFLOW_TRACKING_URI": ""}
     output = s3.run("", "teacher", f"storage={storage}", on="laptop", **alone, **variables).ends_with(3)
     assert cause in output and "mistyped" not in output and len(output.splitlines()) == 1

@@ -40,18 +40,18 @@ def test_check_names_the_node_that_cannot_use_the_storage_or_has_other_versions(
 
 
 def test_a_request_that_the_cluster_cannot_meet_is_refused_with_the_numbers(lab):
-    words = ["teacher.resources.learners=1", "teacher.resources.learner_cpus=3"]
-    output = lab.run("large", "teacher", *words, on="laptop").ends_with(2)
+    args = ["teacher.resources.learners=1", "teacher.resources.learner_cpus=3"]
+    output = lab.run("large", "teacher", *args, on="laptop").ends_with(2)
     assert "asks for 3 cores" in output and "at most 4 cores and 0 GPUs, with room for 0" in output
     assert lab.storage("large").names("") == []
 
 
 def test_a_cluster_that_can_grow_is_judged_by_its_ceiling(lab):
-    words = ["check", "teacher.resources.learners=5", "teacher.resources.learner_cpus=3"]
+    args = ["check", "teacher.resources.learners=5", "teacher.resources.learner_cpus=3"]
     assert "at most 20 cores and 2 GPUs, with room for 4" in (
-        lab.run("large", *words, AEROGRASP_AUTOSCALE="2x8x1").ends_with(2)
+        lab.run("large", *args, AEROGRASP_AUTOSCALE="2x8x1").ends_with(2)
     )
-    assert "takes 15 cores" in lab.run("large", *words, AEROGRASP_AUTOSCALE="2x8, 1X4").ends_with(0)
+    assert "takes 15 cores" in lab.run("large", *args, AEROGRASP_AUTOSCALE="2x8, 1X4").ends_with(0)
 
 
 def test_a_job_needs_the_clusters_token(lab):
@@ -70,18 +70,18 @@ def finished(lab):
     shutil.copy(Path(__file__).parents[2] / "examples" / "own_task.py", config.with_name("mine.py"))
     shutil.copy(ROBOT_FILE, config.with_name("mine.xml"))
     server = lab.mlflow.tracking_uri.replace("//", f"//me:{PASSWORD}@")
-    words = ["pipeline", "--config", config]
-    first = lab.run("main", *words, on="laptop", MLFLOW_TRACKING_URI=server)
+    args = ["pipeline", "--config", config]
+    first = lab.run("main", *args, on="laptop", MLFLOW_TRACKING_URI=server)
     first.until(lambda: "started" in first.output)
     first.process.send_signal(signal.SIGKILL)
-    refused = lab.run("main", *words, MLFLOW_TRACKING_URI=server, on="laptop").ends_with(2)
+    refused = lab.run("main", *args, MLFLOW_TRACKING_URI=server, on="laptop").ends_with(2)
 
     job = re.search(r"--follow (\S+)", first.output)[1]
     address = f"--address=http://{lab.hosts['head'].address}:8265"
     log = subprocess.run(
         ["ray", "job", "logs", "--follow", address, job], capture_output=True, text=True
     ).stdout
-    again = lab.run("main", *words, "out=results", on="laptop").ends_with(0)
+    again = lab.run("main", *args, "out=results", on="laptop").ends_with(0)
     return refused, log, again
 
 
@@ -115,8 +115,8 @@ def test_the_server_has_each_stage_once_and_the_policies_as_models(lab, finished
     teacher = lab.mlflow.get_model_version(*student.tags["teacher"].split("/")[1:])
     assert teacher.run_id == runs["teacher/full seed 1"].info.run_id
     assert re.fullmatch(r"[0-9a-f]{40}(-dirty)?|unknown", student.tags["commit"])
-    words = [f"policy=models:/{student.name}/{student.version}", "out=scored"]
-    lab.run("main", "evaluate", *words, on="laptop").ends_with(0)
+    args = [f"policy=models:/{student.name}/{student.version}", "out=scored"]
+    lab.run("main", "evaluate", *args, on="laptop").ends_with(0)
     assert (
         json.loads((lab.top / "laptop/scored/summary.json").read_text())["weights"] == student.tags["weights"]
     )
@@ -124,8 +124,8 @@ def test_the_server_has_each_stage_once_and_the_policies_as_models(lab, finished
 
 def test_a_changed_setting_trains_again_only_what_it_can_affect(lab, finished):
     before = lab.runs("main")
-    words = ["student", *first_seed(lab), "student.consolidation.epochs=1"]
-    output = lab.run("main", *words).ends_with(0)
+    args = ["student", *first_seed(lab), "student.consolidation.epochs=1"]
+    output = lab.run("main", *args).ends_with(0)
     assert re.findall("(.*): started", output) == ["student/consolidation seed 0"]
     experiment = next(iter(before.values())).info.experiment_id
     mine = f"tags.`aerograsp.storage` = '{lab.storage('main').read('storage.id').decode()}'"
@@ -134,13 +134,13 @@ def test_a_changed_setting_trains_again_only_what_it_can_affect(lab, finished):
 
 def test_one_machine_trains_the_same_weights_as_the_cluster(lab, finished):
     alone = {"RAY_ADDRESS": "", "MLFLOW_TRACKING_URI": ""}
-    words = ["teacher", *first_seed(lab), "out=alone"]
-    lab.run("alone", *words, on="laptop", **alone).ends_with(0)
+    args = ["teacher", *first_seed(lab), "out=alone"]
+    lab.run("alone", *args, on="laptop", **alone).ends_with(0)
     files = (lab.top / "laptop" / folder / "teacher-seed0.safetensors" for folder in ("alone", "results"))
     assert len({weights_digest(parse_policy(file.read_bytes())[0]) for file in files}) == 1
     # With no server, MLflow's own files go to the storage too.
     assert sum(name.endswith("policy.safetensors") for name in lab.storage("alone").names("artifacts")) == 4
-    output = lab.run("elsewhere", *words, on="laptop", **alone).ends_with(2)
+    output = lab.run("elsewhere", *args, on="laptop", **alone).ends_with(2)
     assert "keep their files in s3://lab/alone/artifacts" in output
 
 
@@ -148,13 +148,13 @@ def test_one_machine_trains_the_same_weights_as_the_cluster(lab, finished):
 def test_the_fast_teacher_learns_as_well_as_on_one_machine(lab):
     print(lab.run("fast", "teacher", "profile=fast", "out=fast", on="laptop").ends_with(0))
     for condition, least in (("nominal", 2997), ("dr", 2991)):
-        words = [
+        args = [
             "profile=fast",
             "policy=fast/teacher-seed0.safetensors",
             f"condition={condition}",
             "out=fast",
         ]
-        print(lab.run("fast", "evaluate", *words, on="laptop").ends_with(0))
+        print(lab.run("fast", "evaluate", *args, on="laptop").ends_with(0))
         assert pd.read_csv(lab.top / "laptop/fast/episodes.csv")["success"].sum() >= least
     print(weights_digest(parse_policy((lab.top / "laptop/fast/teacher-seed0.safetensors").read_bytes())[0]))
 
@@ -163,8 +163,8 @@ def test_nightly_as_a_job_reports_a_regression_of_a_file_from_the_laptop(lab):
     (lab.top / "laptop" / "idle.safetensors").write_bytes(
         dump_policy(Student(STUDENT_TERMS, estimates=0), {})
     )
-    words = ["nightly", "nightly.train=false", "candidate=idle.safetensors", "out=night"]
-    assert "regression in: candidate" in lab.run("nights", *words, on="laptop").ends_with(1)
+    args = ["nightly", "nightly.train=false", "candidate=idle.safetensors", "out=night"]
+    assert "regression in: candidate" in lab.run("nights", *args, on="laptop").ends_with(1)
     cases = ElementTree.parse(lab.top / "laptop" / "night" / "junit.xml").iter("testcase")
     assert {case.get("name"): case.find("failure") is None for case in cases} == {
         "champion": True,

@@ -57,9 +57,9 @@ def assert_mlflow_has_all_of_it_once(lab, prefix):
             assert sorted(logged) == sorted(
                 (step, row[name]) for step, row in result["history"] if name in row
             )
-        wanted = {name for name in result["files"] if not name.startswith(("checkpoint", "shard"))}
+        expected = {name for name in result["files"] if not name.startswith(("checkpoint", "shard"))}
         found = {each.path for each in lab.mlflow.list_artifacts(run_id)}
-        assert found - {"MLmodel"} == wanted | {"config.json"}
+        assert found - {"MLmodel"} == expected | {"config.json"}
 
 
 def worker_group(lab):
@@ -92,7 +92,7 @@ def test_a_driver_killed_at_random_moments_finishes_and_never_goes_back(lab, kil
         hit.append(re.findall("(.*): started", command.output)[-1])
         after = progress(storage)
         assert all(after[folder] >= number for folder, number in before.items())
-        # What a run had logged it does not do again, so at most the piece under way was lost.
+        # What a run had logged it does not do again, so at most the iteration under way was lost.
         assert not any("superseded" in name for name in lab.runs(prefix))
     print("killed during:", hit)
     assert "Table III" in lab.run(prefix, "pipeline", f"seeds=[{seed}]").ends_with(0)
@@ -182,33 +182,33 @@ def test_one_seed_of_three_fails_and_a_truncated_checkpoint_does_not(lab):
     unfit, truncated = (Stage("teacher", "approach", seed, recipe, {}) for seed in (1, 2))
     Checkpoints(storage, unfit.folder).write(1, {"policy/of another network": torch.zeros(1)}, {})
     storage.write(truncated.file("checkpoint-0001.safetensors"), b"half a file")
-    words = ["teacher", "stage=approach", "seeds=[0,1,2]", "teacher.resources.learners=1"]
-    output = lab.run("seeds", *words).ends_with(3)
+    args = ["teacher", "stage=approach", "seeds=[0,1,2]", "teacher.resources.learners=1"]
+    output = lab.run("seeds", *args).ends_with(3)
     assert re.search(r"seed 2: s3://\S+checkpoint-0001.safetensors is damaged", output)
     assert output.splitlines()[-1].startswith("aerograsp: teacher/approach seed 1 failed")
     runs = [lab.runs("seeds")[f"teacher/approach seed {seed}"].info for seed in range(3)]
     assert [run.status for run in runs] == ["FINISHED", "FAILED", "FINISHED"]
     assert "error.txt" in {each.path for each in lab.mlflow.list_artifacts(runs[1].run_id)}
     Checkpoints(storage, unfit.folder).keep_only([])
-    assert re.findall("(.*): started", lab.run("seeds", *words).ends_with(0)) == [unfit.title]
+    assert re.findall("(.*): started", lab.run("seeds", *args).ends_with(0)) == [unfit.title]
 
 
 def test_a_full_disk_is_named_and_the_same_command_goes_on_once_there_is_room(s3):
     (disk := s3.top / "small").mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=5m", "none", disk], check=True)
-    words, alone = (
+    args, alone = (
         [*long_stage(3), f"storage={disk}", "home=full"],
         {"RAY_ADDRESS": "", "MLFLOW_TRACKING_URI": ""},
     )
     try:
-        output = s3.run("", *words, on="laptop", **alone).ends_with(3)
+        output = s3.run("", *args, on="laptop", **alone).ends_with(3)
         assert re.search(r"cannot write \S+checkpoint-\d+.safetensors: No space left on device", output)
         (folder,) = disk.glob("stages/*/*")
         assert list(folder.glob("checkpoint-*")) and not list(disk.rglob("*.partial"))
         subprocess.run(["mount", "-o", "remount,size=99m", disk], check=True)
         good = sorted(folder.glob("checkpoint-*"))[-1]
         earlier = read_checkpoint(Folder(folder), good.name)[1]["history"]
-        s3.run("", *words, on="laptop", **alone).ends_with(0)
+        s3.run("", *args, on="laptop", **alone).ends_with(0)
         assert json.loads((folder / "result.json").read_text())["history"][: len(earlier)] == earlier
     finally:
         subprocess.run(["umount", disk], check=True)

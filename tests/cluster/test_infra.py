@@ -16,9 +16,9 @@ ROOT = Path(__file__).parents[2]
 INFRA = ROOT / "infra"
 
 
-def compose(*words):
-    words = ["docker-compose", "--file", INFRA / "compose.yaml", *words, "config", "--format=json"]
-    return subprocess.run(words, capture_output=True, text=True, env={"PATH": os.environ["PATH"]})
+def compose(*args):
+    args = ["docker-compose", "--file", INFRA / "compose.yaml", *args, "config", "--format=json"]
+    return subprocess.run(args, capture_output=True, text=True, env={"PATH": os.environ["PATH"]})
 
 
 def test_compose_has_no_default_secret_and_publishes_on_loopback_alone(tmp_path):
@@ -39,13 +39,13 @@ def test_compose_has_no_default_secret_and_publishes_on_loopback_alone(tmp_path)
 
 
 @pytest.mark.parametrize(
-    "words",
+    "args",
     [("actionlint", "github/nightly.yaml"), ("dockerfile-utils", "lint", "Dockerfile")],
     ids=lambda w: w[0],
 )
-def test_its_linter_has_nothing_to_say(words):
-    assert shutil.which(words[0]), "see docs/cluster.md for the programs that these tests need"
-    done = subprocess.run(words, cwd=INFRA, capture_output=True, text=True)
+def test_its_linter_has_nothing_to_say(args):
+    assert shutil.which(args[0]), "see docs/cluster.md for the programs that these tests need"
+    done = subprocess.run(args, cwd=INFRA, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
 
 

@@ -35,9 +35,9 @@ SMOKE = ["profile=smoke", "teacher.stages.closure.env_steps=10240"]
 LOOPBACK = {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
 
-def run(*words, before=(), **options):
+def run(*args, before=(), **options):
     return subprocess.run(
-        [*before, AEROGRASP, *map(str, words)], capture_output=True, text=True, timeout=500, **options
+        [*before, AEROGRASP, *map(str, args)], capture_output=True, text=True, timeout=500, **options
     )
 
 
@@ -56,8 +56,8 @@ def runs(home):
     return client, {each.info.run_name: each for each in found}
 
 
-def stop_during_closure(home, how, *words):
-    process = subprocess.Popen([AEROGRASP, *words, *SMOKE, f"home={home}"], stderr=subprocess.PIPE, text=True)
+def stop_during_closure(home, how, *args):
+    process = subprocess.Popen([AEROGRASP, *args, *SMOKE, f"home={home}"], stderr=subprocess.PIPE, text=True)
     wait_for(lambda: any(home.glob("stages/*/teacher-closure-*/checkpoint-*.safetensors")))
     process.send_signal(how)
     process.wait(60)
@@ -114,11 +114,11 @@ def test_mlflow_holds_one_finished_child_for_each_stage_with_whole_curves(finish
     assert {"loss/gripper", "validation/success"} <= found["student/dagger1 seed 0"].data.metrics.keys()
 
 
-@pytest.mark.parametrize("words", [["pipeline"], ["student"], ["teacher", "stage=bridge"]])
-def test_after_success_nothing_is_trained_again(finished, words, monkeypatch):
+@pytest.mark.parametrize("args", [["pipeline"], ["student"], ["teacher", "stage=bridge"]])
+def test_after_success_nothing_is_trained_again(finished, args, monkeypatch):
     home, before = finished[0], modified(finished[0])
     monkeypatch.delattr("ray.init")
-    assert main([*words, *SMOKE, f"home={home}"]) == 0
+    assert main([*args, *SMOKE, f"home={home}"]) == 0
     assert modified(home) == before and len(runs(home)[1]) == 15
 
 
@@ -167,15 +167,15 @@ def test_a_registered_policy_loads_through_pyfunc(finished):
 )
 def test_training_replaces_only_its_own_files_in_out(finished, tmp_path, capsys, monkeypatch, command, name):
     monkeypatch.delattr("ray.init")
-    words = [command, *SMOKE, f"home={finished[0]}", f"out={tmp_path}"]
-    assert main(words) == main(words) == 0
+    args = [command, *SMOKE, f"home={finished[0]}", f"out={tmp_path}"]
+    assert main(args) == main(args) == 0
     written = (tmp_path / name).read_bytes()
     (tmp_path / name).write_text("mine")
-    assert main(words) == 2 and f"{name} was not written by aerograsp" in capsys.readouterr().err
+    assert main(args) == 2 and f"{name} was not written by aerograsp" in capsys.readouterr().err
     assert (tmp_path / name).read_text() == "mine"
-    assert main([*words, "overwrite=true"]) == 0 and (tmp_path / name).read_bytes() == written
+    assert main([*args, "overwrite=true"]) == 0 and (tmp_path / name).read_bytes() == written
     # Another first stage gives another teacher, and that is refused before anything is trained.
-    assert main([*words, "teacher.stages.approach.env_steps=512"]) == 2
+    assert main([*args, "teacher.stages.approach.env_steps=512"]) == 2
     assert "teacher-seed0.safetensors is another trained policy" in capsys.readouterr().err
 
 
@@ -183,6 +183,7 @@ def files_in(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_a_moved_home_opens_and_a_copy_trains_into_itself(finished, tmp_path, monkeypatch):
     original = finished[0]
     run_id = runs(original)[1]["student/consolidation seed 0"].info.run_id
@@ -199,8 +200,8 @@ def test_a_moved_home_opens_and_a_copy_trains_into_itself(finished, tmp_path, mo
     original.rename(away := original.with_name("away"))
     try:
         for uri in ("models:/aerograsp-student/1", f"runs:/{run_id}/policy.safetensors"):
-            words = [f"policy={uri}", "episodes=1", "eval_seeds=[7]", f"home={moved}"]
-            assert main(["evaluate", *words]) == 0
+            args = [f"policy={uri}", "episodes=1", "eval_seeds=[7]", f"home={moved}"]
+            assert main(["evaluate", *args]) == 0
     finally:
         away.rename(original)
     client = MlflowClient(store_uri(moved), store_uri(moved))
@@ -208,6 +209,7 @@ def test_a_moved_home_opens_and_a_copy_trains_into_itself(finished, tmp_path, mo
     assert len(sources) == 3 and all(each.startswith(moved.as_uri()) for each in sources)
 
 
+@pytest.mark.slow
 def test_the_ui_serves_the_store(finished):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
@@ -230,6 +232,7 @@ def test_the_ui_serves_the_store(finished):
     assert answers[0]["experiment"]["name"] == "aerograsp"
 
 
+@pytest.mark.slow
 def test_a_failed_seed_gives_status_three_and_the_others_finish(tmp_path):
     stage = Stage("teacher", "approach", 1, Recipes.of(load_settings(SMOKE)).teacher["approach"], {})
     blocked = tmp_path / stage.file("checkpoint-0002.safetensors")
@@ -247,18 +250,20 @@ def test_a_failed_seed_gives_status_three_and_the_others_finish(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_teacher_with_a_runner_hands_its_cores_on_to_a_student_with_other_resources(tmp_path):
-    words = [
+    args = [
         "teacher.resources.learners=1",
         "teacher.resources.runners=1",
         "student.dagger_teacher_shares=[]",
     ]
-    trained = run("student", "profile=smoke", *words, f"home={tmp_path}", f"out={tmp_path}")
+    trained = run("student", "profile=smoke", *args, f"home={tmp_path}", f"out={tmp_path}")
     assert trained.returncode == 0, trained.stderr
     used = parse_policy((tmp_path / "teacher-seed0.safetensors").read_bytes())[1]["resources"]
     assert (used["learners"], used["runners"]) == (1, min(joblib.cpu_count() - 1, 1))
 
 
+@pytest.mark.slow
 def test_a_stopped_command_marks_its_runs_killed(tmp_path):
     assert stop_during_closure(tmp_path, signal.SIGTERM, "teacher").returncode == 130
     assert sorted(each.info.status for each in runs(tmp_path)[1].values()) == ["FINISHED", "KILLED", "KILLED"]
@@ -270,6 +275,7 @@ def test_a_second_command_in_the_same_home_is_refused(tmp_path, capsys):
     assert "another command is training" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_missing_gpu_is_refused_before_the_teacher_trains(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     refused = run("pipeline", "student.resources.learner_gpus=1", f"home={tmp_path}")
@@ -286,6 +292,7 @@ def test_training_listens_on_and_connects_to_loopback_alone(tmp_path):
 
 
 @pytest.mark.skipif(not (shutil.which("strace") and shutil.which("ip")), reason="needs strace and ip")
+@pytest.mark.slow
 def test_ray_stays_on_loopback_in_a_program_that_imported_it_first(tmp_path):
     """With no network to reach, in case it tried."""
     script = "import ray; from aerograsp.pipeline.cluster.local import local_ray\n"
@@ -308,6 +315,7 @@ def test_ray_stays_on_loopback_in_a_program_that_imported_it_first(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_odd_names_a_long_tmpdir_and_a_closed_pipe_do_not_stop_training(tmp_path):
     (scratch := tmp_path / ("t" * 75)).mkdir()
     (config := tmp_path / "odd.yaml").write_text(
@@ -315,12 +323,12 @@ def test_odd_names_a_long_tmpdir_and_a_closed_pipe_do_not_stop_training(tmp_path
         "shapes: {bottle (0.5L): {mass: 0.1, parts: [{kind: cylinder, width: 0.05, height: 0.2}]}}\n"
         "object.shape: bottle (0.5L)\nteacher.stages.approach.conditions: {dr+wind: 1}\n"
     )
-    words = ["teacher", "--config", config, "stage=approach", *SMOKE, f"home={tmp_path}"]
+    args = ["teacher", "--config", config, "stage=approach", *SMOKE, f"home={tmp_path}"]
     read_end, write_end = os.pipe()
     os.close(read_end)
     environment = {**os.environ, "TMPDIR": str(scratch)}
     assert (
-        subprocess.run([AEROGRASP, *words], stdout=write_end, stderr=write_end, env=environment).returncode
+        subprocess.run([AEROGRASP, *args], stdout=write_end, stderr=write_end, env=environment).returncode
         == 0
     )
     found = runs(tmp_path)[1]
@@ -333,12 +341,13 @@ def test_odd_names_a_long_tmpdir_and_a_closed_pipe_do_not_stop_training(tmp_path
     ("death", "retries", "cause"),
     [("sys.exit(4)", 0, "the reward term fatal raised SystemExit(4)"), ("os._exit(4)", 1, "no node lost")],
 )
+@pytest.mark.slow
 def test_a_worker_that_is_certain_to_die_is_not_taken_for_a_lost_node(tmp_path, death, retries, cause):
     (plugin := tmp_path / "fatal.py").write_text(
         "import os, sys\nfrom aerograsp.envs.plugins import term\n"
         f"@term\ndef fatal(now):\n    return {death} if len(now.failed) <= 16 else 0\n"
     )
-    words = [f"plugins=[{plugin}]", "teacher.reward.fatal=1", "stage=approach", f"home={tmp_path}"]
-    failed = run("teacher", *SMOKE, *words)
+    args = [f"plugins=[{plugin}]", "teacher.reward.fatal=1", "stage=approach", f"home={tmp_path}"]
+    failed = run("teacher", *SMOKE, *args)
     assert failed.returncode == 3 and cause in failed.stderr.splitlines()[-1], failed.stderr
     assert failed.stderr.count("going on from") == retries and "node was lost" not in failed.stderr

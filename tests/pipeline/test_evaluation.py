@@ -55,8 +55,8 @@ def test_the_table_shows_every_seed_their_mean_and_a_failed_seed_as_missing():
     assert rows[1][-2:] == ["1/2", "1 missed"]
 
 
-def evaluate(folder, *words):
-    assert main(["evaluate", f"out={folder}", "eval_seeds=[11]", *words]) == 0
+def evaluate(folder, *args):
+    assert main(["evaluate", f"out={folder}", "eval_seeds=[11]", *args]) == 0
     return pd.read_csv(folder / "episodes.csv")
 
 

@@ -61,11 +61,11 @@ def test_onnx_and_pyfunc_match_pytorch_over_whole_episodes(exported, name):
     ]
     env = GraspEnv(EnvConfigs.of(settings).scored("dr_camera", with_cameras=True))
     for episode in range(2):
-        (observation, info), pilot = env.reset(seed=7, options={"episode": episode}), Actor(policy, 1)
+        (observation, info), actor = env.reset(seed=7, options={"episode": episode}), Actor(policy, 1)
         memory, remembered = np.zeros((1, 128), np.float32), {}
         while "end" not in info:
             seen = {key: observation[key][None] for key in policy.reads}
-            expected = pilot.act(seen, np.array([False])).numpy()
+            expected = actor.act(seen, np.array([False])).numpy()
             action, memory = session.run(None, seen | {"memory": memory})
             answer = model.predict(seen | remembered)
             remembered = {"memory": answer["next_memory"]}
@@ -106,8 +106,8 @@ def test_the_runtime_flies_plain_mujoco_from_rendered_images_without_the_trainer
     script = (
         f"import runpy, sys; sys.modules.update(dict.fromkeys({banned})); runpy.run_path(sys.argv.pop(1))"
     )
-    words = [sys.executable, "-c", script, ROOT / "examples" / "plain_mujoco.py", exported / "student", "2"]
-    ran = subprocess.run(words, capture_output=True, text=True)
+    args = [sys.executable, "-c", script, ROOT / "examples" / "plain_mujoco.py", exported / "student", "2"]
+    ran = subprocess.run(args, capture_output=True, text=True)
     assert ran.stdout.startswith("{'success': 2}"), ran.stdout + ran.stderr
 
 
@@ -123,13 +123,13 @@ class Spy:
 
 
 @pytest.fixture
-def pilot(exported):
-    pilot = Runtime(exported / "student")
-    pilot._session = Spy(pilot._session)
-    return pilot
+def student_runtime(exported):
+    student_runtime = Runtime(exported / "student")
+    student_runtime._session = Spy(student_runtime._session)
+    return student_runtime
 
 
-def test_the_runtime_feeds_what_training_does_with_the_arm_anywhere(pilot):
+def test_the_runtime_feeds_what_training_does_with_the_arm_anywhere(student_runtime):
     env = GraspEnv(EnvConfigs.of(SETTINGS).scored("nominal", with_cameras=True))
     env.reset(seed=1)
     world = env.simulation.world
@@ -138,11 +138,11 @@ def test_the_runtime_feeds_what_training_does_with_the_arm_anywhere(pilot):
         observation, *_ = env.step(np.array([-0.23, 0.1, 0, 0.3, 0.5, -0.4, 0.9, 1]))
     own, state = observation["proprioception"], env.simulation.now.state
     frames = {
-        n: Frame(*c.image(), pilot.manifest["cameras"][n]["intrinsics"])
+        n: Frame(*c.image(), student_runtime.manifest["cameras"][n]["intrinsics"])
         for n, c in env.simulation.cameras.items()
     }
-    pilot.step(State(own[:3], own[3:6], own[6:9], own[9], own[10:13], own[13:15]), frames)
-    fed = {name: values[0] for name, values in pilot._session.inputs.items()}
+    student_runtime.step(State(own[:3], own[3:6], own[6:9], own[9], own[10:13], own[13:15]), frames)
+    fed = {name: values[0] for name, values in student_runtime._session.inputs.items()}
     assert fed["proprioception"][:18] == pytest.approx(own[:18], abs=1e-6) and fed["valid"].all()
     assert fed["quality"] == pytest.approx(observation["quality"], abs=0.002)
     x, y, z = (fed["points"] @ state.base_frame[0].T + state.base[0] - state.object[0]).T
@@ -175,26 +175,29 @@ def test_depth_is_read_in_the_devices_own_units(exported, depth, scale_m):
         replace(wall(0.5), mask=np.zeros((240, 424))),
     ],
 )
-def test_a_frame_with_nothing_usable_is_an_empty_cloud(pilot, frame):
-    command = pilot.step(LEVEL, {"body": frame, "wrist": frame})
-    assert not pilot._session.inputs["valid"].any() and not pilot._session.inputs["quality"][0, 2:].any()
+def test_a_frame_with_nothing_usable_is_an_empty_cloud(student_runtime, frame):
+    command = student_runtime.step(LEVEL, {"body": frame, "wrist": frame})
+    assert (
+        not student_runtime._session.inputs["valid"].any()
+        and not student_runtime._session.inputs["quality"][0, 2:].any()
+    )
     assert 0 <= command.throttle <= 1 and np.isfinite([*command.body_rate, *command.joint_targets]).all()
 
 
-def test_a_latched_policys_first_close_is_final_until_a_reset(pilot):
+def test_a_latched_policys_first_close_is_final_until_a_reset(student_runtime):
     grips = iter([1, -1, 1, 1])
-    pilot._session.run = lambda _, fed: (np.array([[0.0] * 7 + [next(grips)]]), fed["memory"])
-    assert [pilot.step(LEVEL, {}).close for _ in range(3)] == [False, True, True]
-    pilot.reset()
-    assert not pilot.step(LEVEL, {}).close
+    student_runtime._session.run = lambda _, fed: (np.array([[0.0] * 7 + [next(grips)]]), fed["memory"])
+    assert [student_runtime.step(LEVEL, {}).close for _ in range(3)] == [False, True, True]
+    student_runtime.reset()
+    assert not student_runtime.step(LEVEL, {}).close
 
 
-def test_a_missing_frame_leaves_the_last_to_age(pilot):
-    pilot.step(LEVEL, {"body": wall(0.5)})
-    first = pilot._session.inputs["points"]
-    pilot.step(LEVEL, {"body": None})
-    assert (pilot._session.inputs["points"] == first).all()
-    assert pilot._session.inputs["quality"][0, 2:] == pytest.approx([1, 0.02, 1, 0, 0, 0, 0, 0])
+def test_a_missing_frame_leaves_the_last_to_age(student_runtime):
+    student_runtime.step(LEVEL, {"body": wall(0.5)})
+    first = student_runtime._session.inputs["points"]
+    student_runtime.step(LEVEL, {"body": None})
+    assert (student_runtime._session.inputs["points"] == first).all()
+    assert student_runtime._session.inputs["quality"][0, 2:] == pytest.approx([1, 0.02, 1, 0, 0, 0, 0, 0])
 
 
 @pytest.mark.parametrize(
@@ -236,10 +239,10 @@ def test_a_missing_frame_leaves_the_last_to_age(pilot):
         (LEVEL, {"body": replace(wall(0.5), intrinsics=[250, 250, 239.5, 134.5])}, "cx is 239.5 pixels"),
     ],
 )
-def test_bad_input_raises_and_leaves_no_trace(exported, pilot, state, frames, reason):
+def test_bad_input_raises_and_leaves_no_trace(exported, student_runtime, state, frames, reason):
     with pytest.raises(ValueError, match=reason):
-        pilot.step(state, frames)
-    assert pilot.step(LEVEL, {}).throttle == Runtime(exported / "student").step(LEVEL, {}).throttle
+        student_runtime.step(state, frames)
+    assert student_runtime.step(LEVEL, {}).throttle == Runtime(exported / "student").step(LEVEL, {}).throttle
 
 
 BOTH = {"body": wall(0.5), "wrist": wall(0.5)}
@@ -256,22 +259,22 @@ EMPTY = dict.fromkeys(BOTH, replace(wall(0.5), mask=np.zeros((240, 424))))
     ],
 )
 def test_a_blind_spell_ends_the_attempt_until_a_reset(exported, name, spell_s, at_first, then, reason):
-    pilot = Runtime(exported / name)
+    student_runtime = Runtime(exported / name)
     for frames in [*at_first, *[then] * (round(spell_s / 0.02) - 1)]:
-        pilot.step(LEVEL, frames)
+        student_runtime.step(LEVEL, frames)
     for frames in (then, BOTH):
         with pytest.raises(TargetLost, match=f"{reason} for {spell_s:.2f} s"):
-            pilot.step(LEVEL, frames)
-    pilot.reset()
-    assert issubclass(TargetLost, ValueError) and pilot.step(LEVEL, BOTH).throttle > 0
+            student_runtime.step(LEVEL, frames)
+    student_runtime.reset()
+    assert issubclass(TargetLost, ValueError) and student_runtime.step(LEVEL, BOTH).throttle > 0
 
 
-def test_a_stream_that_repeats_its_image_while_the_aircraft_moves_has_stopped(pilot):
+def test_a_stream_that_repeats_its_image_while_the_aircraft_moves_has_stopped(student_runtime):
     for _ in range(30):
-        pilot.step(LEVEL, BOTH)
+        student_runtime.step(LEVEL, BOTH)
     with pytest.raises(TargetLost, match=r"0\.40 s"):
         for _ in range(20):
-            pilot.step(replace(LEVEL, velocity=[0.2, 0, 0]), {name: wall(0.5) for name in BOTH})
+            student_runtime.step(replace(LEVEL, velocity=[0.2, 0, 0]), {name: wall(0.5) for name in BOTH})
 
 
 def as_frames(env, observation, manifest):
@@ -294,17 +297,21 @@ def as_frames(env, observation, manifest):
     return frames
 
 
-def fly(folder, episodes, *words):
-    settings = resolve("play", words)[0]
-    env, pilot, ends = GraspEnv(EnvConfigs.of(settings).scored(settings.condition, True)), Runtime(folder), []
+def fly(folder, episodes, *args):
+    settings = resolve("play", args)[0]
+    env, student_runtime, ends = (
+        GraspEnv(EnvConfigs.of(settings).scored(settings.condition, True)),
+        Runtime(folder),
+        [],
+    )
     for episode in range(episodes):
         observation, info = env.reset(seed=7, options={"episode": episode})
-        pilot.reset()
+        student_runtime.reset()
         while "end" not in info:
             own = observation["proprioception"]
             state = State(*np.split(own[:15], [3, 6, 9, 10, 13]), observation.get("goal"))
-            pilot.step(state, as_frames(env, observation, pilot.manifest))
-            observation, *_, info = env.step(pilot._previous.astype(float))
+            student_runtime.step(state, as_frames(env, observation, student_runtime.manifest))
+            observation, *_, info = env.step(student_runtime._previous.astype(float))
         ends.append(info["end"])
     return ends
 
@@ -395,6 +402,7 @@ def test_px4_gets_forward_right_down(monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_the_stable_baselines_example_trains(tmp_path):
     example = ROOT / "examples" / "stable_baselines.py"
     ran = subprocess.run([sys.executable, example, "2000"], cwd=tmp_path, capture_output=True, text=True)

@@ -47,9 +47,9 @@ class Reach(Task):
 """
 
 
-def train_pair(folder, words=()):
-    teacher = finish(start(teacher_stage(words=words), folder))
-    return teacher, finish(start(student_stage("bc", words, teacher=teacher), folder))
+def train_pair(folder, args=()):
+    teacher = finish(start(teacher_stage(args=args), folder))
+    return teacher, finish(start(student_stage("bc", args, teacher=teacher), folder))
 
 
 def test_one_declaration_reaches_the_env_the_networks_their_normalisers_and_the_export(tmp_path, monkeypatch):

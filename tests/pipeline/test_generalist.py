@@ -11,8 +11,8 @@ from aerograsp.pipeline.training.scoring import score_episodes
 from aerograsp.policies.files import parse_policy, shipped_policies
 
 
-def flown(episodes, *words, condition="dr_camera", **changes):
-    world = EnvConfigs.of(load_settings(["grasp=contact", *words])).scored(condition, True)
+def flown(episodes, *args, condition="dr_camera", **changes):
+    world = EnvConfigs.of(load_settings(["grasp=contact", *args])).scored(condition, True)
     policy = parse_policy(shipped_policies()["generalist"].read_bytes())[0]
     return score_episodes(policy, replace(world, **changes), 11, range(episodes))
 

@@ -26,7 +26,7 @@ def test_a_stages_identity_follows_what_can_affect_it_and_nothing_else():
         "object.mass=0.2",
         "conditions.dr.thrust_noise=0",
     ):
-        assert teacher_stage(words=[word]).key != key
+        assert teacher_stage(args=[word]).key != key
     for word in (
         "teacher.stages.full.env_steps=9",
         "student.bc.epochs=9",
@@ -36,7 +36,7 @@ def test_a_stages_identity_follows_what_can_affect_it_and_nothing_else():
         "home=x",
         "seeds=[0,1]",
     ):
-        assert teacher_stage(words=[word]).key == key
+        assert teacher_stage(args=[word]).key == key
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_a_stage_that_runs_again_says_what_changed(tmp_path, monkeypatch):
     storage, stage = Folder(tmp_path), teacher_stage()
     assert stage.reason_to_run_again(storage) == ""
     finish(start(stage, tmp_path))
-    changed = teacher_stage(words=["teacher.ppo.gamma=0.9"])
+    changed = teacher_stage(args=["teacher.ppo.gamma=0.9"])
     assert changed.reason_to_run_again(storage) == "running again, since ppo.gamma changed"
 
     libraries, code = stage.record["libraries"] | {"mujoco": "9"}, code_of("teacher") | {"envs/world.py": ""}
@@ -115,7 +115,7 @@ def test_a_stage_that_runs_again_says_what_changed(tmp_path, monkeypatch):
 
 def test_other_validation_settings_validate_again_and_train_nothing(tmp_path):
     storage, first = Folder(tmp_path), finish(start(teacher_stage(), tmp_path))
-    stage = teacher_stage(words=["validation.episodes=2"])
+    stage = teacher_stage(args=["validation.episodes=2"])
     assert stage.result(storage) is None
     assert stage.reason_to_run_again(storage) == "validating again, since validation.episodes changed"
     assert next(start(stage, tmp_path)).done

@@ -26,9 +26,9 @@ def test_ppo_learns_to_climb_or_to_sink_as_it_is_paid(tmp_path, sign):
     (plugin := tmp_path / "climb.py").write_text(
         "from aerograsp.envs.plugins import term\n@term\ndef climb(now): return now.state.base_velocity[:, 2]"
     )
-    words = [f"plugins=[{plugin}]", f"teacher.reward.climb={20 * sign}", "teacher.ppo.worlds=64"]
-    words += ["teacher.stages.approach.env_steps=12288", "teacher.ppo.updates_per_checkpoint=99"]
-    stage = teacher_stage(words=words)
+    args = [f"plugins=[{plugin}]", f"teacher.reward.climb={20 * sign}", "teacher.ppo.worlds=64"]
+    args += ["teacher.stages.approach.env_steps=12288", "teacher.ppo.updates_per_checkpoint=99"]
+    stage = teacher_stage(args=args)
     trainer = start(stage, tmp_path)
     before = climb_rate(trainer.learner.policy, stage.recipe.env_config)
     after = climb_rate(finish(trainer).policy(Folder(tmp_path)), stage.recipe.env_config)
@@ -37,8 +37,8 @@ def test_ppo_learns_to_climb_or_to_sink_as_it_is_paid(tmp_path, sign):
 
 @pytest.mark.parametrize(("kl_target", "factor"), [(1e-9, 1 / 1.3), (100, 1.15)])
 def test_the_learning_rate_falls_above_the_kl_target_and_rises_below_it(tmp_path, kl_target, factor):
-    words = [f"teacher.stages.approach.kl_target=[{kl_target},{kl_target}]", "teacher.ppo.learning_rate=3e-4"]
-    result = finish(start(teacher_stage(words=[*words, "teacher.ppo.updates_per_checkpoint=1"]), tmp_path))
+    args = [f"teacher.stages.approach.kl_target=[{kl_target},{kl_target}]", "teacher.ppo.learning_rate=3e-4"]
+    result = finish(start(teacher_stage(args=[*args, "teacher.ppo.updates_per_checkpoint=1"]), tmp_path))
     rates = [row["learning_rate"] for _, row in result.history if "learning_rate" in row]
     assert rates == pytest.approx(3e-4 * factor ** np.arange(1, 5))
 
@@ -58,8 +58,8 @@ def unexplained_variance(student, teacher, recipe):
 def test_distillation_brings_a_student_near_its_teacher_on_flights_that_it_never_saw(tmp_path):
     storage, teacher = Folder(tmp_path), Result("teacher", [], [POLICY_FILE])
     storage.write(f"teacher/{POLICY_FILE}", shipped_policies()["teacher"].read_bytes())
-    words = ["student.imitation.start_from_teacher=false", "student.bc.frames=4096", "student.bc.epochs=12"]
-    stage = student_stage("bc", words, teacher=teacher)
+    args = ["student.imitation.start_from_teacher=false", "student.bc.frames=4096", "student.bc.epochs=12"]
+    stage = student_stage("bc", args, teacher=teacher)
     trainer = start(stage, tmp_path)
     before = unexplained_variance(trainer.learner.policy, teacher.policy(storage), stage.recipe)
     after = unexplained_variance(finish(trainer).policy(storage), teacher.policy(storage), stage.recipe)

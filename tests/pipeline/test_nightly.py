@@ -59,13 +59,14 @@ def test_the_shipped_baselines_are_the_shipped_policies_on_the_usual_episodes(ki
     assert load_settings([*baseline.words, f"nightly.episodes={baseline.episodes}"]) == load_settings()
 
 
-def nightly(home, *words, **options):
-    words = [AEROGRASP, "nightly", "profile=smoke", f"home={home}", f"out={home / 'out'}", *words]
-    done = subprocess.run(words, capture_output=True, text=True, timeout=900, **options)
+def nightly(home, *args, **options):
+    args = [AEROGRASP, "nightly", "profile=smoke", f"home={home}", f"out={home / 'out'}", *args]
+    done = subprocess.run(args, capture_output=True, text=True, timeout=900, **options)
     report = json.loads((home / "out" / "nightly.json").read_text())
     return done.returncode, report, {each["question"]: each["outcome"] for each in report["verdicts"]}
 
 
+@pytest.mark.slow
 def test_a_night_passes_the_shipped_student_and_fails_one_that_learnt_nothing(tmp_path):
     (old := tmp_path / "nightly" / "nightly-2020-01-01-abc" / "stages").mkdir(parents=True)
     (old / "shard").touch()
@@ -86,6 +87,7 @@ def test_a_night_passes_the_shipped_student_and_fails_one_that_learnt_nothing(tm
     assert not client.get_registered_model("aerograsp-student").aliases
 
 
+@pytest.mark.slow
 def test_the_baseline_moves_on_request_and_a_champion_that_no_longer_matches_it_is_a_regression(tmp_path):
     (idle := tmp_path / "idle.safetensors").write_bytes(dump_policy(Teacher(TEACHER_TERMS), {}))
     scoring = ["nightly.train=false", f"candidate={idle}"]
@@ -105,6 +107,7 @@ def test_the_baseline_moves_on_request_and_a_champion_that_no_longer_matches_it_
 
 
 @pytest.mark.parametrize("variable", ["MLFLOW_TRACKING_URI", "RAY_ADDRESS"])
+@pytest.mark.slow
 def test_a_server_that_is_away_is_no_regression_and_shows_no_password(tmp_path, variable):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -117,7 +120,7 @@ def test_a_server_that_is_away_is_no_regression_and_shows_no_password(tmp_path, 
 
 def test_a_baseline_finds_its_robots_file_where_todays_settings_have_it():
     today = load_settings([f"robot.mjcf={ROBOT_FILE}"])
-    own, usual = (Baseline("", "", words, 10, []) for words in (["robot.mjcf=moved.xml"], []))
+    own, usual = (Baseline("", "", args, 10, []) for args in (["robot.mjcf=moved.xml"], []))
     assert (own.settings(today, b"").robot.mjcf, usual.settings(today, b"").robot.mjcf) == (
         str(ROBOT_FILE),
         None,

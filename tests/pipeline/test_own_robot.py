@@ -24,8 +24,8 @@ HEXAROTOR, SMALL = EXAMPLES / "hexarotor.yaml", EXAMPLES / "small_quadrotor.yaml
 OCTOROTOR = ["robot.rotors.count=8", "robot.rotors.radius=0.08", "robot.rotors.thrust=6"]
 
 
-def successes(*words, count=4):
-    settings = load_settings(words)
+def successes(*args, count=4):
+    settings = load_settings(args)
     world = EnvConfigs.of(settings).scored("nominal", with_cameras=True)
     return score_episodes(policy_of(settings), world, 7, range(count))["success"].sum()
 
@@ -39,15 +39,15 @@ def test_the_default_numbers_describe_the_default_model():
 
 
 @pytest.mark.parametrize(
-    ("file", "words", "mass", "rotors", "thrust_n", "ahead", "opening"),
+    ("file", "args", "mass", "rotors", "thrust_n", "ahead", "opening"),
     [
         ([SMALL], [], 0.9, 4, 6.2, 0.04 + 0.1 * np.cos(0.6) + 0.075 + 0.08 * 62 / 90, 0.09),
         ([HEXAROTOR], [], 3.0, 6, 11.5, 0.04 + 0.2 * np.cos(0.6) + 0.14 + 0.062, 0.12),
         ([], OCTOROTOR, 1.94, 8, 6, 0.3023, 0.104),
     ],
 )
-def test_a_robot_is_what_its_numbers_say_and_hovers(file, words, mass, rotors, thrust_n, ahead, opening):
-    env = GraspEnv(EnvConfigs.of(load_settings(words, file)).scored("nominal", with_cameras=False))
+def test_a_robot_is_what_its_numbers_say_and_hovers(file, args, mass, rotors, thrust_n, ahead, opening):
+    env = GraspEnv(EnvConfigs.of(load_settings(args, file)).scored("nominal", with_cameras=False))
     model = env.simulation.world.model
     env.reset(seed=0)
     env.simulation.world.base_qvel[0] = 0
@@ -183,7 +183,7 @@ def test_an_mjcf_that_cannot_serve_is_refused(tmp_path, changes, reason):
 
 
 @pytest.mark.parametrize(
-    ("words", "reason"),
+    ("args", "reason"),
     [
         ("robot.rotors.thrust=3", "cannot hover: it weighs 15.6 N and its rotors give 12.0 N"),
         ("robot.battery_behind=0.8", "cannot hover: with its centre of mass -0.2"),
@@ -201,9 +201,9 @@ def test_an_mjcf_that_cannot_serve_is_refused(tmp_path, changes, reason):
         ("robot.mjcf=a.xml robot.arm.torque=2", "no effect"),
     ],
 )
-def test_a_robot_that_cannot_work_is_refused(words, reason):
+def test_a_robot_that_cannot_work_is_refused(args, reason):
     with pytest.raises(BadInput, match=reason):
-        load_settings(words.split())
+        load_settings(args.split())
 
 
 def test_a_mesh_of_the_robot_becomes_the_box_around_it(tmp_path):

@@ -15,10 +15,10 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "own_task.yaml"
 IMPORTS = "import numpy as np\nfrom aerograsp.envs.plugins import Pose, potential, start, term\n"
 
 
-def with_plugin(folder, source, *words):
+def with_plugin(folder, source, *args):
     (path := folder / "à moi.py").write_bytes((IMPORTS + source).replace("\n", "\r\n").encode("utf-8-sig"))
     (folder / "mine.yaml").write_text(f"plugins: [{path.name}]")
-    return load_settings(words, [folder / "mine.yaml"])
+    return load_settings(args, [folder / "mine.yaml"])
 
 
 def test_the_examples_term_and_start_do_what_they_say_and_are_logged_by_name():

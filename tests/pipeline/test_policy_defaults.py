@@ -23,9 +23,9 @@ from aerograsp.policies.files import dump_policy, parse_policy, shipped_policies
 HEAVY = ["object.shape=can", "object.mass=0.3", "grasp=contact", "task=hold", "robot.masses.battery=0.9"]
 
 
-def trained_with(folder, *words, files=True):
+def trained_with(folder, *args, files=True):
     """The shipped teacher's weights, in a file that records training with these settings."""
-    recipe = Recipes.of(load_settings(words)).teacher["full"]
+    recipe = Recipes.of(load_settings(args)).teacher["full"]
     provenance = {
         "recipe": as_record(recipe),
         "interface": interface_of(Robot.of(recipe.env_config.robot), False),
@@ -41,7 +41,7 @@ def world_of(settings):
 
 
 @pytest.mark.parametrize(
-    "words",
+    "args",
     [
         HEAVY,
         ["object.radius=0.03", "object.height=0.2", "object.yaws_deg=[0,30]"],
@@ -53,8 +53,8 @@ def world_of(settings):
     ],
 )
 @pytest.mark.parametrize("command", ["evaluate", "play", "promote"])
-def test_the_policy_supplies_the_world_that_it_was_trained_in(tmp_path, command, words):
-    assert world_of(resolve(command, [trained_with(tmp_path, *words)])[0]) == world_of(load_settings(words))
+def test_the_policy_supplies_the_world_that_it_was_trained_in(tmp_path, command, args):
+    assert world_of(resolve(command, [trained_with(tmp_path, *args)])[0]) == world_of(load_settings(args))
 
 
 @pytest.mark.parametrize(("name", "task"), [("generalist", "lift"), ("carrier", "carry")])
@@ -86,8 +86,8 @@ def own_files(folder):
 
 
 def test_a_policy_holds_its_mjcf_and_its_mesh_and_so_does_its_baseline(tmp_path):
-    words = own_files(tmp_path)
-    policy, expected = trained_with(tmp_path, *words), world_of(load_settings(words))
+    args = own_files(tmp_path)
+    policy, expected = trained_with(tmp_path, *args), world_of(load_settings(args))
     (tmp_path / "part.stl").unlink(), (tmp_path / "robot.xml").unlink()
     assert world_of(resolve("evaluate", [policy])[0]) == expected
 
@@ -101,8 +101,8 @@ def test_a_policy_holds_its_mjcf_and_its_mesh_and_so_does_its_baseline(tmp_path)
 
 
 def test_a_policy_file_with_only_their_digests_asks_for_them(tmp_path):
-    *mesh, robot = words = own_files(tmp_path)
-    policy = trained_with(tmp_path, *words, files=False)
+    *mesh, robot = args = own_files(tmp_path)
+    policy = trained_with(tmp_path, *args, files=False)
     for given, missing in (([], "robot.mjcf="), ([robot], "object.mesh=")):
         with pytest.raises(BadInput, match=missing):
             resolve("evaluate", [policy, *given])[0]
@@ -116,12 +116,15 @@ def test_an_export_has_the_thrust_of_the_robot_that_was_trained(tmp_path):
 
 
 def test_a_result_names_what_was_scored(tmp_path, capsys):
-    def scored(*words):
-        assert main(["evaluate", *words, "episodes=1", "eval_seeds=[7]", f"out={tmp_path}"]) == 0
+    def scored(*args):
+        assert main(["evaluate", *args, "episodes=1", "eval_seeds=[7]", f"out={tmp_path}"]) == 0
         return json.loads((tmp_path / "summary.json").read_text())["scored"], capsys.readouterr().out
 
-    facts, shown = scored("policy=generalist", "condition=forced_miss")
-    assert (facts["shipped"], facts["grasp"]) == (True, "contact") and "| generalist (shipped) " in shown
-    facts, shown = scored(trained_with(tmp_path, *own_files(tmp_path)))
-    assert not facts["shipped"] and facts["object"]["size_m"] == pytest.approx([0.04, 0.05, 0.1])
+    metadata, shown = scored("policy=generalist", "condition=forced_miss")
+    assert (metadata["shipped"], metadata["grasp"]) == (
+        True,
+        "contact",
+    ) and "| generalist (shipped) " in shown
+    metadata, shown = scored(trained_with(tmp_path, *own_files(tmp_path)))
+    assert not metadata["shipped"] and metadata["object"]["size_m"] == pytest.approx([0.04, 0.05, 0.1])
     assert "(not shipped); task: lift; grasp: latch" in shown and "40 x 50 x 100 mm, y up, 200 g" in shown

@@ -39,8 +39,8 @@ def teacher_result(old):
 
 def test_a_homes_champion_flies_the_episodes_that_it_flew_then(old):
     before = pd.read_csv(old / "evaluation" / "episodes.csv")
-    words = ["policy=models:/aerograsp-teacher@champion", "condition=dr", f"home={old / 'home'}"]
-    assert main(["evaluate", "profile=smoke", *words, f"out={old / 'evaluation'}"]) == 0
+    args = ["policy=models:/aerograsp-teacher@champion", "condition=dr", f"home={old / 'home'}"]
+    assert main(["evaluate", "profile=smoke", *args, f"out={old / 'evaluation'}"]) == 0
     assert "scored" in json.loads((old / "evaluation" / "summary.json").read_text())
     pd.testing.assert_frame_equal(pd.read_csv(old / "evaluation" / "episodes.csv"), before, atol=1e-3)
 
@@ -89,8 +89,8 @@ def test_its_findings_lose_nothing(old):
 @pytest.mark.slow
 def test_nightly_uses_its_baseline_and_reports_all_that_it_reported_then(old):
     before = json.loads((old / "nightly" / "nightly.json").read_text())
-    words = ["candidate=models:/aerograsp-teacher/1", "nightly.train=false", "nightly.episodes=6"]
-    assert main(["nightly", "profile=smoke", *words, f"home={old / 'home'}", f"out={old / 'nightly'}"]) == 0
+    args = ["candidate=models:/aerograsp-teacher/1", "nightly.train=false", "nightly.episodes=6"]
+    assert main(["nightly", "profile=smoke", *args, f"home={old / 'home'}", f"out={old / 'nightly'}"]) == 0
     after = json.loads((old / "nightly" / "nightly.json").read_text())
     assert after.keys() > before.keys() and after["champion"] == before["champion"]
     assert after["verdicts"] == before["verdicts"]

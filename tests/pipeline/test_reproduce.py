@@ -23,13 +23,15 @@ from aerograsp.pipeline.studies.catalogue import SCANS_G, STUDIES
 from aerograsp.pipeline.tracking.store import store_uri
 from aerograsp.pipeline.tune.plans import Recipes
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 AEROGRASP = str(Path(sys.executable).with_name("aerograsp"))
 SMOKE = ["profile=smoke", "teacher.resources.learners=1", "student.resources.learners=1"]
 
 
-def run(*words):
-    return subprocess.run([AEROGRASP, *map(str, words)], capture_output=True, text=True, timeout=1500)
+def run(*args):
+    return subprocess.run([AEROGRASP, *map(str, args)], capture_output=True, text=True, timeout=1500)
 
 
 @pytest.fixture(scope="module")
@@ -153,8 +155,8 @@ def test_a_seed_that_fails_is_reported_as_failed_and_the_rest_as_missing(tmp_pat
     damaged = tmp_path / Stage("teacher", "approach", 0, direct, {}).file("result.json")
     damaged.parent.mkdir(parents=True)
     damaged.write_text('{"version": 99}')
-    words = ["reproduce", *SMOKE, "reproduce.studies=[table2/direct]", f"home={tmp_path}", f"out={tmp_path}"]
-    assert main(words) == 3
+    args = ["reproduce", *SMOKE, "reproduce.studies=[table2/direct]", f"home={tmp_path}", f"out={tmp_path}"]
+    assert main(args) == 3
     table = pd.read_csv(tmp_path / "tables" / "table2.csv").query("Seed == '0'")
     assert table["value"].isna().all()
     assert dict(zip(table["Variant"], table["text"], strict=True)) == {

@@ -58,8 +58,8 @@ def test_a_bad_space_is_refused(dimensions, reason):
     [("teacher", "teacher.ppo.epochs", 4 + 2 + 4 + 2), ("student", "student.bc.epochs", 4 + 12)],
 )
 def test_asha_ends_the_trials_that_are_behind_at_the_second_stage(policy, key, trained):
-    words = [space({"key": key, "grid": [5, 2, 8, 4]}), f"search.policy={policy}", "seeds=[0,1]"]
-    settings, asked = load_settings(words), set()
+    args = [space({"key": key, "grid": [5, 2, 8, 4]}), f"search.policy={policy}", "seeds=[0,1]"]
+    settings, asked = load_settings(args), set()
 
     def request(stage):
         asked.add(stage.key)
@@ -82,16 +82,17 @@ def test_asha_ends_the_trials_that_are_behind_at_the_second_stage(policy, key, t
     assert trials[2].scores[-1][1] == pytest.approx(0.85) and len(asked) == 2 * trained
 
 
+@pytest.mark.slow
 def test_a_search_over_an_own_term_on_an_own_robot_is_compared_in_mlflow(tmp_path):
     files = [word for name in ("own_task", "hexarotor") for word in ("--config", EXAMPLES / f"{name}.yaml")]
     key = "teacher.stages.gentle.reward.speeding"
-    words = [
+    args = [
         *(Path(sys.executable).with_name("aerograsp"), "search", *files, "profile=smoke", "out=found"),
         *("teacher.curriculum=[approach,gentle]", "teacher.stages.gentle.env_steps=1024"),
         *("teacher.stages.gentle.rules.time_limit_steps=20", "teacher.resources.learners=1"),
         space({"key": key, "grid": [-1, -3]}),
     ]
-    first, again = (subprocess.run(words, cwd=tmp_path, capture_output=True, text=True) for _ in range(2))
+    first, again = (subprocess.run(args, cwd=tmp_path, capture_output=True, text=True) for _ in range(2))
     assert first.returncode == 0 and first.stderr.count(": started") == 3, first.stderr
     assert "started" not in again.stderr and again.stdout == first.stdout
     assert list(pd.read_csv(tmp_path / "found/search.csv")["outcome"]) == ["finished"] * 2
@@ -109,7 +110,7 @@ def test_a_search_over_an_own_term_on_an_own_robot_is_compared_in_mlflow(tmp_pat
     assert {"train/reward/speeding", "train/success_by_start/from_above"} <= set(gentle.data.metrics)
     assert len(client.search_model_versions()) == 2
 
-    scoring = [words[0], "evaluate", "policy=found/teacher-seed0.safetensors", "episodes=1"]
+    scoring = [args[0], "evaluate", "policy=found/teacher-seed0.safetensors", "episodes=1"]
     scored, refused = (
         subprocess.run([*scoring, *more], cwd=tmp_path, capture_output=True, text=True)
         for more in ([], ["robot.gripper.opening=0.104"])

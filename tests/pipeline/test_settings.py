@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize(
-    ("words", "named"),
+    ("args", "named"),
     [
         ("teach", ["teach", "pipeline"]),
         ("teacher stage=brige", ["brige", "approach, closure, bridge, full"]),
@@ -144,9 +144,9 @@ ROOT = Path(__file__).parents[2]
         ("student student.imitation.rollout_steps=1", ["rollout_steps", "at least 3"]),
     ],
 )
-def test_bad_input_gets_one_line_and_status_two(words, named, capsys, tmp_path, monkeypatch):
+def test_bad_input_gets_one_line_and_status_two(args, named, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert main([word.replace("\t", " ") for word in words.split(" ")]) == 2
+    assert main([word.replace("\t", " ") for word in args.split(" ")]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert all(text in line for text in named), line
     assert list(tmp_path.iterdir()) == []
@@ -248,15 +248,15 @@ def test_the_paper_profile_keeps_the_papers_schedule():
 def test_dotted_keys_in_a_file_mean_what_they_do_as_words(tmp_path):
     lines = ["object.mass: 0.15", "object: {shape: can}", "teacher.stages: {full.rules.reopen: false}"]
     (file := tmp_path / "mine.yaml").write_text("\n".join([*lines, "object.mesh: null"]))
-    words = ["object.mass=0.15", "object.shape=can", "teacher.stages.full.rules.reopen=false"]
-    assert load_settings([], [file]) == load_settings(words) != load_settings()
+    args = ["object.mass=0.15", "object.shape=can", "teacher.stages.full.rules.reopen=false"]
+    assert load_settings([], [file]) == load_settings(args) != load_settings()
 
 
 @pytest.mark.parametrize("name", ["dr+wind", "wind 0.5", "v1.b", "007", "a|b"])
 def test_a_name_of_the_users_stays_whole_in_files_and_words(tmp_path, name):
     (file := tmp_path / "mine.yaml").write_text(f"conditions: {{'{name}': {{gust_n: 0.5}}}}")
-    words = [f"condition={name}", f"conditions.{name}.thrust_noise=0.1", f"student.bc.conditions.{name}=2"]
-    settings = load_settings(words, [file])
+    args = [f"condition={name}", f"conditions.{name}.thrust_noise=0.1", f"student.bc.conditions.{name}=2"]
+    settings = load_settings(args, [file])
     chosen = settings.conditions[settings.condition]
     assert (chosen.gust_n, chosen.thrust_noise, settings.student.bc.conditions[name]) == (0.5, 0.1, 2)
 

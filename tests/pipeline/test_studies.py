@@ -90,10 +90,10 @@ def test_a_variant_keeps_the_smoke_profile_small():
 
 
 def test_changes_can_be_typed_in_again_and_leave_out_what_cannot_change_a_result():
-    words = ["cameras=[body]", "grasp=contact", "object.mass=0.2", "conditions.dr.delay_steps=[1,2]"]
-    settings = load_settings([*words, "home=elsewhere", "teacher.resources.learners=1"])
+    args = ["cameras=[body]", "grasp=contact", "object.mass=0.2", "conditions.dr.delay_steps=[1,2]"]
+    settings = load_settings([*args, "home=elsewhere", "teacher.resources.learners=1"])
     changes = changes_from(SETTINGS, settings)
-    assert len(changes) == 4 and asdict(load_settings(changes)) == asdict(load_settings(words))
+    assert len(changes) == 4 and asdict(load_settings(changes)) == asdict(load_settings(args))
 
 
 @pytest.mark.parametrize(("given", "used"), [("[0]", [0, 1, 2, 3, 4]), ("[9,3]", [9, 3, 10, 11, 12])])

@@ -24,15 +24,16 @@ def test_importing_the_package_or_calling_a_command_sets_only_the_telemetry_vari
     ]
 
 
-@pytest.mark.parametrize(("words", "status"), [("--help", 0), ("teach", 2), ("evaluate episodes=1", 0)])
-def test_a_reader_that_has_gone_changes_no_exit_status(tmp_path, words, status):
+@pytest.mark.parametrize(("args", "status"), [("--help", 0), ("teach", 2), ("evaluate episodes=1", 0)])
+def test_a_reader_that_has_gone_changes_no_exit_status(tmp_path, args, status):
     read_end, write_end = os.pipe()
     os.close(read_end)
-    ran = subprocess.run([AEROGRASP, *words.split()], cwd=tmp_path, stdout=write_end, stderr=write_end)
+    ran = subprocess.run([AEROGRASP, *args.split()], cwd=tmp_path, stdout=write_end, stderr=write_end)
     assert ran.returncode == status
-    assert len(list(tmp_path.glob("runs/results/*/summary.json"))) == ("evaluate" in words)
+    assert len(list(tmp_path.glob("runs/results/*/summary.json"))) == ("evaluate" in args)
 
 
+@pytest.mark.slow
 def test_a_read_only_install_works_with_a_read_only_home(tmp_path):
     if (
         not shutil.which("unshare")
@@ -55,6 +56,6 @@ def test_a_read_only_install_works_with_a_read_only_home(tmp_path):
         home,
     ]
     environment = {"HOME": home, "PATH": os.environ["PATH"]}
-    words = [AEROGRASP, "evaluate", "policy=teacher", "episodes=1"]
-    ran = subprocess.run([*frozen, *words], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    args = [AEROGRASP, "evaluate", "policy=teacher", "episodes=1"]
+    ran = subprocess.run([*frozen, *args], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert ran.returncode == 0 and " 3/3 " in ran.stdout, ran.stderr

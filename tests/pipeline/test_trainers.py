@@ -45,7 +45,7 @@ def test_a_stage_starts_from_its_parents_weights_optimiser_and_step_count(tmp_pa
     assert finish(second).env_steps == result.env_steps + 1024 == 256 + 2048
 
 
-def test_a_student_stopped_after_every_piece_ends_as_if_it_never_had_been(tmp_path):
+def test_a_student_stopped_after_every_iteration_ends_as_if_it_never_had_been(tmp_path):
     results = []
     for folder, interrupted in ((tmp_path / "a", False), (tmp_path / "b", True)):
         stage = student_stage("bc", teacher=finish(start(teacher_stage(), folder)))
@@ -72,9 +72,9 @@ def checkpoints(folder, stage):
 
 
 def test_only_the_checkpoints_that_something_may_need_are_kept(tmp_path):
-    words = ["student.bc.epochs=4"]
+    args = ["student.bc.epochs=4"]
     teacher = teacher_stage()
-    stage = student_stage("bc", words, teacher=finish(start(teacher, tmp_path)))
+    stage = student_stage("bc", args, teacher=finish(start(teacher, tmp_path)))
     trainer, kept = start(stage, tmp_path), []
     while not next(trainer).done:
         kept.append(checkpoints(tmp_path, stage))
@@ -110,13 +110,13 @@ def test_a_refitted_encoder_gets_no_shard_of_the_one_before(tmp_path):
     assert finish(start(stage, tmp_path)) == first
 
 
-@pytest.mark.parametrize(("words", "learns"), [([], False), (UNFROZEN, True)], ids=["fast", "paper"])
-def test_the_encoder_keeps_learning_only_where_it_is_not_fitted_first(tmp_path, words, learns):
+@pytest.mark.parametrize(("args", "learns"), [([], False), (UNFROZEN, True)], ids=["fast", "paper"])
+def test_the_encoder_keeps_learning_only_where_it_is_not_fitted_first(tmp_path, args, learns):
     storage = Folder(tmp_path)
-    approach = finish(start(teacher_stage(words=words), tmp_path))
-    closure = finish(start(teacher_stage("closure", words, previous=approach), tmp_path))
-    cloned = finish(start(student_stage("bc", words, teacher=closure), tmp_path))
-    aggregated = finish(start(student_stage("dagger1", words, teacher=closure, previous=cloned), tmp_path))
+    approach = finish(start(teacher_stage(args=args), tmp_path))
+    closure = finish(start(teacher_stage("closure", args, previous=approach), tmp_path))
+    cloned = finish(start(student_stage("bc", args, teacher=closure), tmp_path))
+    aggregated = finish(start(student_stage("dagger1", args, teacher=closure, previous=cloned), tmp_path))
     assert aggregated.shards[:1] == cloned.shards and len(aggregated.shards) == 2
     for pair in ((approach, closure), (cloned, aggregated)):
         before, after = (result.policy(storage) for result in pair)
@@ -125,9 +125,9 @@ def test_the_encoder_keeps_learning_only_where_it_is_not_fitted_first(tmp_path, 
 
 
 def test_a_student_without_memory_stays_so_through_its_stages(tmp_path):
-    teacher, words = finish(start(teacher_stage(), tmp_path)), ["student.imitation.memory=false"]
-    cloned = finish(start(student_stage("bc", words, teacher=teacher), tmp_path))
-    later = finish(start(student_stage("dagger1", words, teacher=teacher, previous=cloned), tmp_path))
+    teacher, args = finish(start(teacher_stage(), tmp_path)), ["student.imitation.memory=false"]
+    cloned = finish(start(student_stage("bc", args, teacher=teacher), tmp_path))
+    later = finish(start(student_stage("dagger1", args, teacher=teacher, previous=cloned), tmp_path))
     before, after = (result.policy(Folder(tmp_path)) for result in (cloned, later))
     inputs, starts = torch.randn(1, 5, 164).expand(2, -1, -1), torch.zeros(2, 5, dtype=torch.bool)
     one, other = after.unroll(inputs, torch.randn(2, 128), starts)
@@ -145,12 +145,12 @@ def test_a_student_starts_from_its_teachers_weights_unless_told_not_to(tmp_path,
 
 
 def test_a_student_with_slow_units_is_taught_the_bias_of_its_velocity_estimate(tmp_path):
-    words, storage = (
+    args, storage = (
         ["student.imitation.slow_units=8", "student.imitation.loss.drift=0.3", "student.bc.error_cutoff_m=2"],
         Folder(tmp_path),
     )
     teacher = finish(start(teacher_stage(), tmp_path))
-    stage = student_stage("bc", words, teacher=teacher)
+    stage = student_stage("bc", args, teacher=teacher)
     student = finish(start(stage, tmp_path)).policy(storage)
     assert student.drift_head.weight.any()
     assert (student.gru.bias_hh[128:] > 2).nonzero().flatten().tolist() == list(range(8))
@@ -179,8 +179,8 @@ def test_a_student_with_slow_units_is_taught_the_bias_of_its_velocity_estimate(t
 def test_shards_take_the_grasp_models_in_turn(tmp_path):
     teacher, storage = finish(start(teacher_stage(), tmp_path)), Folder(tmp_path)
 
-    def rollouts(*words):
-        stage = student_stage("bc", ["student.bc.frames=1024", *words], teacher=teacher)
+    def rollouts(*args):
+        stage = student_stage("bc", ["student.bc.frames=1024", *args], teacher=teacher)
         trainer = start(stage, tmp_path)
         trainer.iteration = 1  # with the teacher's encoder, since the fit depends on the run's grasp model
         return [read_shard(storage, key)["target_error"] for key in finish(trainer).shards]
@@ -192,14 +192,14 @@ def test_shards_take_the_grasp_models_in_turn(tmp_path):
 
 
 def test_a_carrying_pair_reads_the_goal_and_is_taught_to_open_there(tmp_path):
-    words = [
+    args = [
         "task=carry",
         "teacher.lean=true",
         "teacher.stages.approach.starts.carrying=1",
         "validation.episodes=1",
     ]
-    teacher = finish(start(teacher_stage(words=words), tmp_path))
-    result = finish(start(student_stage("bc", words, teacher=teacher), tmp_path))
+    teacher = finish(start(teacher_stage(args=args), tmp_path))
+    result = finish(start(student_stage("bc", args, teacher=teacher), tmp_path))
     student = result.policy(Folder(tmp_path))
     assert "lean" in teacher.policy(Folder(tmp_path)).reads and "lean" not in student.reads
     assert "goal" in student.reads and "train/success_by_start/carrying" in teacher.history[-2][1]
@@ -210,7 +210,7 @@ def test_a_carrying_pair_reads_the_goal_and_is_taught_to_open_there(tmp_path):
             EnvConfigs.of(load_settings()),
         )
 
-    recipe = student_stage("bc", words).recipe
+    recipe = student_stage("bc", args).recipe
     rollout = Rollout(replace(recipe.env_config, starts=StartMix(normal=0, lifting=1)), 2, 0)
     world = rollout.env.simulation.world
     rollout.env.simulation.task.goal[0] = world.object_qpos[0, :3] - [
@@ -228,7 +228,7 @@ def test_a_carrying_pair_reads_the_goal_and_is_taught_to_open_there(tmp_path):
 def test_validation_along_the_way_adds_points_and_changes_no_weight(tmp_path):
     seldom, often = (
         finish(
-            start(teacher_stage(words=[f"teacher.checkpoints_per_validation={every}"]), tmp_path / str(every))
+            start(teacher_stage(args=[f"teacher.checkpoints_per_validation={every}"]), tmp_path / str(every))
         )
         for every in (9, 1)
     )

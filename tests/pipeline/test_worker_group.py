@@ -102,7 +102,7 @@ def test_the_step_count_is_that_of_all_the_learners(worker_group, storage):
     assert complete(worker_group, TEACHING, storage).env_steps == 256 + 3 * 2 * 8 * 16
 
 
-def test_in_an_epoch_each_flight_goes_to_one_learner(worker_group, storage):
+def test_in_an_epoch_each_rollout_goes_to_one_learner(worker_group, storage):
     keys = complete(worker_group, CLONING, storage).shards
     for i, key in enumerate(keys):
         rollouts = {name: values[:8] for name, values in read_shard(storage, key).items()}
@@ -142,7 +142,7 @@ def test_one_learners_error_is_raised_while_the_other_still_waits_for_it(worker_
 
 
 @pytest.mark.parametrize(
-    ("cores", "words", "expected"),
+    ("cores", "args", "expected"),
     [
         (1, [], (1, 1, 0, 0)),
         (8, [], (2, 1, 0, 0)),
@@ -151,8 +151,8 @@ def test_one_learners_error_is_raised_while_the_other_still_waits_for_it(worker_
         (8, ["learner_gpus=1"], (1, 1, 1, 0)),
     ],
 )
-def test_a_trial_asks_for_no_more_than_the_machine_has(monkeypatch, cores, words, expected):
+def test_a_trial_asks_for_no_more_than_the_machine_has(monkeypatch, cores, args, expected):
     monkeypatch.setattr("joblib.cpu_count", lambda: cores)
     monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
-    settings = load_settings([f"teacher.resources.{word}" for word in words])
+    settings = load_settings([f"teacher.resources.{word}" for word in args])
     assert resources_for(settings.requested_resources(), "teacher") == Resources(*expected)
