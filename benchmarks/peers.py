@@ -47,7 +47,7 @@ class FeatureEnv(gymnasium.vector.VectorEnv):
 
     @torch.no_grad()
     def inputs(self, observation: Observation) -> Array:
-        return self._teacher.perceive(policy_inputs(self._teacher, observation)).numpy()
+        return self._teacher.encode_observation(policy_inputs(self._teacher, observation)).numpy()
 
     def reset(self, **_: Any) -> tuple[Array, dict[str, Any]]:
         return self.inputs(self._env.reset(seed=0)[0]), {}

@@ -11,7 +11,7 @@ from .mdp.forced_failures import ForcedFailures
 from .mdp.grasp import GRASP_MODELS
 from .mdp.guidance import Guidance, Waypoint, guide, integrate_error
 from .mdp.gusts import Gusts
-from .mdp.observation_term import Readings
+from .mdp.observation_term import ObservationContext
 from .mdp.observations import Observation, compute_observation, observation_terms
 from .mdp.resets import START_KINDS, draw_initial_state
 from .mdp.rewards import Reward
@@ -91,7 +91,7 @@ class Simulation:
         self.reward.reset(worlds, self.now)
 
     def step(self, action: Array) -> tuple[Array, Array]:
-        """Return the reward and the termination in each world."""
+        """Return each world's reward, and its index into TERMINATIONS or RUNNING."""
         action = action.clip(-1, 1)
         if np.isnan(action).any():
             self.world.mark_diverged(np.isnan(action.sum(axis=1)))
@@ -120,7 +120,9 @@ class Simulation:
         return rewards.sum(axis=0), termination
 
     def observe(self, worlds: Worlds = EVERY_WORLD) -> Observation:
-        return compute_observation(self._observation_terms, Readings(self, worlds, self.now.guidance))
+        return compute_observation(
+            self._observation_terms, ObservationContext(self, worlds, self.now.guidance)
+        )
 
     def observe_without_turn(self) -> Observation:
         """Return the teacher-only terms as they would be if the object could be grasped from any side."""
@@ -131,15 +133,15 @@ class Simulation:
         privileged = {
             key: terms for key, terms in self._observation_terms.items() if terms[0].reader == "teacher"
         }
-        return compute_observation(privileged, Readings(self, EVERY_WORLD, straight))
+        return compute_observation(privileged, ObservationContext(self, EVERY_WORLD, straight))
 
     def labels(self) -> dict[str, Array]:
         """Return the privileged values that supervise a student in the present state. It never reads them."""
         return {
-            "age": self.rng.step,
+            "episode_step": self.rng.step,
             "acquired": self.grasp.acquired,
             "committed": self.grasp.committed,
-            "held_before_contact": self.grasp.ahead_of_fingers(self.now.state),
+            "held_before_contact": self.grasp.held_before_contact(self.now.state),
             "release_due": self.now.guidance.waypoint.release_due,
             "target_error": self.now.guidance.error.astype(np.float32),
             "velocity_bias": self.estimator.velocity_bias.astype(np.float32),

@@ -127,7 +127,7 @@ def dwell(now: Moment) -> Array:
 
 @term
 def premature_closure(now: Moment) -> Array:
-    """Return 1 while the fingers close with the target out of reach."""
+    """Return 1 while the fingers close although the gate's checks of position and attitude fail."""
     return now.grasp.closing & ~now.grasp.gate.aligned & ~now.grasp.committed
 
 

@@ -113,7 +113,7 @@ class World:
     def advance(self) -> None:
         """Advance the physics by one policy step.
 
-        One call does it, since a call's overhead is most of a substep.
+        All substeps run in one call, since a call's overhead is most of a substep's cost.
         """
         try:
             self.batch.step(nstep=self.substeps, stage=_THROUGH_VELOCITY)

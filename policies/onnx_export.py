@@ -52,7 +52,7 @@ class _Step(nn.Module):
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         policy, (*observed, hidden_state) = self.policy, inputs
-        perceived = policy.perceive(dict(zip(policy.reads, observed, strict=True)))
+        perceived = policy.encode_observation(dict(zip(policy.observation_keys, observed, strict=True)))
         hidden_state = _gru_step(policy.gru, policy.fusion(policy.with_estimates(perceived)), hidden_state)
         return policy.act(hidden_state), hidden_state
 
@@ -62,7 +62,7 @@ def to_onnx(policy: Policy, example: Tensors) -> bytes:
 
     `example` is one world's observation, with a batch axis of 1.
     """
-    single = *(example[name] for name in policy.reads), torch.zeros(1, HIDDEN_SIZE)
+    single = *(example[name] for name in policy.observation_keys), torch.zeros(1, HIDDEN_SIZE)
     inputs = tuple(torch.cat([row, row]) for row in single)  # the exporter would fix an axis of 1
     batch = torch.export.Dim("batch")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -70,7 +70,7 @@ def to_onnx(policy: Policy, example: Tensors) -> bytes:
         program = torch.onnx.export(
             _Step(policy).eval(),
             inputs,
-            input_names=[*policy.reads, "memory"],
+            input_names=[*policy.observation_keys, "memory"],
             output_names=OUTPUTS,
             dynamic_shapes={"inputs": tuple({0: batch} for _ in inputs)},
             opset_version=18,

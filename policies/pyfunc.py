@@ -28,9 +28,9 @@ class _Model:
         policy = self._policy
         tensors = {
             name: torch.tensor(observation[name], dtype=torch.bool if name == "valid" else torch.float)
-            for name in policy.reads
+            for name in policy.observation_keys
         }
-        inputs = policy.perceive(tensors)[:, None]
+        inputs = policy.encode_observation(tensors)[:, None]
         hidden_state = torch.as_tensor(
             observation.get("memory", torch.zeros(len(inputs), HIDDEN_SIZE)), dtype=torch.float
         )

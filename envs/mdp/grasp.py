@@ -100,7 +100,7 @@ class Grasp(ABC):
         """Return the object's horizontal distance from where it was acquired."""
         return norm((state.object - self.object_anchor)[:, :2])
 
-    def ahead_of_fingers(self, state: State) -> Array:
+    def held_before_contact(self, state: State) -> Array:
         """Return whether the object is held before the fingers touch it, which only the latch allows."""
         return self.acquired & (state.finger_gap > self._object_width(state) + _TOUCHING_M)
 

@@ -1,4 +1,4 @@
-"""Guidance is the position error and reference velocity: the paper's equations 2 to 4, and ours to lift."""
+"""The position error and reference velocity: the paper's equations 2 to 4, extended to cover the lift."""
 
 import math
 from dataclasses import dataclass, field

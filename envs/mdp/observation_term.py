@@ -33,7 +33,7 @@ class ObservationTerm:
     """The observation space, the networks' inputs, their normalisers and the manifest derive from terms."""
 
     name: str
-    compute: Callable[["Readings"], Array]
+    compute: Callable[["ObservationContext"], Array]
     shape: tuple[int, ...]
     unit: str
     reader: Literal["teacher", "student", "both"]
@@ -53,7 +53,7 @@ class ObservationTerm:
         return self.group or self.name
 
 
-class Readings:
+class ObservationContext:
     """One step's state in some of the worlds. Values that several terms share are computed once."""
 
     def __init__(self, simulation: Any, worlds: Worlds, guidance: Guidance) -> None:

@@ -15,24 +15,24 @@ from aerograsp.envs.sim.object_model import SURFACE_POINTS
 from aerograsp.envs.utils.arrays import Array, into
 from aerograsp.envs.utils.constants import CAMERA_NAMES, TABLE_HEIGHT_M
 
-from .observation_term import ObservationTerm, Readings, Scale
+from .observation_term import ObservationContext, ObservationTerm, Scale
 from .task import TASKS
 
 Observation = dict[str, Array]
 
 
-def _lean(now: Readings) -> Array:
+def _lean(now: ObservationContext) -> Array:
     ball = now.simulation.objects.ball[now.worlds, None]
     return into(now.base_frame, (now.state.object_frame[now.worlds, :, 2] - [0, 0, 1]) * ~ball)[:, :2]
 
 
-def _surface(now: Readings) -> Array:
+def _surface(now: ObservationContext) -> Array:
     axes, origin = now.state.object_frame[now.worlds], now.state.object[now.worlds] - now.base
     object_to_body = np.hstack([axes.transpose(0, 2, 1), origin[:, None]]) @ now.base_frame
     return now.simulation.objects.surface(now.worlds) @ object_to_body.astype(np.float32)
 
 
-def _camera_quality(name: str, now: Readings) -> Array:
+def _camera_quality(name: str, now: ObservationContext) -> Array:
     return now.views[name][2]
 
 
@@ -196,7 +196,7 @@ def observation_space(config: EnvConfig) -> spaces.Dict:
     return spaces.Dict(boxes)
 
 
-def compute_observation(terms: dict[str, list[ObservationTerm]], readings: Readings) -> Observation:
+def compute_observation(terms: dict[str, list[ObservationTerm]], readings: ObservationContext) -> Observation:
     return {
         key: np.concatenate([term.compute(readings) for term in group], axis=1, dtype=group[0].dtype)
         for key, group in terms.items()

@@ -26,6 +26,7 @@ class Reward:
         plain = [name for name in weights if name not in potentials]
         self.names = plain + shaped
         self._weights = np.array([weights[name] for name in self.names])[:, None]
+        self._signs = np.sign(self._weights[len(plain) :])
         self._terms = [terms[name] for name in plain]
         self._potentials = [potentials[name] for name in shaped]
         self._previous, self._total_gain = np.zeros((2, len(shaped), worlds))
@@ -39,12 +40,11 @@ class Reward:
         current = self._evaluate_potentials(now)
         current[np.isinf(current)] = np.nan  # unlike infinity, NaN raises no warning in the sums below
         gain, self._previous = current - self._previous, current
-        # A failure cancels only a net gain. If it cancelled a net loss, a robot that had lost ground would
-        # crash.
-        gain -= now.failed * np.maximum(self._total_gain + gain, 0)
+        # A failure cancels only what has been earned. If it refunded a loss too, crashing would pay.
+        gain -= now.failed * self._signs * np.maximum(self._signs * (self._total_gain + gain), 0)
         self._total_gain += gain
         raw = np.array([*(term(now) for term in self._terms), *gain], float).reshape(-1, len(now.failed))
-        raw[:, now.state.diverged] = 0
+        raw[:, now.state.diverged] = 0  # the simulator failed, so the step neither earns nor costs
         if not (finite := np.isfinite(raw).all(axis=1)).all():
             raise PluginError(
                 f"the reward term {self.names[finite.argmin()]} gave a value that is not finite"

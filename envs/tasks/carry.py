@@ -9,7 +9,7 @@ import numpy as np
 from aerograsp.envs.mdp.gate import at_rest
 from aerograsp.envs.mdp.grasp import Grasp
 from aerograsp.envs.mdp.guidance import Guidance, Waypoint
-from aerograsp.envs.mdp.observation_term import ObservationTerm, Readings, Scale
+from aerograsp.envs.mdp.observation_term import ObservationContext, ObservationTerm, Scale
 from aerograsp.envs.mdp.task import Task
 from aerograsp.envs.objects.episode_objects import Objects
 from aerograsp.envs.sim.scene import add_table
@@ -83,7 +83,7 @@ def release_progress(now: Moment) -> Array:
     return arrived(now) * (1 + opened + np.minimum(now.state.distance / 0.2, 1))
 
 
-def _observe_goal(readings: Readings) -> Array:
+def _observe_goal(readings: ObservationContext) -> Array:
     return readings.from_base(readings.simulation.task.goal)
 
 

@@ -39,7 +39,7 @@ def manifest(policy: Policy, env_config: EnvConfig, trained_in: dict[str, Any]) 
             "body": "x forward, y left, z up; every input is in it",
             "camera": "x right, y down, z forward",
         },
-        "inputs": [*(_input(key, terms[key]) for key in policy.reads), hidden_state],
+        "inputs": [*(_input(key, terms[key]) for key in policy.observation_keys), hidden_state],
         "outputs": list(OUTPUTS),
         "action": {
             "order": ["thrust", "roll_rate", "pitch_rate", "yaw_rate", *ARM, "gripper"],

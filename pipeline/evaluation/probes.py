@@ -88,7 +88,7 @@ def finger_depths(world: World, items: Array) -> Array:
 
 @dataclass(frozen=True)
 class EpisodeVideo:
-    """A video of the first episode. Without OpenGL only the trace is saved, until a run that has OpenGL."""
+    """A video of the first episode. Without OpenGL it saves only the trace; a later run adds the video."""
 
     env_config: EnvConfig
     seed: int

@@ -37,7 +37,7 @@ class Baseline:
     weights: str
     commit: str
     words: list[str]
-    """The overrides that it was measured with. Defaults are not stored, so a changed one is changed code."""
+    """The overrides that it was measured with. Defaults are left out, so that `nightly` tests them too."""
     episodes: int
     failed: list[int]
 

@@ -29,21 +29,21 @@ def plugin_function_names(plugins: list[Plugin]) -> tuple[list[str], list[str]]:
     starts: list[str] = []
     for plugin in plugins:
         try:
-            own_terms = [*functions([plugin], "term"), *functions([plugin], "potential")]
+            exclusive_terms = [*functions([plugin], "term"), *functions([plugin], "potential")]
         except (Exception, SystemExit) as error:
             raise BadInput(f"the plugin {plugin.name} raised {type(error).__name__}: {error}") from error
         own_starts = list(functions([plugin], "start"))
         require(
-            bool(own_terms or own_starts),
+            bool(exclusive_terms or own_starts),
             f"the plugin {plugin.name} marks no function with term, potential or start"
             " from aerograsp.envs.plugins",
         )
         built_in = [name for task in TASKS.values() for name in term_names(task)]
-        taken = {*own_terms} & {*built_in, *terms} | {*own_starts} & {*START_KINDS, *starts}
+        taken = {*exclusive_terms} & {*built_in, *terms} | {*own_starts} & {*START_KINDS, *starts}
         require(
             not taken, f"the plugin {plugin.name} must rename {', '.join(sorted(taken))}: that name is taken"
         )
-        terms, starts = terms + own_terms, starts + own_starts
+        terms, starts = terms + exclusive_terms, starts + own_starts
     return terms, starts
 
 

@@ -37,7 +37,7 @@ def flatten(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]
 
 
 def _option(default: Any, commands: tuple[str, ...], **properties: Any) -> Any:
-    """Declare a setting that chooses what a command does with an experiment, and not which one it is."""
+    """Declare a setting that is no part of the experiment's name, such as where its results go."""
     return setting(default, commands=commands, names_experiment=False, **properties)
 
 
@@ -166,7 +166,7 @@ class Imitation:
     ready_within_m: float = setting(above=0)
     """The distance from the grasp point within which a closure label may be positive."""
     near_m: float = setting()
-    """The distance from the object within which a sample has `near_weight`."""
+    """The distance from the current waypoint within which a sample has `near_weight`."""
     near_weight: float = setting()
     """The weight of a sample near the object."""
     acquired_weight: float = setting()

@@ -56,7 +56,7 @@ class Finding:
         return self.tests.keys() == STUDIES[self.entry.study].tests(self.entry.variant).keys()
 
     def replaces(self, older: "Finding") -> bool:
-        """Say whether this finding supersedes an older one. It does not if it was only stopped sooner."""
+        """Say whether this supersedes an older finding. An interrupted run replaces no fuller one."""
         return bool(self.failure) or len(self.tests) >= len(older.tests)
 
 

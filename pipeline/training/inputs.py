@@ -23,12 +23,12 @@ def input_terms(env_config: EnvConfig, reader: str, optional: Collection[str] = 
     ]
 
 
-def set_normalisers(policy: Policy, env_config: EnvConfig, only_own: bool = False) -> None:
-    """Set the policy's normalisers. With `only_own`, those that a student copied from its teacher stay."""
+def set_normalisers(policy: Policy, env_config: EnvConfig, only_exclusive: bool = False) -> None:
+    """Set the normalisers. With `only_exclusive`, those that a student copied from its teacher are kept."""
     terms, robot = _terms(env_config), Robot.of(env_config.robot)
     groups = {name: [terms[term.name] for term in group] for name, group in policy.normalised.items()}
     groups["scale_points"] = [terms[policy.cloud_keys[0]]]
-    for name in [policy.own_normaliser] if only_own else groups:
+    for name in [policy.exclusive_normaliser] if only_exclusive else groups:
         columns = zip(*(_scale_columns(term, robot) for term in groups[name]), strict=True)
         values = (torch.from_numpy(np.concatenate(parts)) for parts in columns)
         policy.get_submodule(name).load_state_dict(

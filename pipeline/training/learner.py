@@ -26,7 +26,7 @@ class PolicyModule(TorchRLModule):
         self.policy = deepcopy(self.model_config["network"])
 
     def _forward(self, batch: Tensors, **_: Any) -> dict[str, Tensor]:
-        return {"memory": self.policy.unroll_batch(batch)}
+        return {"hidden_states": self.policy.unroll_batch(batch)}
 
     def set_state(self, state: dict[str, Any]) -> None:
         """Load the weights strictly. RLlib's own method would let mismatched weights pass."""

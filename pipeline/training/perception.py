@@ -21,9 +21,9 @@ _ACTIVITY_POINTS = 4
 def fit_perception(policy: Policy, frames: Tensors, target: Tensor, fit: PerceptionFit) -> float:
     """Train the encoder to predict `target`, the teacher's scaled errors, and return the final loss."""
     device = policy.gru.weight_hh.device
-    frames, target = {name: frames[name].to(device) for name in policy.reads}, target.to(device)
+    frames, target = {name: frames[name].to(device) for name in policy.observation_keys}, target.to(device)
     # A policy with no estimator gets a temporary one. It must not read the teacher's own terms, its target.
-    head = policy.estimator or policy.new_estimator(target.shape[1], reads_own_terms=False).to(device)
+    head = policy.estimator or policy.new_estimator(target.shape[1], reads_exclusive_terms=False).to(device)
     policy.scale_features.load_state_dict(Normaliser(FEATURES).state_dict())
 
     parameters = [
@@ -36,7 +36,7 @@ def fit_perception(policy: Policy, frames: Tensors, target: Tensor, fit: Percept
     losses, slots = [], frames[policy.cloud_keys[0]].shape[1]
     for rows in torch.randint(len(target), (fit.updates, process_group.part(fit.batch_frames))):
         batch = {name: values[rows] for name, values in frames.items()}
-        loss = head.loss(policy.perceive(batch), target[rows])
+        loss = head.loss(policy.encode_observation(batch), target[rows])
         # This penalty is a group lasso. It silences the units that do little, which then cost no compute.
         points = batch[policy.cloud_keys[0]][:, torch.randperm(slots)[:_ACTIVITY_POINTS]]
         activity = sum(layer.mean() for layer in policy.encoder.activity(policy.scale_points(points)))

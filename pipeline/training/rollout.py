@@ -17,7 +17,7 @@ from aerograsp.policies.networks.policy import HIDDEN_SIZE, Policy
 
 def policy_inputs(policy: Policy, observation: Observation) -> dict[str, Tensor]:
     """Return the part of an observation that this policy may read, as tensors."""
-    return {name: torch.from_numpy(observation[name]) for name in policy.reads}
+    return {name: torch.from_numpy(observation[name]) for name in policy.observation_keys}
 
 
 class Actor:
@@ -31,7 +31,7 @@ class Actor:
     @torch.no_grad()
     def observe(self, observation: Observation, episode_starts: Array) -> Tensor:
         """Advance the hidden state by one observation, and return it."""
-        self.inputs = self.policy.perceive(policy_inputs(self.policy, observation))
+        self.inputs = self.policy.encode_observation(policy_inputs(self.policy, observation))
         self.hidden_state = self.policy.unroll(
             self.inputs[:, None], self.hidden_state, torch.from_numpy(episode_starts)[:, None]
         )[:, 0]

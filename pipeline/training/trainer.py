@@ -30,7 +30,7 @@ from .runner import Collector, EnvRunners, Sample, SampleRequest, rllib_config
 from .scoring import blocks_of, score_episodes
 
 Iteration = Callable[[], None]
-_COLLECTION_CHECKPOINT = 1  # its weights collect a student stage's shards
+_COLLECTION_CHECKPOINT = 1  # a student stage collects its shards with this checkpoint's weights
 
 
 class Trainer(StageRun):

@@ -25,8 +25,8 @@ from aerograsp.pipeline.storage.places import open_out, open_storage
 from aerograsp.pipeline.tracking.runs import RunTracker, storage_id
 from aerograsp.pipeline.tracking.store import MlflowStore
 
+from .driver import run_stages
 from .stage_scheduler import Outcome, Plan, StageScheduler
-from .sweep import run_sweep
 
 NIGHTLY = "nightly"
 
@@ -66,7 +66,7 @@ class Experiment:
         if scheduler.ready:
             with ExitStack() as stack:
                 scratch = self._cluster_scratch or stack.enter_context(local_ray())
-                run_sweep(scheduler, self._resources, self.tracker, self._console, scratch)
+                run_stages(scheduler, self._resources, self.tracker, self._console, scratch)
             self._report_reuse(scheduler)
         for stage in [*scheduler.running.values(), *scheduler.ready]:
             scheduler.fail(stage, "it was stopped")

@@ -39,11 +39,11 @@ class ImitationWeights:
 
 
 def closure_labels(
-    committed: Tensor, ready_next: Tensor, done: Tensor, age: Tensor, look_ahead: bool = True
+    committed: Tensor, ready_next: Tensor, done: Tensor, episode_step: Tensor, look_ahead: bool = True
 ) -> tuple[Tensor, Tensor]:
     """Return whether to close at each step, and whether the sequence runs far enough to tell.
 
-    `committed` and `age` describe the state that an action is chosen in, and `ready_next` and `done`
+    `committed` and `episode_step` describe the state that an action is chosen in, and `ready_next` and `done`
     the state that it leads to. Readiness in the next episode never counts. With no `look_ahead`, the
     readiness of the present state decides.
     """
@@ -55,7 +55,7 @@ def closure_labels(
     if not look_ahead:
         sustained = F.pad(ready_next & ~done, (1, -1))
     known = torch.arange(steps) <= steps - LOOK_AHEAD_STEPS
-    return (committed | sustained) & (age >= OPEN_AT_FIRST_STEPS), known.expand_as(committed)
+    return (committed | sustained) & (episode_step >= OPEN_AT_FIRST_STEPS), known.expand_as(committed)
 
 
 def _weighted_mean(values: Tensor, weights: Tensor) -> Tensor:

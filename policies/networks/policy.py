@@ -16,7 +16,7 @@ from .recurrence import run_gru
 HIDDEN_SIZE = 128
 FLIGHT_ARM_ACTIONS = 7  # the number of flight and arm actions, which precede the gripper's
 TEACHER_CLOSES_BELOW = -0.2
-_CLOSED_GATE_BIAS = -1e4  # its sigmoid is exactly 0, and so is its gradient
+_NO_RECURRENCE_BIAS = -1e4  # its sigmoid is exactly 0, and so is its gradient
 
 Tensors = Mapping[str, Tensor]
 
@@ -44,22 +44,22 @@ class Policy(nn.Module, ABC):
     kind: ClassVar[str]
     cloud_keys: ClassVar[tuple[str, ...]]
     """The observation keys of the point cloud, with the points first."""
-    own_normaliser: ClassVar[str]
+    exclusive_normaliser: ClassVar[str]
     """The name of the normaliser for the terms that only this kind of policy reads."""
     estimator: ErrorEstimator | None
 
     def __init__(self, terms: Sequence[InputTerm], estimates: int = 0) -> None:
         super().__init__()
         self.terms, self.estimates = tuple(terms), estimates
-        self.own_terms = [term for term in terms if not term.shared]
-        self.own_keys = list(dict.fromkeys(term.key for term in self.own_terms))
+        self.exclusive_terms = [term for term in terms if not term.shared]
+        self.own_keys = list(dict.fromkeys(term.key for term in self.exclusive_terms))
         self.shared_keys = list(dict.fromkeys(term.key for term in terms if term.shared))
-        self.reads = (self.shared_keys[0], *self.own_keys, *self.cloud_keys, *self.shared_keys[1:])
+        self.observation_keys = (self.shared_keys[0], *self.own_keys, *self.cloud_keys, *self.shared_keys[1:])
         """The only observation keys that the policy is ever given."""
         self.normalised = {
             f"scale_{key}": [term for term in terms if term.key == key] for key in self.shared_keys
         }
-        self.normalised[self.own_normaliser] = self.own_terms
+        self.normalised[self.exclusive_normaliser] = self.exclusive_terms
         """The terms of each normaliser, by its name."""
         for name, group in self.normalised.items():
             self.add_module(name, Normaliser(width_of(group)))
@@ -72,33 +72,33 @@ class Policy(nn.Module, ABC):
         for layer in (first, second):
             nn.init.orthogonal_(layer.weight, 1.2)
             nn.init.zeros_(layer.bias)
-        # The update gate starts open: feed-forward control is learnt first, and recurrence later.
+        # The GRU keeps little of its state at first, so feed-forward control is learnt before recurrence.
         nn.init.constant_(self.gru.bias_hh[HIDDEN_SIZE : 2 * HIDDEN_SIZE], -2)
 
     @abstractmethod
     def encode(self, observation: Tensors) -> Tensor:
         """Return the pooled point features of single frames."""
 
-    def own_values(self, observation: Tensors) -> Tensor:
+    def exclusive_values(self, observation: Tensors) -> Tensor:
         """Return the terms that only this kind of policy reads, scaled."""
         values = torch.cat([observation[key] for key in self.own_keys], dim=-1)
-        return self.get_submodule(self.own_normaliser)(values)
+        return self.get_submodule(self.exclusive_normaliser)(values)
 
-    def perceive(self, observation: Tensors) -> Tensor:
+    def encode_observation(self, observation: Tensors) -> Tensor:
         """Turn single frames into scaled vectors, which can be cached while the encoder is frozen."""
         proprioception, *others = (
             self.get_submodule(f"scale_{key}")(observation[key]) for key in self.shared_keys
         )
         features = self.scale_features(self.encode(observation))
-        return torch.cat([proprioception, features, *others, self.own_values(observation)], dim=-1)
+        return torch.cat([proprioception, features, *others, self.exclusive_values(observation)], dim=-1)
 
-    def new_estimator(self, errors: int, reads_own_terms: bool) -> ErrorEstimator:
+    def new_estimator(self, errors: int, reads_exclusive_terms: bool) -> ErrorEstimator:
         """Make an estimator that reads the point features, the terms that follow them, and the pose."""
         proprioception, pose, first = self.normalised[f"scale_{self.shared_keys[0]}"], [], 0
         for term in proprioception:
             pose += [first + column for column in term.pose_columns]
             first += term.width
-        end = FEATURES + width_of(term for term in self.terms if term.shared or reads_own_terms)
+        end = FEATURES + width_of(term for term in self.terms if term.shared or reads_exclusive_terms)
         return ErrorEstimator([*range(first, end), *pose], errors)
 
     @abstractmethod
@@ -117,7 +117,7 @@ class Policy(nn.Module, ABC):
     def disable_recurrence(self) -> None:
         """Make the GRU ignore its previous hidden state. Training does not undo this."""
         self.gru.weight_hh.zero_().requires_grad_(False)
-        self.gru.bias_hh[HIDDEN_SIZE : 2 * HIDDEN_SIZE] = _CLOSED_GATE_BIAS
+        self.gru.bias_hh[HIDDEN_SIZE : 2 * HIDDEN_SIZE] = _NO_RECURRENCE_BIAS
 
     def with_estimates(self, inputs: Tensor) -> Tensor:
         return inputs if self.estimator is None else torch.cat([inputs, self.estimator(inputs)], dim=-1)
@@ -137,6 +137,6 @@ class Policy(nn.Module, ABC):
         if "inputs" in batch:
             inputs = batch["inputs"]
         else:
-            frames = {name: batch[name].flatten(0, 1) for name in self.reads}
-            inputs = self.perceive(frames).unflatten(0, episode_starts.shape)
-        return self.unroll(inputs, batch["memory"], episode_starts)
+            frames = {name: batch[name].flatten(0, 1) for name in self.observation_keys}
+            inputs = self.encode_observation(frames).unflatten(0, episode_starts.shape)
+        return self.unroll(inputs, batch["initial_state"], episode_starts)

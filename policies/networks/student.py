@@ -22,13 +22,13 @@ _FASTEST_STEPS, _SLOWEST_STEPS, _SLOW_INPUT_WEIGHT = 12, 75, 0.05
 
 
 class Student(Policy):
-    """The student estimates `estimates` of the teacher's privileged errors and feeds them to its own MLP."""
+    """The policy that sees through cameras. `estimates` is how many privileged values it also predicts."""
 
-    kind, cloud_keys, own_normaliser = "student", ("points", "valid"), "scale_quality"
+    kind, cloud_keys, exclusive_normaliser = "student", ("points", "valid"), "scale_quality"
 
     def __init__(self, terms: Sequence[InputTerm], estimates: int = 0, drift: bool = False) -> None:
         super().__init__(terms, estimates)
-        self.estimator = self.new_estimator(estimates, reads_own_terms=True) if estimates else None
+        self.estimator = self.new_estimator(estimates, reads_exclusive_terms=True) if estimates else None
         self.flight_head = nn.Linear(HIDDEN_SIZE, FLIGHT_ARM_ACTIONS)
         self.gripper_head = nn.Linear(HIDDEN_SIZE, 1)
         self.error_head = nn.Linear(HIDDEN_SIZE, 3)
@@ -40,15 +40,15 @@ class Student(Policy):
     def from_teacher(
         cls, teacher: Teacher, terms: Sequence[InputTerm], feeds_estimate: bool, drift: bool = False
     ) -> "Student":
-        student = cls(terms, teacher.error_count if feeds_estimate else 0, drift)
+        student = cls(terms, teacher.privileged_size if feeds_estimate else 0, drift)
         scales = [f"scale_{key}" for key in (*teacher.shared_keys, "points", "features")]
         for name in (*scales, "encoder", "gru"):
             student.get_submodule(name).load_state_dict(teacher.get_submodule(name).state_dict())
         fusion = teacher.fusion.state_dict()
-        shared, privileged = fusion["0.weight"].tensor_split([-teacher.error_count], dim=1)
+        shared, privileged = fusion["0.weight"].tensor_split([-teacher.privileged_size], dim=1)
         columns = [
             shared,
-            torch.zeros(len(shared), width_of(student.own_terms)),
+            torch.zeros(len(shared), width_of(student.exclusive_terms)),
             privileged[:, : student.estimates],
         ]
         student.fusion.load_state_dict({**fusion, "0.weight": torch.cat(columns, dim=1)})

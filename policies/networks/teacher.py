@@ -11,12 +11,12 @@ _CLOSING_MARGIN = 1.0  # in standard deviations of the gripper's exploration noi
 
 
 class Teacher(Policy):
-    kind, cloud_keys, own_normaliser = "teacher", ("surface",), "scale_privileged"
+    kind, cloud_keys, exclusive_normaliser = "teacher", ("surface",), "scale_privileged"
 
     def __init__(self, terms: Sequence[InputTerm]) -> None:
         super().__init__(terms)
         self.estimator = None
-        self.error_count = width_of(self.own_terms)
+        self.privileged_size = width_of(self.exclusive_terms)
         self.action_head = nn.Linear(HIDDEN_SIZE, FLIGHT_ARM_ACTIONS + 1)
         self.value_head = nn.Linear(HIDDEN_SIZE, 1)
         self.log_std = nn.Parameter(torch.zeros(FLIGHT_ARM_ACTIONS + 1))

@@ -173,7 +173,7 @@ def test_the_latch_holds_the_object_before_the_fingers_have_reached_it(placed_at
     goal, early = placed_at_grasp.state.base[0].copy(), []
     for _ in range(25):
         placed_at_grasp.steer(goal, close=True)
-        early.append(placed_at_grasp.grasp.ahead_of_fingers(placed_at_grasp.state)[0])
+        early.append(placed_at_grasp.grasp.held_before_contact(placed_at_grasp.state)[0])
     # It acts after a step's delay and three in the gate, and each finger has 32 mm to go at 2.2 mm a step.
     assert not any(early[:3]) and all(early[4:14]) and not any(early[19:])
     assert placed_at_grasp.grasp.acquired[0]

@@ -8,7 +8,7 @@ from aerograsp.policies.files import parse_policy, shipped_policies
 
 def test_it_delivers_new_objects_from_its_cameras_and_the_goal_alone():
     policy = parse_policy(shipped_policies()["carrier"].read_bytes())[0]
-    assert set(policy.reads) == {"proprioception", "quality", "points", "valid", "goal"}
+    assert set(policy.observation_keys) == {"proprioception", "quality", "points", "valid", "goal"}
     settings = load_settings(["task=carry", "object.shape=procedural", "object.procedural.seed=11"])
     assert (
         score_episodes(policy, EnvConfigs.of(settings).scored("dr", True), 11, range(40))["success"].sum()

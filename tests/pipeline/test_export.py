@@ -64,7 +64,7 @@ def test_onnx_and_pyfunc_match_pytorch_over_whole_episodes(exported, name):
         (observation, info), actor = env.reset(seed=7, options={"episode": episode}), Actor(policy, 1)
         memory, remembered = np.zeros((1, 128), np.float32), {}
         while "end" not in info:
-            seen = {key: observation[key][None] for key in policy.reads}
+            seen = {key: observation[key][None] for key in policy.observation_keys}
             expected = actor.act(seen, np.array([False])).numpy()
             action, memory = session.run(None, seen | {"memory": memory})
             answer = model.predict(seen | remembered)

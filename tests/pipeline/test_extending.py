@@ -64,7 +64,7 @@ def test_one_declaration_reaches_the_env_the_networks_their_normalisers_and_the_
     results = train_pair(tmp_path)
     for result in results:
         policy = result.policy(Folder(tmp_path))
-        assert "height" in policy.reads
+        assert "height" in policy.observation_keys
         centres = [value for name, value in policy.state_dict().items() if name.endswith(".centre")]
         assert sum(int((each == 1.25).sum()) for each in centres) == 1
 
@@ -86,8 +86,8 @@ def reach(tmp_path, monkeypatch):
 
 def test_one_file_gives_a_task_that_trains_and_is_scored(reach, tmp_path):
     teacher, student = train_pair(tmp_path, ["task=reach", "teacher.reward.closeness=1"])
-    assert "distance" in teacher.policy(Folder(tmp_path)).reads
-    assert "distance" not in student.policy(Folder(tmp_path)).reads
+    assert "distance" in teacher.policy(Folder(tmp_path)).observation_keys
+    assert "distance" not in student.policy(Folder(tmp_path)).observation_keys
     assert teacher.history[-2][1]["train/reward/closeness"] < 0
 
     policy = tmp_path / student.folder / "policy.safetensors"

@@ -6,7 +6,7 @@ import torch
 
 from aerograsp.pipeline.stages.stage import POLICY_FILE, Result
 from aerograsp.pipeline.storage.folder import Folder
-from aerograsp.pipeline.training.distillation.collectors import collect_demonstrations
+from aerograsp.pipeline.training.distillation.collectors import collect_labelled_rollouts
 from aerograsp.pipeline.training.rollout import Actor, Rollout
 from aerograsp.policies.files import shipped_policies
 from aerograsp.policies.networks.policy import HIDDEN_SIZE
@@ -48,9 +48,11 @@ def unexplained_variance(student, teacher, recipe):
     """Return the student's squared error over the best constant action's, on flights of another seed."""
     rollout = Rollout(recipe.env_config, 8, seed=1)
     flights = next(
-        collect_demonstrations(rollout, student, torch.Generator(), teacher=teacher, recipe=recipe)
+        collect_labelled_rollouts(rollout, student, torch.Generator(), teacher=teacher, recipe=recipe)
     )
-    actions = student.flight_arm(student.unroll_batch(flights | {"memory": torch.zeros(8, HIDDEN_SIZE)}))
+    actions = student.flight_arm(
+        student.unroll_batch(flights | {"initial_state": torch.zeros(8, HIDDEN_SIZE)})
+    )
     reference = flights["reference"]
     return float((actions - reference).square().mean() / reference.var(dim=(0, 1)).mean())
 

@@ -94,3 +94,16 @@ TERM, START = "teacher.reward.mine=1", "teacher.stages.full.starts.own.mine=1"
 def test_a_faulty_plugin_is_named_before_any_training(tmp_path, source, word, reason):
     with pytest.raises(BadInput, match=reason):
         with_plugin(tmp_path, source, word)
+
+
+@pytest.mark.parametrize(("weight", "kept"), [(-3, True), (3, False)])
+def test_a_crash_takes_back_what_a_potential_earned_and_refunds_nothing(tmp_path, weight, kept):
+    source = "@potential\ndef height(now): return now.state.base[:, 2]"
+    settings = with_plugin(tmp_path, source, f"teacher.reward.height={weight}")
+    env = GraspVectorEnv(1, Recipes.of(settings).teacher["full"].env_config)
+    env.reset(seed=0)
+    env.simulation.world.base_qpos[0, 2] += 1
+    env.advance(DEFAULT_HOVER_ACTION[None])
+    env.simulation.world.base_qpos[0, 3:7] = [0, 1, 0, 0]  # upside down
+    assert env.advance(DEFAULT_HOVER_ACTION[None]).done[0]
+    assert env.simulation.log.drain()["reward/height"][0] == pytest.approx(weight * kept, abs=0.05)

@@ -15,7 +15,7 @@ from aerograsp.pipeline.stages.stage import read_result
 from aerograsp.pipeline.storage.folder import Folder
 from aerograsp.pipeline.studies.findings import Findings
 from aerograsp.pipeline.training.checkpoints import read_checkpoint
-from aerograsp.pipeline.training.distillation.collectors import collect_demonstrations
+from aerograsp.pipeline.training.distillation.collectors import collect_labelled_rollouts
 from aerograsp.pipeline.training.distillation.dataset import read_shard
 from aerograsp.pipeline.training.rollout import Actor, Rollout
 from aerograsp.policies.files import parse_policy, weights_digest
@@ -59,7 +59,7 @@ def test_its_shard_has_the_fields_of_a_new_one(old):
     student = parse_policy((old / "export" / "policy.safetensors").read_bytes())[0]
     teacher, recipe = teacher_result(old).policy(Folder(old / "home")), student_stage("bc").recipe
     rollout = Rollout(recipe.env_config, recipe.imitation.worlds, seed=0)
-    new = next(collect_demonstrations(rollout, student, torch.Generator(), teacher=teacher, recipe=recipe))
+    new = next(collect_labelled_rollouts(rollout, student, torch.Generator(), teacher=teacher, recipe=recipe))
     stored = read_shard(Folder(old), "shard-0000.safetensors")
     assert {name: each.shape for name, each in stored.items()} == {name: new[name].shape for name in new}
 
@@ -68,7 +68,7 @@ def test_its_shard_has_the_fields_of_a_new_one(old):
 def test_its_student_acts_as_its_exported_graph_does_in_pytorch_in_pyfunc_and_in_the_runtime(old):
     student = parse_policy((old / "export" / "policy.safetensors").read_bytes())[0]
     rollout = Rollout(student_stage("bc").recipe.env_config, 1, seed=0)
-    observation = {key: rollout.env.observation[key] for key in student.reads}
+    observation = {key: rollout.env.observation[key] for key in student.observation_keys}
     session = onnxruntime.InferenceSession(old / "export" / "policy.onnx")
     expected, _ = session.run(None, observation | {"memory": torch.zeros(1, 128).numpy()})
     assert Actor(student, 1).act(observation, rollout.episode_starts).numpy() == pytest.approx(

@@ -17,7 +17,7 @@ from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.storage.folder import Folder
 from aerograsp.pipeline.training.checkpoints import Checkpoints
-from aerograsp.pipeline.training.distillation.collectors import collect_demonstrations
+from aerograsp.pipeline.training.distillation.collectors import collect_labelled_rollouts
 from aerograsp.pipeline.training.distillation.dataset import read_shard, write_shard
 from aerograsp.pipeline.training.rollout import Rollout
 from helpers import finish, start, student_stage, teacher_stage
@@ -157,18 +157,18 @@ def test_a_student_with_slow_units_is_taught_the_bias_of_its_velocity_estimate(t
 
     world = replace(stage.recipe.env_config, conditions=[(Condition(velocity_drift_m_s=0.5), 1)])
     rollout, seen = Rollout(world, 2, 0), []
-    observe = student.perceive
+    observe = student.encode_observation
 
-    def perceive(observation):
+    def encode_observation(observation):
         state = rollout.env.simulation.now.state
         seen.append(
             observation["proprioception"][:, :3].numpy() - into(state.base_frame, state.base_velocity)
         )
         return observe(observation)
 
-    student.perceive = perceive
+    student.encode_observation = encode_observation
     labels = next(
-        collect_demonstrations(
+        collect_labelled_rollouts(
             rollout, student, torch.Generator(), teacher=teacher.policy(storage), recipe=stage.recipe
         )
     )
@@ -201,8 +201,10 @@ def test_a_carrying_pair_reads_the_goal_and_is_taught_to_open_there(tmp_path):
     teacher = finish(start(teacher_stage(args=args), tmp_path))
     result = finish(start(student_stage("bc", args, teacher=teacher), tmp_path))
     student = result.policy(Folder(tmp_path))
-    assert "lean" in teacher.policy(Folder(tmp_path)).reads and "lean" not in student.reads
-    assert "goal" in student.reads and "train/success_by_start/carrying" in teacher.history[-2][1]
+    assert (
+        "lean" in teacher.policy(Folder(tmp_path)).observation_keys and "lean" not in student.observation_keys
+    )
+    assert "goal" in student.observation_keys and "train/success_by_start/carrying" in teacher.history[-2][1]
     with pytest.raises(BadInput, match="needs task=carry"):
         find_policy(
             str(tmp_path / result.folder / "policy.safetensors"),
@@ -219,7 +221,7 @@ def test_a_carrying_pair_reads_the_goal_and_is_taught_to_open_there(tmp_path):
         0.0675,
     ]  # as if the first were there already
     world.tables.height[0] = rollout.env.simulation.task.goal[0, 2]
-    labels = collect_demonstrations(
+    labels = collect_labelled_rollouts(
         rollout, student, torch.Generator(), teacher=teacher.policy(Folder(tmp_path)), recipe=recipe
     )
     assert next(labels)["close"][:, 6].tolist() == [False, True]

@@ -8,7 +8,7 @@ import torch
 from aerograsp.envs.config import EnvConfig, Rules
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.storage.folder import Folder
-from aerograsp.pipeline.training.distillation.collectors import collect_demonstrations
+from aerograsp.pipeline.training.distillation.collectors import collect_labelled_rollouts
 from aerograsp.pipeline.training.distillation.dataset import (
     cut_into_sequences,
     epoch,
@@ -83,7 +83,7 @@ def test_the_student_is_blind_to_privileged_values():
 def rollouts():
     recipe = Recipes.of(SETTINGS).student["bc"]
     recipe = replace(recipe, imitation=replace(recipe.imitation, rollout_steps=256, action_noise=0))
-    record = partial(collect_demonstrations, teacher=shipped("teacher"), recipe=recipe)
+    record = partial(collect_labelled_rollouts, teacher=shipped("teacher"), recipe=recipe)
     return batches(record, shipped("student"), recipe.env_config, worlds=4)[0][0]
 
 
@@ -102,7 +102,7 @@ def test_the_teachers_share_decides_who_flies():
         recipe = Recipes.of(SETTINGS).student["bc"]
         recipe = replace(recipe, teacher_share=share, imitation=replace(recipe.imitation, rollout_steps=350))
         _, episodes = batches(
-            partial(collect_demonstrations, teacher=teacher, recipe=recipe), idle, recipe.env_config
+            partial(collect_labelled_rollouts, teacher=teacher, recipe=recipe), idle, recipe.env_config
         )
         assert episodes["success"].any() == succeeds
 
@@ -110,7 +110,7 @@ def test_the_teachers_share_decides_who_flies():
 @torch.no_grad()
 def test_short_sequences_replay_as_the_whole_flight_does(rollouts):
     student = shipped("student")
-    whole = student.unroll_batch(rollouts | {"memory": torch.zeros(4, 128)})
+    whole = student.unroll_batch(rollouts | {"initial_state": torch.zeros(4, 128)})
     torch.testing.assert_close(
         student.unroll_batch(cut_into_sequences(rollouts, student, 32)).reshape(whole.shape),
         whole,
@@ -160,7 +160,7 @@ def fitted(activity_weight):
 
 def test_a_fitted_encoder_is_frozen_and_its_estimate_survives_standardising():
     student, frames, target = fitted(0)
-    inputs = student.perceive(frames)
+    inputs = student.encode_observation(frames)
     assert not inputs.requires_grad
     assert (student.estimator(inputs) - target).abs().mean() < 0.1
 

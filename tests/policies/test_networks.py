@@ -122,7 +122,7 @@ def test_a_new_student_acts_as_its_teacher_would_without_privileged_values(feeds
     teacher.scale_proprioception.centre[:] = 0.3
     student = Student.from_teacher(teacher, STUDENT_TERMS, feeds_estimate)
     body, points = torch.randn(50, 26), torch.randn(50, 64, 3)
-    seen = student.perceive(
+    seen = student.encode_observation(
         {
             "proprioception": body,
             "quality": torch.randn(50, 10),
@@ -131,7 +131,7 @@ def test_a_new_student_acts_as_its_teacher_would_without_privileged_values(feeds
         }
     )
     errors = student.estimator(seen) if feeds_estimate else torch.zeros(50, 7)
-    known = teacher.perceive({"proprioception": body, "privileged": errors, "surface": points})
+    known = teacher.encode_observation({"proprioception": body, "privileged": errors, "surface": points})
     first = torch.zeros(50, 128), torch.ones(50, 1, dtype=torch.bool)
     expected = teacher.action_head(teacher.unroll(known[:, None], *first))[:, 0]
     action = student.act(student.unroll(seen[:, None], *first))[:, 0]

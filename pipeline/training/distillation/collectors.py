@@ -46,7 +46,7 @@ def collect_frames(
     actor = Actor(teacher, rollout.env.num_envs)
 
     def act(observation: Observation, episode_starts: Array) -> Tensor:
-        if "direction" in teacher.reads:
+        if "direction" in teacher.observation_keys:
             observation = _hide_yaw_in_most_worlds(observation, rollout.env.simulation)
         return _with_noise(actor.act(observation, episode_starts), _FRAME_NOISE, rng)
 
@@ -54,14 +54,14 @@ def collect_frames(
     frames = sequences(
         [
             policy_inputs(student, transition.observation)
-            | {"errors": teacher.own_values(policy_inputs(teacher, transition.observation))}
+            | {"errors": teacher.exclusive_values(policy_inputs(teacher, transition.observation))}
             for transition in islice(transitions, 0, None, STEPS_PER_FRAME)
         ]
     )
     yield {name: values.flatten(0, 1) for name, values in frames.items()}
 
 
-def collect_demonstrations(
+def collect_labelled_rollouts(
     rollout: Rollout, student: Policy, rng: torch.Generator, *, teacher: Teacher, recipe: StudentRecipe
 ) -> Iterator[dict[str, Tensor]]:
     """Yield a shard: rollouts that mix the student's and the teacher's actions, with labels.
@@ -83,7 +83,7 @@ def collect_demonstrations(
                 **{name: torch.tensor(values) for name, values in simulation.labels().items()},
                 "starts": torch.tensor(episode_starts),
                 "reference": teacher_action[:, :FLIGHT_ARM_ACTIONS],
-                "scaled_errors": teacher_actor.inputs[:, -teacher.error_count :],
+                "scaled_errors": teacher_actor.inputs[:, -teacher.privileged_size :],
             }
         )
         by_teacher = torch.rand(worlds, 1, generator=rng) < recipe.teacher_share
@@ -94,8 +94,10 @@ def collect_demonstrations(
         ready = transition.step.ready & (transition.step.distance <= recipe.imitation.ready_within_m)
         steps[-1] |= {"ready": torch.tensor(ready), "done": torch.tensor(transition.step.done)}
     batch = sequences(steps)
-    committed, was_ready, done, age = (batch.pop(name) for name in ("committed", "ready", "done", "age"))
-    close, labelled = closure_labels(committed, was_ready, done, age, recipe.imitation.look_ahead)
+    committed, was_ready, done, episode_step = (
+        batch.pop(name) for name in ("committed", "ready", "done", "episode_step")
+    )
+    close, labelled = closure_labels(committed, was_ready, done, episode_step, recipe.imitation.look_ahead)
     held_before_contact = batch.pop("held_before_contact")
     if len(set(recipe.imitation.grasps)) > 1:
         # The teacher lifts at once with the latch, but waits for contact with friction. The student cannot

@@ -39,9 +39,9 @@ def cut_into_sequences(rollouts: Tensors, policy: Policy, steps: int) -> dict[st
     hidden_states = [torch.zeros(worlds, HIDDEN_SIZE, device=device)]
     for first in range(0, length - steps, steps):
         part = {name: values[:, first : first + steps].to(device) for name, values in rollouts.items()}
-        hidden_states.append(policy.unroll_batch(part | {"memory": hidden_states[-1]})[:, -1])
+        hidden_states.append(policy.unroll_batch(part | {"initial_state": hidden_states[-1]})[:, -1])
     rows = {name: values.reshape(-1, steps, *values.shape[2:]) for name, values in rollouts.items()}
-    return rows | {"memory": torch.stack(hidden_states, dim=1).flatten(0, 1).cpu()}
+    return rows | {"initial_state": torch.stack(hidden_states, dim=1).flatten(0, 1).cpu()}
 
 
 def _own_rollouts(rollouts: Tensors) -> dict[str, Tensor]:

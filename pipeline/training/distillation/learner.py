@@ -25,6 +25,6 @@ class DistillationLearner(PolicyLearner):
         self.progress += self.progress_per_row * len(batch["starts"])
 
         weights, cutoff = recipe.imitation.loss, recipe.schedule.error_cutoff_m
-        losses = imitation_losses(self.policy, fwd_out["memory"], batch, weights, cutoff)
+        losses = imitation_losses(self.policy, fwd_out["hidden_states"], batch, weights, cutoff)
         self.log_metrics({f"loss/{name}": loss for name, loss in losses.items()})
         return torch.stack(list(losses.values())).sum()

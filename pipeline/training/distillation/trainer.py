@@ -18,7 +18,7 @@ from aerograsp.pipeline.training.trainer import Iteration, Trainer
 from aerograsp.policies.networks.student import Student
 from aerograsp.policies.networks.teacher import Teacher
 
-from .collectors import STEPS_PER_FRAME, collect_demonstrations, collect_frames
+from .collectors import STEPS_PER_FRAME, collect_frames, collect_labelled_rollouts
 from .dataset import epoch, write_shard
 from .learner import DistillationLearner
 from .recipe import StudentRecipe
@@ -41,7 +41,7 @@ class DistillationTrainer(Trainer):
         if not imitation.start_from_teacher:  # only the teacher's input scales are kept
             student.load_state_dict(dict(self.recipe.network().named_parameters()), strict=False)
         student.add_slow_units(imitation.slow_units)
-        set_normalisers(student, self.recipe.env_config, only_own=True)
+        set_normalisers(student, self.recipe.env_config, only_exclusive=True)
         self.learner.policy.load_state_dict(student.state_dict())
 
     def plan(self) -> list[Iteration]:
@@ -79,7 +79,7 @@ class DistillationTrainer(Trainer):
 
     def collect_missing_shards(self) -> list[pd.DataFrame]:
         imitation = self.recipe.imitation
-        collector = partial(collect_demonstrations, teacher=self._teacher, recipe=self.recipe)
+        collector = partial(collect_labelled_rollouts, teacher=self._teacher, recipe=self.recipe)
         grasps, episodes = cycle(imitation.grasps or [self.recipe.env_config.grasp]), []
         missing: dict[str, list[int]] = defaultdict(list)
         # A shard depends only on its number, so the shards of an interrupted run are still valid.

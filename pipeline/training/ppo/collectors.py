@@ -44,7 +44,7 @@ class StochasticActor(Actor):
                 name: np.concatenate(
                     [step.final_observation[name][step.truncated[step.done]] for step in steps]
                 )
-                for name in self.teacher.reads
+                for name in self.teacher.observation_keys
             }
             final_state = hidden_state.transpose(0, 1)[truncated]
             values[truncated] = self.next_value(final, np.zeros(int(truncated.sum()), bool), final_state)
@@ -64,20 +64,20 @@ def collect_experience(
                     **({"inputs": actor.inputs} if cached else policy_inputs(policy, transition.observation)),
                     "starts": torch.from_numpy(transition.episode_starts),
                     "action": transition.action,
-                    "memory": actor.hidden_state,
+                    "hidden_states": actor.hidden_state,
                     "reward": torch.from_numpy(transition.step.reward * ppo.reward_scale).float(),
                     "done": torch.from_numpy(transition.step.done),
                 }
             )
         batch = sequences(steps)
-        hidden_states = batch["memory"]
+        hidden_states = batch.pop("hidden_states")
         distribution, value = actor.teacher.distribution(hidden_states), actor.teacher.value(hidden_states)
         last_value = actor.next_value(rollout.env.observation, rollout.episode_starts, actor.hidden_state)
         reward, done = batch.pop("reward"), batch.pop("done")
         final_values = actor.final_values(step_results, hidden_states)
         advantage = advantages(reward, value, last_value, done, final_values, ppo.gamma, ppo.gae_lambda)
         yield batch | {
-            "memory": first_hidden_state,
+            "initial_state": first_hidden_state,
             "log_prob": distribution.log_prob(batch["action"]).sum(dim=-1),
             "advantage": advantage,
             "return": advantage + value,

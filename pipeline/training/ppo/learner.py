@@ -27,7 +27,7 @@ class PpoLearner(PolicyLearner):
     def compute_loss_for_module(
         self, *, module_id: str, config: Any, batch: Tensors, fwd_out: Tensors
     ) -> Tensor:
-        ppo, hidden_state = config.learner_config_dict["recipe"].ppo, fwd_out["memory"]
+        ppo, hidden_state = config.learner_config_dict["recipe"].ppo, fwd_out["hidden_states"]
         distribution = self.policy.distribution(hidden_state)
         log_ratio = distribution.log_prob(batch["action"]).sum(dim=-1) - batch["log_prob"]
         value = self.module[module_id].compute_values(batch, hidden_state)
@@ -42,7 +42,7 @@ class PpoLearner(PolicyLearner):
         return torch.stack(list(losses.values())).sum()
 
     def adapt_learning_rate(self, target: float) -> None:
-        """Adapt the learning rate to keep the KL divergence of an update near `target`."""
+        """Adapt the learning rate to keep the KL divergence, as of the last minibatch, near `target`."""
         process_group.average([self.kl])
         factor = 1 / 1.3 if self.kl > 1.5 * target else 1.15 if self.kl < target / 1.5 else 1
         self.learning_rate = min(max(self.learning_rate * factor, _MIN_LEARNING_RATE), _MAX_LEARNING_RATE)

@@ -53,8 +53,8 @@ class PpoTrainer(Trainer):
         steps = math.ceil(process_group.part(fit.frames) / worlds)
         collector = partial(collect_frames, steps=steps)
         (sample,) = self.sample(collector, {f"frames {process_group.rank()}": worlds})
-        inputs = {name: sample.batch[name].to(self.learner.device) for name in teacher.reads}
-        target = teacher.own_values(inputs)
+        inputs = {name: sample.batch[name].to(self.learner.device) for name in teacher.observation_keys}
+        target = teacher.exclusive_values(inputs)
         self.env_steps += steps * worlds * process_group.size()
         loss = fit_perception(teacher, sample.batch, target, fit)
         self.history.append((self.env_steps, {"loss/perception": loss}))
@@ -83,5 +83,5 @@ class PpoTrainer(Trainer):
             episodes += [sample.episodes for sample in samples]
         self.log_episodes(episodes, "train", self.learner.mean_metrics())
         checkpoints, every = first // ppo.updates_per_checkpoint + 1, self.recipe.checkpoints_per_validation
-        if checkpoints % every == 0 and update + 1 < self._updates:  # `_finish` validates the last
+        if checkpoints % every == 0 and update + 1 < self._updates:  # a stage's end is validated anyway
             self.validate()

@@ -78,6 +78,8 @@ class _Reporter(_NotPickled, tune.Callback):
             elif result := self._scheduler.finish(stage):
                 self._tracker.finish(stage, result, self._scheduler.storage)
                 self._log(f"{stage.title}: done")
+            elif stage.key in self._scheduler.failures:
+                self._tracker.fail(stage, "The stage finished, but one of its files was gone each time.")
 
     def on_trial_error(self, *, trial: Any, **_: Any) -> None:
         """Handle the death of the trial's own process. A trial reports its workers' errors as results."""
@@ -111,7 +113,7 @@ class _Reporter(_NotPickled, tune.Callback):
             self._bars.console.print(line)
 
 
-def run_sweep(
+def run_stages(
     scheduler: StageScheduler,
     resources: dict[str, Resources],
     tracker: RunTracker,
