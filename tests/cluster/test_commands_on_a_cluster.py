@@ -140,7 +140,7 @@ def test_one_machine_trains_the_same_weights_as_the_cluster(lab, finished):
     assert len({weights_digest(parse_policy(file.read_bytes())[0]) for file in files}) == 1
     # With no server, MLflow's own files go to the storage too.
     assert sum(name.endswith("policy.safetensors") for name in lab.storage("alone").names("artifacts")) == 4
-    output = lab.run("elsewhere", *args, on="laptop", **alone).ends_with(2)
+    output = lab.run("elsewhere", *args[:-1], on="laptop", **alone).ends_with(2)
     assert "keep their files in s3://lab/alone/artifacts" in output
 
 
