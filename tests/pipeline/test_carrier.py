@@ -1,9 +1,13 @@
 """The shipped carrier delivers objects."""
 
+import pytest
+
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.training.scoring import score_episodes
 from aerograsp.policies.files import parse_policy, shipped_policies
+
+pytestmark = pytest.mark.slow
 
 
 def test_it_delivers_new_objects_from_its_cameras_and_the_goal_alone():

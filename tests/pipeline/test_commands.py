@@ -283,6 +283,7 @@ def test_a_missing_gpu_is_refused_before_the_teacher_trains(tmp_path, monkeypatc
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+@pytest.mark.slow
 def test_training_listens_on_and_connects_to_loopback_alone(tmp_path):
     log = tmp_path / "calls"
     strace = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", "trace=bind,connect,sendto", "-o", log]

@@ -92,6 +92,7 @@ def test_two_policies_and_two_world_counts_meet_the_same_episodes(tmp_path):
     assert list(many["steps"][:5]) == list(few["steps"])
 
 
+@pytest.mark.slow
 def test_the_papers_protocol_leaves_out_unfinished_episodes(tmp_path):
     table = evaluate(tmp_path, "policy=teacher", "protocol=paper")
     assert 64 * (2000 - 400) < table["steps"].sum() < 64 * 2000

@@ -316,6 +316,7 @@ def fly(folder, episodes, *args):
     return ends
 
 
+@pytest.mark.slow
 def test_harsh_and_its_blackouts_lie_within_the_generalists_envelope(exported):
     assert fly(exported / "generalist", 8, "policy=generalist", "condition=harsh").count("success") >= 6
 

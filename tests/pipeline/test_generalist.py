@@ -10,6 +10,8 @@ from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.training.scoring import score_episodes
 from aerograsp.policies.files import parse_policy, shipped_policies
 
+pytestmark = pytest.mark.slow
+
 
 def flown(episodes, *args, condition="dr_camera", **changes):
     world = EnvConfigs.of(load_settings(["grasp=contact", *args])).scored(condition, True)

@@ -127,6 +127,7 @@ def test_a_baseline_finds_its_robots_file_where_todays_settings_have_it():
     )
 
 
+@pytest.mark.slow
 def test_a_champion_is_scored_in_its_own_world_and_compared_in_no_other_unasked(tmp_path, capsys):
     assert main(["promote", "policy=carrier", "nightly.episodes=1", f"home={tmp_path}"]) == 0
     status, report, _ = nightly(tmp_path, "nightly.train=false")

@@ -1,6 +1,7 @@
 """The trainers, run in this process with no Ray."""
 
 import os
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -29,6 +30,20 @@ UNFROZEN = [
 ]
 
 
+@pytest.fixture(scope="module")
+def teacher_in(tmp_path_factory):
+    """Return a function that copies one finished teacher stage into a folder and gives its result."""
+    source = tmp_path_factory.mktemp("teacher")
+    result = finish(start(teacher_stage(), source))
+
+    def copy(folder):
+        shutil.copytree(source, folder, dirs_exist_ok=True)
+        return result
+
+    return copy
+
+
+@pytest.mark.slow
 def test_a_seed_gives_the_same_weights_with_a_remote_runner_and_another_seed_does_not(tmp_path):
     local = finish(start(teacher_stage(), tmp_path / "a"))
     with local_ray():
@@ -45,10 +60,11 @@ def test_a_stage_starts_from_its_parents_weights_optimiser_and_step_count(tmp_pa
     assert finish(second).env_steps == result.env_steps + 1024 == 256 + 2048
 
 
-def test_a_student_stopped_after_every_iteration_ends_as_if_it_never_had_been(tmp_path):
+@pytest.mark.slow
+def test_a_student_stopped_after_every_iteration_ends_as_if_it_never_had_been(teacher_in, tmp_path):
     results = []
     for folder, interrupted in ((tmp_path / "a", False), (tmp_path / "b", True)):
-        stage = student_stage("bc", teacher=finish(start(teacher_stage(), folder)))
+        stage = student_stage("bc", teacher=teacher_in(folder))
         if interrupted:
             while not next(start(stage, folder)).done:
                 pass
@@ -56,8 +72,8 @@ def test_a_student_stopped_after_every_iteration_ends_as_if_it_never_had_been(tm
     assert results[0] == results[1]
 
 
-def test_a_deleted_shard_is_collected_again_as_it_was_and_nothing_is_trained_again(tmp_path):
-    stage = student_stage("bc", teacher=finish(start(teacher_stage(), tmp_path)))
+def test_a_deleted_shard_is_collected_again_as_it_was_and_nothing_is_trained_again(teacher_in, tmp_path):
+    stage = student_stage("bc", teacher=teacher_in(tmp_path))
     first = finish(start(stage, tmp_path))
     shard = tmp_path / first.shards[0]
     before = shard.read_bytes()
@@ -84,10 +100,10 @@ def test_only_the_checkpoints_that_something_may_need_are_kept(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["checkpoint-0003.safetensors", "shard-0000.safetensors"])
-def test_a_truncated_file_is_named_and_the_stage_ends_as_it_would_have(tmp_path, name):
+def test_a_truncated_file_is_named_and_the_stage_ends_as_it_would_have(teacher_in, tmp_path, name):
     results = []
     for folder in (tmp_path / "whole", tmp_path / "truncated"):
-        stage = student_stage("bc", teacher=finish(start(teacher_stage(), folder)))
+        stage = student_stage("bc", teacher=teacher_in(folder))
         trainer = start(stage, folder)
         for _ in range(3):
             next(trainer)
@@ -101,8 +117,8 @@ def test_a_truncated_file_is_named_and_the_stage_ends_as_it_would_have(tmp_path,
     assert results[0] == results[1]
 
 
-def test_a_refitted_encoder_gets_no_shard_of_the_one_before(tmp_path):
-    stage = student_stage("bc", teacher=finish(start(teacher_stage(), tmp_path)))
+def test_a_refitted_encoder_gets_no_shard_of_the_one_before(teacher_in, tmp_path):
+    stage = student_stage("bc", teacher=teacher_in(tmp_path))
     first, storage = finish(start(stage, tmp_path)), Folder(tmp_path)
     rollouts = read_shard(storage, first.shards[0])
     write_shard(storage, first.shards[0], rollouts | {"inputs": -rollouts["inputs"]})
@@ -124,8 +140,8 @@ def test_the_encoder_keeps_learning_only_where_it_is_not_fitted_first(tmp_path, 
         assert torch.equal(before.encoder.output.weight, after.encoder.output.weight) != learns
 
 
-def test_a_student_without_memory_stays_so_through_its_stages(tmp_path):
-    teacher, args = finish(start(teacher_stage(), tmp_path)), ["student.imitation.memory=false"]
+def test_a_student_without_memory_stays_so_through_its_stages(teacher_in, tmp_path):
+    teacher, args = teacher_in(tmp_path), ["student.imitation.memory=false"]
     cloned = finish(start(student_stage("bc", args, teacher=teacher), tmp_path))
     later = finish(start(student_stage("dagger1", args, teacher=teacher, previous=cloned), tmp_path))
     before, after = (result.policy(Folder(tmp_path)) for result in (cloned, later))
@@ -135,8 +151,8 @@ def test_a_student_without_memory_stays_so_through_its_stages(tmp_path):
 
 
 @pytest.mark.parametrize("copied", [True, False])
-def test_a_student_starts_from_its_teachers_weights_unless_told_not_to(tmp_path, copied):
-    result = finish(start(teacher_stage(), tmp_path))
+def test_a_student_starts_from_its_teachers_weights_unless_told_not_to(teacher_in, tmp_path, copied):
+    result = teacher_in(tmp_path)
     stage = student_stage("bc", [f"student.imitation.start_from_teacher={copied}"], teacher=result)
     student, teacher = start(stage, tmp_path).learner.policy, result.policy(Folder(tmp_path))
     for name in ("gru.weight_hh", "encoder.output.weight", "fusion.2.weight"):
@@ -144,12 +160,12 @@ def test_a_student_starts_from_its_teachers_weights_unless_told_not_to(tmp_path,
     assert torch.equal(student.scale_proprioception.scale, teacher.scale_proprioception.scale)
 
 
-def test_a_student_with_slow_units_is_taught_the_bias_of_its_velocity_estimate(tmp_path):
+def test_a_student_with_slow_units_is_taught_the_bias_of_its_velocity_estimate(teacher_in, tmp_path):
     args, storage = (
         ["student.imitation.slow_units=8", "student.imitation.loss.drift=0.3", "student.bc.error_cutoff_m=2"],
         Folder(tmp_path),
     )
-    teacher = finish(start(teacher_stage(), tmp_path))
+    teacher = teacher_in(tmp_path)
     stage = student_stage("bc", args, teacher=teacher)
     student = finish(start(stage, tmp_path)).policy(storage)
     assert student.drift_head.weight.any()
@@ -176,8 +192,8 @@ def test_a_student_with_slow_units_is_taught_the_bias_of_its_velocity_estimate(t
     assert labels["velocity_bias"].numpy() == pytest.approx(np.stack(seen, axis=1), abs=1e-5)
 
 
-def test_shards_take_the_grasp_models_in_turn(tmp_path):
-    teacher, storage = finish(start(teacher_stage(), tmp_path)), Folder(tmp_path)
+def test_shards_take_the_grasp_models_in_turn(teacher_in, tmp_path):
+    teacher, storage = teacher_in(tmp_path), Folder(tmp_path)
 
     def rollouts(*args):
         stage = student_stage("bc", ["student.bc.frames=1024", *args], teacher=teacher)

@@ -24,6 +24,8 @@ from aerograsp.policies.files import parse_policy, shipped_policies
 from aerograsp.policies.networks.student import Student
 from helpers import STUDENT_TERMS
 
+pytestmark = pytest.mark.slow
+
 # Odd sizes, which two learners cannot halve.
 ODD = [
     "teacher.ppo.worlds=17",
