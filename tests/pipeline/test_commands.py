@@ -183,7 +183,6 @@ def files_in(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.slow
 def test_a_moved_home_opens_and_a_copy_trains_into_itself(finished, tmp_path, monkeypatch):
     original = finished[0]
     run_id = runs(original)[1]["student/consolidation seed 0"].info.run_id
@@ -192,7 +191,7 @@ def test_a_moved_home_opens_and_a_copy_trains_into_itself(finished, tmp_path, mo
     with monkeypatch.context() as patch:
         patch.delattr("ray.init")
         # It is a new experiment, with a run and files of its own, whose stages are all done.
-        assert main(["teacher", *SMOKE, "seeds=[0]", "object.random.count=9", f"home={copy}"]) == 0
+        assert main(["teacher", *SMOKE, "teacher.checkpoints_per_validation=7", f"home={copy}"]) == 0
         assert main(["promote", "profile=smoke", "nightly.episodes=1", "policy=teacher", f"home={copy}"]) == 0
     assert files_in(original) == before
 
@@ -210,12 +209,11 @@ def test_a_moved_home_opens_and_a_copy_trains_into_itself(finished, tmp_path, mo
 
 
 @pytest.mark.slow
-def test_the_ui_serves_the_store(finished):
+def test_the_ui_serves_the_store(tmp_path):
+    MlflowClient(store_uri(tmp_path)).create_experiment("aerograsp", (tmp_path / "artifacts").as_uri())
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
-    server = subprocess.Popen(
-        [AEROGRASP, "ui", f"home={finished[0]}", f"port={port}"], start_new_session=True
-    )
+    server = subprocess.Popen([AEROGRASP, "ui", f"home={tmp_path}", f"port={port}"], start_new_session=True)
     answers = []
 
     def answered():

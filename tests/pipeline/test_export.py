@@ -99,6 +99,7 @@ def test_the_export_names_no_path_of_this_machine(exported):
 
 
 @pytest.mark.opengl
+@pytest.mark.slow
 def test_the_runtime_flies_plain_mujoco_from_rendered_images_without_the_trainer(exported):
     world = EnvConfigs.of(SETTINGS).scored("nominal", with_cameras=True)
     record_episode(policy_of(SETTINGS), world, 7, 0).save(exported / "student")

@@ -100,6 +100,7 @@ def test_only_the_checkpoints_that_something_may_need_are_kept(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["checkpoint-0003.safetensors", "shard-0000.safetensors"])
+@pytest.mark.slow
 def test_a_truncated_file_is_named_and_the_stage_ends_as_it_would_have(teacher_in, tmp_path, name):
     results = []
     for folder in (tmp_path / "whole", tmp_path / "truncated"):
