@@ -17,7 +17,7 @@ from .core.streams import pipe_safe_output
 if TYPE_CHECKING:
     from .settings.schema import Settings
 
-# Each command has its module in commands/, which defines a function of the command's name, and its help.
+# Each entry gives a command's module in commands/ and its help. The module has a function of that name.
 COMMANDS = {
     "pipeline": ("train", "train teacher and student, then print their success rates beside the paper's"),
     "teacher": ("train", "train the teacher through its curriculum, or only as far as stage="),

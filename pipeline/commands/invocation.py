@@ -1,4 +1,4 @@
-"""Resolving a command's settings. The user's override its policy's, which override the defaults."""
+"""A command's settings come from the user first, then from its policy file, then from the defaults."""
 
 from collections.abc import Sequence
 from contextlib import suppress
