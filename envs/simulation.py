@@ -131,7 +131,7 @@ class Simulation:
         # The sideways part of the integral would leak the turn.
         straight = replace(straight, integrated_error=straight.integrated_error * [1, 0, 1])
         privileged = {
-            key: terms for key, terms in self._observation_terms.items() if terms[0].reader == "teacher"
+            key: terms for key, terms in self._observation_terms.items() if terms[0].visible_to == "teacher"
         }
         return compute_observation(privileged, ObservationContext(self, EVERY_WORLD, straight))
 

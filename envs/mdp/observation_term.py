@@ -36,7 +36,7 @@ class ObservationTerm:
     compute: Callable[["ObservationContext"], Array]
     shape: tuple[int, ...]
     unit: str
-    reader: Literal["teacher", "student", "both"]
+    visible_to: Literal["teacher", "student", "both"]
     """A student may read only what real hardware could report."""
     scale: Scale = Scale(1.0)
     group: str | None = None
@@ -66,9 +66,9 @@ class ObservationContext:
         return into(self.base_frame, points[self.worlds] - self.base)
 
     @cached_property
-    def imu(self) -> Array:
+    def motion(self) -> Array:
         """The measured velocity, body rate and gravity, side by side."""
-        return self.simulation.estimator.imu(self.worlds, self.state)
+        return self.simulation.estimator.motion(self.worlds, self.state)
 
     @cached_property
     def views(self) -> dict[str, tuple[Array, Array, Array]]:

@@ -36,17 +36,17 @@ def _camera_quality(name: str, now: ObservationContext) -> Array:
     return now.views[name][2]
 
 
-_proprioception = partial(ObservationTerm, group="proprioception", reader="both")
-_privileged = partial(ObservationTerm, group="privileged", reader="teacher")
-_quality = partial(ObservationTerm, group="quality", reader="student")
+_proprioception = partial(ObservationTerm, group="proprioception", visible_to="both")
+_privileged = partial(ObservationTerm, group="privileged", visible_to="teacher")
+_quality = partial(ObservationTerm, group="quality", visible_to="student")
 _SLOTS = SLOTS * len(CAMERA_NAMES)
 
 OBSERVATIONS = [
-    _proprioception("velocity", lambda now: now.imu[:, :3], (3,), "m/s", scale=Scale(0.25)),
-    _proprioception("body_rate", lambda now: now.imu[:, 3:6], (3,), "rad/s", scale=Scale(0.67)),
+    _proprioception("velocity", lambda now: now.motion[:, :3], (3,), "m/s", scale=Scale(0.25)),
+    _proprioception("body_rate", lambda now: now.motion[:, 3:6], (3,), "rad/s", scale=Scale(0.67)),
     _proprioception(
         "gravity",
-        lambda now: now.imu[:, 6:],
+        lambda now: now.motion[:, 6:],
         (3,),
         "unit vector, (0, 0, -1) when level",
         scale=Scale(0.17, centre=[0, 0, -1]),
@@ -181,7 +181,7 @@ def observation_terms(config: EnvConfig) -> dict[str, list[ObservationTerm]]:
     """Return the terms that an env with this config computes, by their key in the observation."""
     by_key = defaultdict(list)
     for term in (*OBSERVATIONS, *TASKS[config.task].observations):
-        needs_cameras = term.reader == "student" and config.cameras is None
+        needs_cameras = term.visible_to == "student" and config.cameras is None
         if not needs_cameras and (not term.optional or term.name in config.optional_observations):
             by_key[term.key].append(term)
     return dict(by_key)

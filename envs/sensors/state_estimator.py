@@ -34,7 +34,7 @@ class StateEstimator:
             std = self._parameters["velocity_drift_m_s"][:, None] * CONTROL_PERIOD_S**0.5
             self._bias[:, :3] += std * self._rng.normal(EVERY_WORLD, Stream.DRIFT, 3)
 
-    def imu(self, worlds: Worlds, state: State) -> Array:
+    def motion(self, worlds: Worlds, state: State) -> Array:
         """Return the velocity, the body rate and gravity in the body frame, side by side."""
         frame = state.base_frame[worlds]
         true = np.hstack([into(frame, state.base_velocity[worlds]), state.body_rate[worlds], -frame[:, 2]])

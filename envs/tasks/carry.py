@@ -98,7 +98,7 @@ class Carry(Task):
             _observe_goal,
             shape=(3,),
             unit="m, from the base",
-            reader="both",
+            visible_to="both",
             scale=Scale(0.1, centre=lambda robot: robot.tool - [0, 0, 0.1], gain=0.5, compress=True),
         ),
     )

@@ -10,7 +10,7 @@ from aerograsp.pipeline.core.errors import BadInput, Regression, RunFailed
 from aerograsp.pipeline.evaluation.lookup import find_policy
 from aerograsp.pipeline.evaluation.subject import Metadata, describe, env_metadata, policy_metadata
 from aerograsp.pipeline.nightly.baseline import Champion, find_champion
-from aerograsp.pipeline.nightly.questions import run_comparisons
+from aerograsp.pipeline.nightly.comparisons import run_comparisons
 from aerograsp.pipeline.nightly.verdicts import Verdict, as_metrics, error_verdict, reports, save_reports
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings

@@ -42,7 +42,7 @@ def _check_observations(name: str, policy: Policy, env_config: EnvConfig) -> Non
                 raise BadInput(f"the policy {name!r} observes the {term.name}, so it needs task={task.name}")
     for term in TASKS[env_config.task].observations:
         require(
-            term.name in term_names or term.reader not in (policy.kind, "both"),
+            term.name in term_names or term.visible_to not in (policy.kind, "both"),
             f"task={env_config.task} needs a policy that was trained for it,"
             f" and {name!r} observes no {term.name}",
         )

@@ -12,12 +12,12 @@ from aerograsp.envs.robot.model import Robot
 from aerograsp.policies.networks.policy import InputTerm, Policy
 
 
-def input_terms(env_config: EnvConfig, reader: str, optional: Collection[str] = ()) -> list[InputTerm]:
+def input_terms(env_config: EnvConfig, kind: str, optional: Collection[str] = ()) -> list[InputTerm]:
     """Return the terms that a teacher or a student reads. A student never gets a privileged term."""
     return [
-        InputTerm(term.name, term.key, term.shape[0], term.reader == "both", term.pose_columns)
+        InputTerm(term.name, term.key, term.shape[0], term.visible_to == "both", term.pose_columns)
         for term in _terms(env_config).values()
-        if term.reader in (reader, "both")
+        if term.visible_to in (kind, "both")
         and not term.is_point_cloud
         and (term.name in optional or not term.optional)
     ]

@@ -126,7 +126,7 @@ class Trainer(StageRun):
     def learn(self, batch: Tensors, minibatch_rows: int, epochs: int) -> None:
         rows = SampleBatch(dict(batch))
         self.learner_group.update(
-            batch=MultiAgentBatch({DEFAULT_MODULE_ID: rows}, env_steps=batch["starts"].numel()),
+            batch=MultiAgentBatch({DEFAULT_MODULE_ID: rows}, env_steps=batch["episode_starts"].numel()),
             minibatch_size=min(minibatch_rows, len(rows)),
             num_epochs=epochs,
             shuffle_batch_per_epoch=True,

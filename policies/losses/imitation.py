@@ -70,8 +70,8 @@ def imitation_losses(
     The paper's losses leave out steps whose `weight` is 0.
     """
     weight, error = batch["weight"], batch["target_error"]
-    action_error = student.flight_arm(hidden_state) - batch["reference"]
-    adjacent = weight[:, 1:] * (weight[:, :-1] > 0) * ~batch["starts"][:, 1:]
+    action_error = student.flight_arm(hidden_state) - batch["teacher_action"]
+    adjacent = weight[:, 1:] * (weight[:, :-1] > 0) * ~batch["episode_starts"][:, 1:]
     closure = F.binary_cross_entropy_with_logits(
         student.close_logit(hidden_state),
         batch["close"].to(hidden_state.dtype),

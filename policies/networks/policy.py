@@ -48,9 +48,9 @@ class Policy(nn.Module, ABC):
     """The name of the normaliser for the terms that only this kind of policy reads."""
     estimator: ErrorEstimator | None
 
-    def __init__(self, terms: Sequence[InputTerm], estimates: int = 0) -> None:
+    def __init__(self, terms: Sequence[InputTerm], estimator_outputs: int = 0) -> None:
         super().__init__()
-        self.terms, self.estimates = tuple(terms), estimates
+        self.terms, self.estimator_outputs = tuple(terms), estimator_outputs
         self.exclusive_terms = [term for term in terms if not term.shared]
         self.own_keys = list(dict.fromkeys(term.key for term in self.exclusive_terms))
         self.shared_keys = list(dict.fromkeys(term.key for term in terms if term.shared))
@@ -66,7 +66,10 @@ class Policy(nn.Module, ABC):
         self.scale_points = Normaliser(3)
         self.encoder = PointEncoder()
         self.scale_features = Normaliser(FEATURES)
-        first, second = nn.Linear(FEATURES + width_of(terms) + estimates, 256), nn.Linear(256, HIDDEN_SIZE)
+        first, second = (
+            nn.Linear(FEATURES + width_of(terms) + estimator_outputs, 256),
+            nn.Linear(256, HIDDEN_SIZE),
+        )
         self.fusion = nn.Sequential(first, nn.ELU(inplace=True), second, nn.ELU(inplace=True))
         self.gru = nn.GRUCell(HIDDEN_SIZE, HIDDEN_SIZE)
         for layer in (first, second):
@@ -133,7 +136,7 @@ class Policy(nn.Module, ABC):
 
     def unroll_batch(self, batch: Tensors) -> Tensor:
         """Unroll stored sequences, which hold either cached `inputs` or the observations."""
-        episode_starts = batch["starts"]
+        episode_starts = batch["episode_starts"]
         if "inputs" in batch:
             inputs = batch["inputs"]
         else:

@@ -22,13 +22,15 @@ _FASTEST_STEPS, _SLOWEST_STEPS, _SLOW_INPUT_WEIGHT = 12, 75, 0.05
 
 
 class Student(Policy):
-    """The policy that sees through cameras. `estimates` is how many privileged values it also predicts."""
+    """The policy that sees through cameras. `estimator_outputs` is how many privileged values it also predicts."""
 
     kind, cloud_keys, exclusive_normaliser = "student", ("points", "valid"), "scale_quality"
 
-    def __init__(self, terms: Sequence[InputTerm], estimates: int = 0, drift: bool = False) -> None:
-        super().__init__(terms, estimates)
-        self.estimator = self.new_estimator(estimates, reads_exclusive_terms=True) if estimates else None
+    def __init__(self, terms: Sequence[InputTerm], estimator_outputs: int = 0, drift: bool = False) -> None:
+        super().__init__(terms, estimator_outputs)
+        self.estimator = (
+            self.new_estimator(estimator_outputs, reads_exclusive_terms=True) if estimator_outputs else None
+        )
         self.flight_head = nn.Linear(HIDDEN_SIZE, FLIGHT_ARM_ACTIONS)
         self.gripper_head = nn.Linear(HIDDEN_SIZE, 1)
         self.error_head = nn.Linear(HIDDEN_SIZE, 3)
@@ -49,7 +51,7 @@ class Student(Policy):
         columns = [
             shared,
             torch.zeros(len(shared), width_of(student.exclusive_terms)),
-            privileged[:, : student.estimates],
+            privileged[:, : student.estimator_outputs],
         ]
         student.fusion.load_state_dict({**fusion, "0.weight": torch.cat(columns, dim=1)})
 
@@ -71,8 +73,8 @@ class Student(Policy):
         A teacher's units forget within a few steps, and gradients alone hardly slow them.
         """
         gru = self.gru
-        for reader in (gru.weight_hh, self.flight_head.weight, self.gripper_head.weight):
-            reader[:, :count] = 0
+        for outgoing in (gru.weight_hh, self.flight_head.weight, self.gripper_head.weight):
+            outgoing[:, :count] = 0
         for parameter in gru.parameters():
             parameter.unflatten(0, (3, HIDDEN_SIZE))[:, :count] = 0
         gru.bias_hh[HIDDEN_SIZE : HIDDEN_SIZE + count] = torch.linspace(

@@ -161,7 +161,7 @@ def test_the_fast_teacher_learns_as_well_as_on_one_machine(lab):
 
 def test_nightly_as_a_job_reports_a_regression_of_a_file_from_the_laptop(lab):
     (lab.top / "laptop" / "idle.safetensors").write_bytes(
-        dump_policy(Student(STUDENT_TERMS, estimates=0), {})
+        dump_policy(Student(STUDENT_TERMS, estimator_outputs=0), {})
     )
     args = ["nightly", "nightly.train=false", "candidate=idle.safetensors", "out=night"]
     assert "regression in: candidate" in lab.run("nights", *args, on="laptop").ends_with(1)

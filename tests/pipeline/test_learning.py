@@ -53,7 +53,7 @@ def unexplained_variance(student, teacher, recipe):
     actions = student.flight_arm(
         student.unroll_batch(flights | {"initial_state": torch.zeros(8, HIDDEN_SIZE)})
     )
-    reference = flights["reference"]
+    reference = flights["teacher_action"]
     return float((actions - reference).square().mean() / reference.var(dim=(0, 1)).mean())
 
 

@@ -45,7 +45,7 @@ def test_the_ppo_ratio_is_one_before_the_first_update_across_resets_and_batches(
         partial(collect_experience, ppo=SETTINGS.teacher.ppo, cached=cached), teacher, world, count=2
     )
     for batch in recorded:
-        assert batch["starts"][:, 1:].any()
+        assert batch["episode_starts"][:, 1:].any()
         log_prob = teacher.distribution(teacher.unroll_batch(batch)).log_prob(batch["action"]).sum(dim=-1)
         torch.testing.assert_close(log_prob, batch["log_prob"], atol=2e-3, rtol=0)
 
@@ -97,7 +97,7 @@ def test_closure_labels_turn_on_shortly_before_acquisition(rollouts):
 
 
 def test_the_teachers_share_decides_who_flies():
-    idle, teacher = Student(STUDENT_TERMS, estimates=0), shipped("teacher")
+    idle, teacher = Student(STUDENT_TERMS, estimator_outputs=0), shipped("teacher")
     for share, succeeds in ((1, True), (0, False)):
         recipe = Recipes.of(SETTINGS).student["bc"]
         recipe = replace(recipe, teacher_share=share, imitation=replace(recipe.imitation, rollout_steps=350))

@@ -112,7 +112,9 @@ def test_in_an_epoch_each_rollout_goes_to_one_learner(worker_group, storage):
 
     def numbers(_):
         torch.manual_seed(0)
-        batches = epoch(storage, keys, Student(STUDENT_TERMS, estimates=7), SETTINGS.student.imitation)
+        batches = epoch(
+            storage, keys, Student(STUDENT_TERMS, estimator_outputs=7), SETTINGS.student.imitation
+        )
         return torch.cat([batch["number"] for batch in batches]).flatten()
 
     assert torch.equal(torch.cat(ask(worker_group, numbers)).sort().values, torch.arange(3 * 512))

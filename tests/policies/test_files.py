@@ -22,7 +22,7 @@ LEAN, GOAL = InputTerm("lean", "lean", 2, False), InputTerm("goal", "goal", 3, T
     "policy",
     [
         *(Teacher(TEACHER_TERMS + optional) for optional in ([], [LEAN], [LEAN, GOAL])),
-        *(Student([*STUDENT_TERMS, GOAL], estimates) for estimates in (0, 7, 10)),
+        *(Student([*STUDENT_TERMS, GOAL], estimator_outputs) for estimator_outputs in (0, 7, 10)),
         Student(STUDENT_TERMS, 8, drift=True),
     ],
 )

@@ -54,15 +54,15 @@ def test_with_no_look_ahead_the_label_is_the_readiness_of_the_present_state():
 
 
 def test_the_losses_match_values_worked_by_hand():
-    student = Student(STUDENT_TERMS, estimates=0, drift=True)
+    student = Student(STUDENT_TERMS, estimator_outputs=0, drift=True)
     for parameter in student.parameters():
         parameter.data.zero_()
     reference = torch.zeros(1, 4, 7)
     reference[0, :, 0] = torch.tensor([0.1, 0.3, 0.5, 9])
     batch = {
-        "reference": reference,
+        "teacher_action": reference,
         "weight": torch.tensor([[1.0, 2, 1, 0]]),
-        "starts": flags("1010"),
+        "episode_starts": flags("1010"),
         "close": flags("0101"),
         "acquired": flags("0100"),
         "target_error": torch.tensor([[[0.1, 0, 0], [0.2, 0, 0], [0.31, 0, 0], [0.2, 0, 0]]]),

@@ -103,7 +103,8 @@ def test_the_hand_written_gru_gradient_is_autograds(seed, steps):
 
 def test_the_networks_have_the_papers_sizes():
     shapes = {
-        name: tuple(value.shape) for name, value in Student(STUDENT_TERMS, estimates=0).named_parameters()
+        name: tuple(value.shape)
+        for name, value in Student(STUDENT_TERMS, estimator_outputs=0).named_parameters()
     }
     assert [shapes[f"encoder.{layer}.weight"] for layer in ("hidden.0", "hidden.2", "output")] == [
         (64, 3),
@@ -142,7 +143,7 @@ def test_a_new_student_acts_as_its_teacher_would_without_privileged_values(feeds
 
 def test_slow_units_fade_over_12_to_75_steps_and_change_nothing_until_they_are_trained():
     torch.manual_seed(2)
-    student = Student(STUDENT_TERMS, estimates=0)
+    student = Student(STUDENT_TERMS, estimator_outputs=0)
     student.add_slow_units(5)
     hidden_state = torch.zeros(2, 128)
     hidden_state[1, :5] = 1
@@ -157,6 +158,9 @@ def test_slow_units_fade_over_12_to_75_steps_and_change_nothing_until_they_are_t
 
 def test_the_estimate_ignores_velocities_and_previous_flight_actions():
     torch.manual_seed(0)
-    estimator, inputs = Student(STUDENT_TERMS, estimates=7).estimator, torch.randn(164, requires_grad=True)
+    estimator, inputs = (
+        Student(STUDENT_TERMS, estimator_outputs=7).estimator,
+        torch.randn(164, requires_grad=True),
+    )
     estimator(inputs).sum().backward()
     assert (inputs.grad == 0).nonzero()[:, 0].tolist() == [*range(6), *range(18, 25)]

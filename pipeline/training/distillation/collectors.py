@@ -81,8 +81,8 @@ def collect_labelled_rollouts(
             {
                 **inputs,
                 **{name: torch.tensor(values) for name, values in simulation.labels().items()},
-                "starts": torch.tensor(episode_starts),
-                "reference": teacher_action[:, :FLIGHT_ARM_ACTIONS],
+                "episode_starts": torch.tensor(episode_starts),
+                "teacher_action": teacher_action[:, :FLIGHT_ARM_ACTIONS],
                 "scaled_errors": teacher_actor.inputs[:, -teacher.privileged_size :],
             }
         )

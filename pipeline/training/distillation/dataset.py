@@ -11,7 +11,8 @@ from aerograsp.pipeline.training import process_group
 from aerograsp.policies.files import pack, unpack
 from aerograsp.policies.networks.policy import HIDDEN_SIZE, Policy, Tensors
 
-SHARD_FORMAT = ("aerograsp.shard", 1)
+SHARD_FORMAT = ("aerograsp.shard", 2)
+_FORMAT_1_NAMES = {"starts": "episode_starts", "reference": "teacher_action"}
 _SHARDS_IN_MEMORY = 8
 
 
@@ -20,7 +21,8 @@ def write_shard(storage: Storage, key: str, rollouts: Tensors) -> None:
 
 
 def read_shard(storage: Storage, key: str) -> dict[str, Tensor]:
-    return storage.load(key, lambda data: unpack(data, SHARD_FORMAT)[0])
+    rollouts = storage.load(key, lambda data: unpack(data, SHARD_FORMAT)[0])
+    return {_FORMAT_1_NAMES.get(name, name): values for name, values in rollouts.items()}
 
 
 def sample_weights(rollouts: Tensors, imitation: Imitation) -> Tensor:
@@ -35,7 +37,7 @@ def sample_weights(rollouts: Tensors, imitation: Imitation) -> Tensor:
 def cut_into_sequences(rollouts: Tensors, policy: Policy, steps: int) -> dict[str, Tensor]:
     """Cut rollouts into sequences, each with the initial hidden state that the current policy gives it."""
     device = policy.gru.weight_hh.device
-    worlds, length = rollouts["starts"].shape
+    worlds, length = rollouts["episode_starts"].shape
     hidden_states = [torch.zeros(worlds, HIDDEN_SIZE, device=device)]
     for first in range(0, length - steps, steps):
         part = {name: values[:, first : first + steps].to(device) for name, values in rollouts.items()}
@@ -46,7 +48,7 @@ def cut_into_sequences(rollouts: Tensors, policy: Policy, steps: int) -> dict[st
 
 def _own_rollouts(rollouts: Tensors) -> dict[str, Tensor]:
     """Return this learner's part of a shard. All learners draw one permutation, so no two parts overlap."""
-    count = len(rollouts["starts"])
+    count = len(rollouts["episode_starts"])
     rows = torch.randperm(count)[process_group.rank() :: process_group.size()][: process_group.part(count)]
     return {name: values[rows] for name, values in rollouts.items()}
 
@@ -58,6 +60,6 @@ def epoch(
     for group in torch.randperm(len(shards)).tensor_split(-(-len(shards) // _SHARDS_IN_MEMORY)):
         rollouts = (_own_rollouts(read_shard(storage, shards[i])) for i in group)
         parts = [cut_into_sequences(shard, policy, imitation.sequence_steps) for shard in rollouts]
-        order = torch.randperm(sum(len(part["starts"]) for part in parts))
+        order = torch.randperm(sum(len(part["episode_starts"]) for part in parts))
         rows = {name: torch.cat([part.pop(name) for part in parts])[order] for name in list(parts[0])}
         yield rows | {"weight": sample_weights(rows, imitation)}

@@ -22,7 +22,7 @@ class DistillationLearner(PolicyLearner):
         recipe = config.learner_config_dict["recipe"]
         first, last = recipe.schedule.learning_rate
         self.learning_rate = last + (first - last) * (1 + math.cos(math.pi * min(self.progress, 1))) / 2
-        self.progress += self.progress_per_row * len(batch["starts"])
+        self.progress += self.progress_per_row * len(batch["episode_starts"])
 
         weights, cutoff = recipe.imitation.loss, recipe.schedule.error_cutoff_m
         losses = imitation_losses(self.policy, fwd_out["hidden_states"], batch, weights, cutoff)

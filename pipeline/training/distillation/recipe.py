@@ -22,13 +22,15 @@ class StudentRecipe:
     teacher_share: float
     """The probability, at each step of collection, that the teacher's action is executed."""
     imitation: Imitation
-    estimates: int
+    estimator_outputs: int
     perception: PerceptionFit
     validation: Validation
     validation_env_config: EnvConfig
 
     def network(self) -> Student:
-        return Student(input_terms(self.env_config, "student"), self.estimates, self.imitation.loss.drift > 0)
+        return Student(
+            input_terms(self.env_config, "student"), self.estimator_outputs, self.imitation.loss.drift > 0
+        )
 
 
 def student_recipes(
@@ -51,7 +53,7 @@ def student_recipes(
             schedule=schedule,
             teacher_share=share,
             imitation=student.imitation,
-            estimates=teacher_errors if student.imitation.feed_estimate else 0,
+            estimator_outputs=teacher_errors if student.imitation.feed_estimate else 0,
             perception=student.perception,
             validation=validation,
             validation_env_config=env_configs.validation("dr_camera", with_cameras=True),

@@ -62,7 +62,7 @@ def collect_experience(
             steps.append(
                 {
                     **({"inputs": actor.inputs} if cached else policy_inputs(policy, transition.observation)),
-                    "starts": torch.from_numpy(transition.episode_starts),
+                    "episode_starts": torch.from_numpy(transition.episode_starts),
                     "action": transition.action,
                     "hidden_states": actor.hidden_state,
                     "reward": torch.from_numpy(transition.step.reward * ppo.reward_scale).float(),

@@ -1,4 +1,4 @@
-"""The stages of a nightly run, and its verdicts. A question is one comparison that gets a verdict."""
+"""The stages of a nightly run, and the comparisons that its verdicts come from."""
 
 from dataclasses import replace
 
