@@ -158,7 +158,7 @@ def sb3() -> Iterator[Workload]:
 
 
 @contextmanager
-def rsl_rl() -> Iterator[Workload]:
+def rsl_rl(mixed_precision: bool) -> Iterator[Workload]:
     from rsl_rl.algorithms import PPO as RslPpo
     from rsl_rl.models import MLPModel, RNNModel
     from rsl_rl.storage import RolloutStorage
@@ -196,6 +196,7 @@ def rsl_rl() -> Iterator[Workload]:
         num_learning_epochs=PPO.epochs,
         num_mini_batches=PPO.minibatches,
         use_clipped_value_loss=False,
+        use_mixed_precision=mixed_precision,
     )
     trainer.optimizer = torch.optim.Adam([*actor.parameters(), *critic.parameters()], fused=True)
 

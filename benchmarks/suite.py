@@ -1,6 +1,5 @@
 """The rows of `bench`. Each side runs in a fresh process, pinned to its cores, and the sides take turns."""
 
-import importlib
 import multiprocessing
 import os
 import pkgutil
@@ -10,6 +9,10 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
+from aerograsp.pipeline.core.allocator import keep_freed_memory
+from aerograsp.pipeline.core.errors import require_choice
+
+from . import commands
 from .timing import Workload, in_turns, rate_of
 
 Row = dict[str, float]
@@ -24,7 +27,7 @@ _workload: Workload
 def _pin_to_cores(cores: int) -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])  # PyTorch counts them on import.
     os.environ.setdefault("MUJOCO_GL", "osmesa")
-    importlib.import_module("aerograsp.pipeline")  # It sets variables that Ray reads on import.
+    keep_freed_memory()  # The peers get our allocator's settings.
 
 
 def _call(name: str, *arguments: int) -> Any:
@@ -71,15 +74,34 @@ def _compare(ours: Side, *peers: Side, repeats: int = 5) -> Row:
     return {"ours": our_rate, "peer": max(peer_rates), **memory}
 
 
-def rows() -> Iterator[tuple[str, Row]]:
-    for name in ("env_vs_physics", "encoder_vs_dense", "cameras_vs_render"):
-        with _process(1) as call:
-            yield name, dict(zip(("ours", "peer"), call(_call, f"parts:{name}"), strict=True))
+def _part(name: str) -> Row:
+    with _process(1) as call:
+        return dict(zip(("ours", "peer"), call(_call, f"parts:{name}"), strict=True))
 
-    ours: Side = ("ours:teacher", 2)
-    yield "train_vs_rsl_rl", _compare(ours, ("peers:rsl_rl", 2))
-    yield "train_vs_sb3", _compare(ours, ("peers:sb3", 2))
-    yield "train_vs_rllib", _compare(ours, ("peers:rllib", 2, 0), ("peers:rllib", 2, 2))
-    yield "two_cores_vs_one", _compare(ours, ("ours:teacher", 1))
-    yield "ten_times_the_worlds", _compare(("ours:teacher", 2, 10), ours, repeats=3)
-    yield "ten_times_the_data", _compare(("ours:student", 2, 40), ("ours:student", 2, 4), repeats=1)
+
+_OURS: Side = ("ours:teacher", 2)
+_ROWS: dict[str, Callable[[], Row]] = {
+    **{name: partial(_part, name) for name in ("env_vs_physics", "encoder_vs_dense", "cameras_vs_render")},
+    "train_vs_rsl_rl": partial(_compare, _OURS, ("peers:rsl_rl", 2, False), ("peers:rsl_rl", 2, True)),
+    "train_vs_sb3": partial(_compare, _OURS, ("peers:sb3", 2)),
+    "train_vs_rllib": partial(_compare, _OURS, ("peers:rllib", 2, 0), ("peers:rllib", 2, 2)),
+    "two_cores_vs_one": partial(_compare, _OURS, ("ours:teacher", 1)),
+    "ten_times_the_worlds": partial(_compare, ("ours:teacher", 2, 10), _OURS, repeats=3),
+    "ten_times_the_data": partial(_compare, ("ours:student", 2, 40), ("ours:student", 2, 4), repeats=1),
+}
+_ON_REQUEST = ("pipeline", "train_generalist")
+
+
+def rows(names: list[str], commit: str) -> Iterator[tuple[str, Row]]:
+    """Yield the named rows, or all but the longest. Whole commands are compared with those of `commit`."""
+    known = [*commands.COMMANDS, *_ROWS]
+    names = names or [name for name in known if name not in _ON_REQUEST]
+    for name in names:
+        require_choice("bench.rows entry", name, known)
+    if whole_commands := [name for name in names if name in commands.COMMANDS]:
+        with commands.checkouts(commit) as folders:
+            for name in whole_commands:
+                yield name, commands.compare(commands.COMMANDS[name], folders)
+    for name in names:
+        if name in _ROWS:
+            yield name, _ROWS[name]()

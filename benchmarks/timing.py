@@ -24,9 +24,9 @@ def rate_of(work: Work, units: int) -> float:
     return units / (time.perf_counter() - start)
 
 
-def in_turns(sides: Sequence[Callable[[], float]], repeats: int) -> list[float]:
+def in_turns(sides: Sequence[Callable[[], float]], repeats: int, warm_ups: int = 1) -> list[float]:
     """Return each side's median after a warm-up. The sides take turns, so a host's drift hits all alike."""
-    turns = [[side() for side in sides] for _ in range(1 + repeats)][1:]
+    turns = [[side() for side in sides] for _ in range(warm_ups + repeats)][warm_ups:]
     return [statistics.median(samples) for samples in zip(*turns, strict=True)]
 
 

@@ -1,5 +1,5 @@
 student:
-  resources: {learners: 2, learner_cpus: 1, learner_gpus: 0, runners: 0}
+  resources: {learners: 0, learner_cpus: 1, learner_gpus: 0, runners: 0}
   perception: {enabled: true, frames: 53_760, updates: 3000, batch_frames: 64, learning_rate: 3.0e-3, activity_weight: 0.03}
 
   imitation:

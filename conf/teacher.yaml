@@ -1,5 +1,5 @@
 teacher:
-  resources: {learners: 2, learner_cpus: 1, learner_gpus: 0, runners: 0}
+  resources: {learners: 0, learner_cpus: 1, learner_gpus: 0, runners: 0}
   perception: {enabled: true, frames: 8192, updates: 300, batch_frames: 64, learning_rate: 3.0e-3, activity_weight: 0.3}
   direction: false
   lean: false

@@ -1,8 +1,11 @@
 """The simulation of a task in a batch of worlds. `Simulation.step` shows one whole env step."""
 
+from collections.abc import Collection, Hashable
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from .config import EnvConfig
 from .mdp.actions import ACTIONS, CLOSE_BELOW, GRIPPER, FlightController, hover_action
@@ -20,8 +23,9 @@ from .objects.episode_objects import Objects
 from .sensors.cameras import Camera
 from .sensors.state_estimator import StateEstimator
 from .sim.conditions import EpisodeParameters
+from .sim.object_model import ObjectModel
 from .sim.scene import build_scene
-from .sim.variants import compile_variants
+from .sim.variants import Variants, compile_variants
 from .tasks import TASKS
 from .terms import Moment
 from .utils.arrays import EVERY_WORLD, Array, Worlds
@@ -30,14 +34,30 @@ from .utils.rng import EpisodeRng
 from .world import State, World
 
 
+def _scene_key(config: EnvConfig) -> Hashable:
+    return TASKS[config.task], config.grasp, config.timestep_s, repr(config.object), repr(config.robot)
+
+
+@cached(LRUCache(maxsize=4), key=_scene_key)
+def _compiled_scene(config: EnvConfig) -> tuple[list[ObjectModel], Variants]:
+    """Return the objects and a model for each. They are cached, since hundreds take seconds to compile."""
+    grasp_model, items = GRASP_MODELS[config.grasp], config.object.items()
+    scene = build_scene(items, config.timestep_s or grasp_model.timestep_s, config.robot)
+    TASKS[config.task].extend_scene(scene)
+    grasp_model.prepare(scene)
+    return items, compile_variants(scene, items)
+
+
 class Simulation:
-    def __init__(self, config: EnvConfig, worlds: int, threads: int = 1) -> None:
+    def __init__(
+        self, config: EnvConfig, worlds: int, threads: int = 1, keys: Collection[str] | None = None
+    ) -> None:
+        """If `keys` is given, the observations have only those keys, which saves the cost of the others."""
         self.config = config
-        task_type, grasp_model, items = TASKS[config.task], GRASP_MODELS[config.grasp], config.object.items()
-        scene = build_scene(items, config.timestep_s or grasp_model.timestep_s, config.robot)
-        task_type.extend_scene(scene)
-        grasp_model.prepare(scene)
-        self.world = world = World(compile_variants(scene, items), worlds, threads)
+        task_type, grasp_model = TASKS[config.task], GRASP_MODELS[config.grasp]
+        items, variants = _compiled_scene(config)
+        variants = replace(variants, model=copy(variants.model))  # a user may change their env's model
+        self.world = world = World(variants, worlds, threads)
         self.rng = rng = EpisodeRng(worlds)
         self.objects = objects = Objects(items, config.yaws_deg, rng)
         self.parameters = parameters = EpisodeParameters(config.conditions, rng)
@@ -59,7 +79,9 @@ class Simulation:
             rng, self.reward.names, [*START_KINDS, *config.starts.own], task.episode_columns
         )
         self.previous_action, self._integrated_error = np.zeros((worlds, ACTIONS)), np.zeros((worlds, 3))
-        self._observation_terms = observation_terms(config)
+        self._observation_terms = {
+            key: terms for key, terms in observation_terms(config).items() if keys is None or key in keys
+        }
         self.now: Moment
 
     def reset(self, worlds: Array, episodes: Array) -> None:

@@ -87,6 +87,8 @@ class World:
         self._tool_velocity = batch.sensor("tool_velocity").data
         self._table_contacts, self._floor_contacts = map(self._history, ("table_contacts", "floor_contacts"))
         self._diverged = np.zeros(worlds, bool)
+        self.running: Array | None = None
+        """If this lists worlds, only their physics is advanced."""
         self.substeps = round(CONTROL_PERIOD_S / model.opt.timestep)
 
     def set_objects(self, worlds: Array, items: Array) -> None:
@@ -116,7 +118,7 @@ class World:
         All substeps run in one call, since a call's overhead is most of a substep's cost.
         """
         try:
-            self.batch.step(nstep=self.substeps, stage=_THROUGH_VELOCITY)
+            self.batch.step(self.running, self.substeps, _THROUGH_VELOCITY)
         except SimulationError as error:
             self.mark_diverged(error.ids)
 

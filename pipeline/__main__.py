@@ -2,6 +2,6 @@
 
 import sys
 
-from .cli import main
+from .cli import console_script
 
-sys.exit(main())
+sys.exit(console_script())

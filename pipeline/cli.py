@@ -1,6 +1,8 @@
 """The `aerograsp` command."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import signal
 import sys
@@ -23,7 +25,7 @@ COMMANDS = {
     "teacher": ("train", "train the teacher through its curriculum, or only as far as stage="),
     "student": ("train", "train the student, and first its teacher if that is missing"),
     "evaluate": ("evaluate", "measure the success rate of policy= under condition="),
-    "play": ("evaluate", "save one episode's trace, plot and video"),
+    "play": ("play", "save one episode's trace, plot and video"),
     "export": ("export", "write policy= as ONNX, with a manifest and a runtime"),
     "search": ("search", "search the hyperparameters in search.space, stopping weak trials early (ASHA)"),
     "reproduce": ("reproduce", "run all of the paper's experiments, then write the report"),
@@ -36,6 +38,7 @@ COMMANDS = {
 }
 _JOB_COMMANDS = ("pipeline", "teacher", "student", "search", "reproduce", "check", "nightly")
 _INTERRUPTED = 130
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 class _Parser(argparse.ArgumentParser):
@@ -75,6 +78,14 @@ def _submit(command: str, settings: "Settings") -> int:
         raise
 
 
+def console_script() -> int:
+    """Run a command in a process of its own, where the garbage collector may be tuned."""
+    # By default it would go through the libraries' objects many times as they load, and again at the exit.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
+    return main()
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A notebook may call this too, so the environment is put back afterwards.
@@ -93,9 +104,10 @@ def _run(arguments: Sequence[str]) -> int:
         parsed = _parser().parse_intermixed_args(arguments)
         # These imports are late, so that help and bad input need not wait for Ray and PyTorch.
         from .commands.invocation import resolve
-        from .commands.outputs import require_free_out
 
         settings, env_configs = resolve(parsed.command, parsed.overrides, parsed.config)
+        from .commands.outputs import require_free_out
+
         require_free_out(parsed.command, settings, env_configs)
         if is_dashboard_address() and parsed.command in _JOB_COMMANDS:
             return _submit(parsed.command, settings)

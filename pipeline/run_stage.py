@@ -4,6 +4,7 @@ import pkgutil
 
 import torch
 
+from .core.allocator import keep_freed_memory
 from .stages.stage import StageJob, StageRun
 
 # The classes are imported by name, so that only the processes that run a stage wait for RLlib's import.
@@ -19,5 +20,6 @@ def run_stage(job: StageJob) -> StageRun:
 
     With one learner and no runners it needs no Ray, so `for _ in run_stage(job): ...` works under a debugger.
     """
+    keep_freed_memory()
     torch.set_num_threads(job.resources.learner_cpus)
     return pkgutil.resolve_name(_RUN_CLASSES[job.stage.kind])(job)

@@ -6,54 +6,27 @@ import warnings
 
 import onnx
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .networks.points import PointEncoder
-from .networks.policy import HIDDEN_SIZE, Policy, Tensors
+from aerograsp.policies.config import HIDDEN_SIZE
+
+from .networks.policy import Policy, Tensors
+from .networks.recurrence import gru_step
 
 OUTPUTS = ("action", "next_memory")
 # Robots run old runtimes. PyTorch writes opset 18 or later, and ONNX can convert this graph down to 11.
 _OPSET = 11
 
 
-class _DenseEncoder(nn.Module):
-    """This encoder computes every unit.
-
-    PointEncoder skips some by their weights, which cannot be exported.
-    """
-
-    def __init__(self, encoder: PointEncoder) -> None:
-        super().__init__()
-        self.layers = nn.Sequential(encoder.hidden, encoder.output)
-
-    def forward(self, points: Tensor, valid: Tensor | None = None) -> Tensor:
-        features = self.layers(points)
-        if valid is None:
-            return features.amax(dim=1)
-        maxima = features.masked_fill(~valid[..., None], -torch.inf).amax(dim=1)
-        return torch.where(valid.any(dim=1, keepdim=True), maxima, 0)
-
-
-def _gru_step(cell: nn.GRUCell, inputs: Tensor, hidden_state: Tensor) -> Tensor:
-    """Apply the cell with slices. Its own code exports as a Split, which ONNX cannot convert down."""
-    ih = F.linear(inputs, cell.weight_ih, cell.bias_ih)
-    hh = F.linear(hidden_state, cell.weight_hh, cell.bias_hh)
-    gates = (ih + hh)[:, : 2 * HIDDEN_SIZE].sigmoid()
-    candidate = (ih[:, 2 * HIDDEN_SIZE :] + gates[:, :HIDDEN_SIZE] * hh[:, 2 * HIDDEN_SIZE :]).tanh()
-    return candidate + gates[:, HIDDEN_SIZE:] * (hidden_state - candidate)
-
-
 class _Step(nn.Module):
     def __init__(self, policy: Policy) -> None:
         super().__init__()
         self.policy = copy.deepcopy(policy)
-        self.policy.set_submodule("encoder", _DenseEncoder(self.policy.encoder))
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         policy, (*observed, hidden_state) = self.policy, inputs
         perceived = policy.encode_observation(dict(zip(policy.observation_keys, observed, strict=True)))
-        hidden_state = _gru_step(policy.gru, policy.fusion(policy.with_estimates(perceived)), hidden_state)
+        hidden_state = gru_step(policy.gru, policy.fusion(policy.with_estimates(perceived)), hidden_state)
         return policy.act(hidden_state), hidden_state
 
 

@@ -7,8 +7,10 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 
+from aerograsp.policies.config import HIDDEN_SIZE
+
 from .files import parse_policy
-from .networks.policy import HIDDEN_SIZE, Policy
+from .networks.policy import Policy
 
 MODEL_FILE = "MLmodel"
 

@@ -1,9 +1,12 @@
 import os
+import tempfile
 from ctypes.util import find_library
 
 # Before mujoco is imported, which fails if it is told to use a library that is missing.
 os.environ.setdefault("MUJOCO_GL", "osmesa" if find_library("OSMesa") else "disable")
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", ORT_DISABLE_TELEMETRY="1")
+_cache = tempfile.TemporaryDirectory()
+os.environ["XDG_CACHE_HOME"] = _cache.name
 # Or the tests would promote their policies in your lab.
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ.pop("RAY_ADDRESS", None)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from aerograsp.conf.compiled import kernel
 from aerograsp.envs.sim.conditions import EpisodeParameters
 from aerograsp.envs.sim.initial_state import InitialState
 from aerograsp.envs.utils.arrays import EVERY_WORLD, Array
-from aerograsp.envs.utils.compiled import kernel
 from aerograsp.envs.utils.constants import CONTROL_PERIOD_S, NOMINAL_THRUST_TO_WEIGHT
 from aerograsp.envs.utils.rng import EpisodeRng, Stream
 from aerograsp.envs.world import World

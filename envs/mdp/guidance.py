@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from aerograsp.conf.compiled import kernel
 from aerograsp.envs.robot.model import Robot
 from aerograsp.envs.utils.arrays import Array, into, norm, turned
-from aerograsp.envs.utils.compiled import kernel
 from aerograsp.envs.utils.constants import CONTROL_PERIOD_S
 from aerograsp.envs.world import State
 

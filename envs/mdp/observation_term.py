@@ -74,7 +74,7 @@ class ObservationContext:
     def views(self) -> dict[str, tuple[Array, Array, Array]]:
         """Each camera's points, their validity and its quality values."""
         count, enabled = len(self.base), self.simulation.config.cameras
-        empty = np.zeros((count, SLOTS, 3)), np.zeros((count, SLOTS), bool), np.zeros((count, 4))
+        empty = np.zeros((count, SLOTS, 3), np.float32), np.zeros((count, SLOTS), bool), np.zeros((count, 4))
         return {
             name: camera.read(self.worlds, self.state) if name in enabled else empty
             for name, camera in self.simulation.cameras.items()

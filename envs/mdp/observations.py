@@ -159,7 +159,7 @@ OBSERVATIONS = [
     ),
     ObservationTerm(
         "points",
-        lambda now: np.hstack([points for points, _, _ in now.views.values()], dtype=np.float32),
+        lambda now: np.hstack([points for points, _, _ in now.views.values()]),
         (_SLOTS, 3),
         "m, from the base at capture: the body camera's slots, then the wrist's; 0 where not valid",
         "student",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
+from numpy.lib.stride_tricks import sliding_window_view
 
 from aerograsp.envs.robot.design import Gripper
 from aerograsp.envs.sim.object_model import GraspSides
@@ -107,7 +107,8 @@ class _Layers:
 
         It is negative where the shape has no points.
         """
-        return maximum_filter1d(self._reach, 2 * layers + 1, axis=1).sum(axis=0)
+        padded = np.pad(self._reach, ((0, 0), (layers, layers), (0, 0)), "edge")
+        return sliding_window_view(padded, 2 * layers + 1, axis=1).max(axis=-1).sum(axis=0)
 
 
 def _section(points: Array, height: float) -> Array:

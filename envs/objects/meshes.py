@@ -14,13 +14,11 @@ from aerograsp.envs.utils.arrays import Array
 from aerograsp.envs.utils.constants import TABLE_HEIGHT_M
 from aerograsp.envs.utils.file_content import FileContent
 
+from .decomposition import convex_parts
 from .grasp_points import Ungraspable, find_grasp_point, grasp_point_at
 from .mesh_files import METRES, UPRIGHT, read_triangles, require_clear_up, stated_up
-from .primitives import Part
 
 _DENSE_POINTS, _PROBES = 60_000, 1000
-_DENT_M, _HULL_CORNERS = 0.003, 400
-_DECOMPOSITION = {"maxConvexHulls": 16, "resolution": 100_000, "maxNumVerticesPerCH": 48, "asyncACD": False}
 _SETTLING_S, _SETTLING_STEP_S, _DRAG = 4.0, 0.005, 0.95
 _ROUNDNESS, _FALLEN_DEG = 0.1, 45
 
@@ -62,7 +60,7 @@ def load_mesh(
     if not point:
         find_grasp_point(points, opening)  # this refuses a mesh that is too wide before it is split
     try:
-        hulls = [ConvexHull(corners) for corners in _convex_parts(mesh, points[:_PROBES])]
+        hulls = [ConvexHull(corners) for corners in convex_parts(mesh, points[:_PROBES])]
     except QhullError as error:
         raise Ungraspable("is flat") from error
     shares = np.array([hull.volume for hull in hulls]) / sum(hull.volume for hull in hulls)
@@ -96,19 +94,6 @@ def load_mesh(
     return MeshObject(
         FileContent.of(data, item), FileContent.of(data, data), suffix, size, units, up, point, mass
     )
-
-
-def _convex_parts(mesh: trimesh.Trimesh, probes: Array) -> list[Array]:
-    """Return the vertices of each convex part.
-
-    A mesh with no dent deeper than _DENT_M has one part, its hull. The hull is simplified here, because
-    MuJoCo's own simplification varies with the frame.
-    """
-    planes = ConvexHull(mesh.vertices).equations
-    if min((planes[:, :3] @ probe + planes[:, 3]).max() for probe in probes) > -_DENT_M:
-        directions = Part("sphere", 2, 2).surface_points(_HULL_CORNERS) - [0, 0, 1]
-        return [mesh.vertices[np.unique([(mesh.vertices @ direction).argmax() for direction in directions])]]
-    return [part["vertices"] for part in trimesh.decomposition.convex_decomposition(mesh, **_DECOMPOSITION)]
 
 
 def _pieces(corners: list[Array], masses: Array) -> list[ConvexPiece]:

@@ -1,9 +1,11 @@
 """The two depth cameras: their true optics, their faults, and the point clouds that they deliver."""
 
+import math
 from functools import partial
 
 import numpy as np
 
+from aerograsp.conf.compiled import kernel
 from aerograsp.envs.objects.episode_objects import Objects
 from aerograsp.envs.sim.conditions import BLACKOUT_PERIOD_STEPS, EpisodeParameters
 from aerograsp.envs.utils.arrays import Array, Worlds, into
@@ -12,12 +14,13 @@ from aerograsp.envs.utils.geometry import BOX
 from aerograsp.envs.utils.rng import EpisodeRng, Stream
 from aerograsp.envs.world import State, World
 
-from .mask_noise import Lens, MaskNoise
-from .ray_casting import depths_at, sample_pixels
-from .triangles import NO_BVH, mesh_bvh
+from .mask_noise import MaskNoise
+from .ray_casting import Lenses, Scene, new_views, sample_pixels, trace, view_image
+from .triangles import MAX_BVH_DEPTH, NO_BVH, mesh_bvh
 
 SLOTS = 64
 _CALIBRATION_ERRORS = ("mount_error_m", "mount_error_deg", "focal_error")
+_DEPTH_ERRORS = ("depth_noise_m", "depth_noise_per_m2", "points_lost")
 
 
 def _rotations(vectors: Array) -> Array:
@@ -39,8 +42,11 @@ class Camera:
         rng: EpisodeRng,
         latency: int,
     ) -> None:
-        self._world, self._objects, self._parameters, self._rng = world, objects, parameters, rng
-        self._index = CAMERA_NAMES.index(name)
+        self._world, self._objects, self._parameters = world, objects, parameters
+        self._rng = rng
+        # The cameras share their streams of random numbers, and take the draws in turn.
+        own_turn = CAMERA_NAMES.index(name), len(CAMERA_NAMES)
+        self._uniform, self._normal = partial(rng.uniform, turn=own_turn), partial(rng.normal, turn=own_turn)
         model, count = world.model, world.batch.nsim
         optics = world.robot.optics[name]
         self._resolution = tuple(optics.resolution.tolist())
@@ -49,13 +55,14 @@ class Camera:
         self._shapes = world.variants.per_item("geom_type").copy(), world.variants.per_item("geom_size")
         self._shapes[0][:, world.visual_geoms] = BOX
         visual = world.visual_geoms
-        targets = (visual, mesh_bvh(model, visual[0])) if len(visual) else (world.object_geoms, NO_BVH)
-        self._scene = *targets, np.append(world.robot.geoms, world.tables.geoms)
+        targets, bvh = (visual, mesh_bvh(model, visual[0])) if len(visual) else (world.object_geoms, NO_BVH)
+        self._geoms = targets, np.append(world.robot.geoms, world.tables.geoms), bvh
         self._mask = MaskNoise(parameters, rng, self._resolution, self._blind_m)
 
         self._position_error, self._rotation_error = np.zeros((count, 3)), np.tile(np.eye(3), (count, 1, 1))
         self._true_focal = np.tile(self._focal, (count, 1))
         self._calibrated = parameters.always_zero(_CALIBRATION_ERRORS)
+        self._true_depth = parameters.always_zero(_DEPTH_ERRORS)
         # These ring buffers hold the latest frames, indexed by the step of capture modulo their length.
         self._points = np.zeros((count, latency + 1, SLOTS, 3), np.float32)
         self._depths = np.zeros((count, latency + 1, SLOTS), np.float32)
@@ -66,7 +73,7 @@ class Camera:
         self._points[worlds] = self._depths[worlds] = self._captured_at[worlds] = 0
         if self._calibrated:
             return
-        errors = 2 * self._own_draws(self._rng.uniform(worlds, Stream.MOUNT, 7 * len(CAMERA_NAMES))) - 1
+        errors = 2 * self._uniform(worlds, Stream.MOUNT, 7) - 1
         shift, angle, focal = (self._parameters[name][worlds, None] for name in _CALIBRATION_ERRORS)
         self._position_error[worlds] = shift * errors[:, :3]
         self._rotation_error[worlds] = _rotations(np.radians(angle) * errors[:, 3:6])
@@ -82,82 +89,95 @@ class Camera:
 
     def read(self, worlds: Worlds, state: State) -> tuple[Array, Array, Array]:
         """Take a frame, and return the newest that has arrived: body-frame points, validity and quality."""
-        rows, step = np.arange(len(self._position_error))[worlds], self._rng.step[worlds]
-        capacity = self._captured_at.shape[1]
-        points, depths, lost = self._capture(worlds, state)
-        frames_per_step = self._parameters["camera_hz"][worlds] * CONTROL_PERIOD_S + 1e-9
-        lost |= np.floor(step * frames_per_step) == np.floor((step - 1) * frames_per_step)
-        current, previous = step % capacity, (step - 1) % capacity
-        for buffer, fresh in ((self._points, points), (self._depths, depths), (self._captured_at, step)):
-            fresh = fresh.copy()
-            fresh[lost] = buffer[rows[lost], previous[lost]]
-            buffer[rows, current] = fresh
+        rows, parameters = np.arange(len(self._position_error))[worlds], self._parameters
+        step, capacity = self._rng.step[rows], self._captured_at.shape[1]
+        frames_per_step = parameters["camera_hz"][rows] * CONTROL_PERIOD_S + 1e-9
+        lost = np.floor(step * frames_per_step) == np.floor((step - 1) * frames_per_step)
+        lost |= self._uniform(rows, Stream.LOSS, 1)[:, 0] < parameters["frames_lost"][rows]
+        current = step % capacity
+        if lost.any():  # the frame before stays the newest
+            for buffer in (self._points, self._depths, self._captured_at):
+                buffer[rows[lost], current[lost]] = buffer[rows[lost], current[lost] - 1]
+        self._captured_at[rows[~lost], current[~lost]] = step[~lost]
+        self._capture(rows[~lost], current[~lost], state)
 
-        arrived = (step - self._parameters["latency_steps"][worlds].astype(int)) % capacity
-        points, depths = self._points[rows, arrived], self._depths[rows, arrived]
-        valid = depths > 0
-        filled = valid.sum(axis=1)
-        mean = depths.sum(axis=1) / np.maximum(filled, 1)
-        spread = np.sqrt((((depths - mean[:, None]) * valid) ** 2).sum(axis=1) / np.maximum(filled, 1))
-        age = (step - self._captured_at[rows, arrived]) * CONTROL_PERIOD_S * (filled > 0)
-        return points, valid, np.column_stack([filled > 0, age, filled / SLOTS, spread])
+        arrived = (step - parameters["latency_steps"][rows].astype(int)) % capacity
+        depths = self._depths[rows, arrived]
+        age_s = (step - self._captured_at[rows, arrived]) * CONTROL_PERIOD_S
+        return self._points[rows, arrived], depths > 0, _quality(depths, age_s)
 
     def image(self) -> tuple[Array, Array]:
         """Return the first world's whole depth image, top row first, and the object's mask in it."""
-        first, (width, height) = np.array([0]), self._resolution
+        first, (width, height), scene = np.array([0]), self._resolution, self._scene()
         grid = np.meshgrid(np.arange(width) + (1 - width) / 2, (height - 1) / 2 - np.arange(height))
-        lens = self._mount[first], self._mount_frame[first].reshape(1, 3, 3), self._focal[None]
-        (targets, bvh, occluders), pixels = self._scene, np.dstack(grid).reshape(1, -1, 2)
-        depth, unoccluded = (
-            depths_at(self._geoms(first), targets, bvh, others, lens, pixels).reshape(height, width)
-            for others in (occluders, occluders[:0])
+        lenses = Lenses(
+            first, self._mount[first], self._mount_frame[first].reshape(1, 3, 3), self._focal[None]
         )
+        views, rays = new_views(scene), np.dstack(grid).reshape(-1, 2) / self._focal
+        count = view_image(scene, lenses, 0, self._resolution, views)
+        depth, unoccluded = np.full((2, height, width), np.inf)
+        for image, geoms in ((depth, count), (unoccluded, len(scene.targets))):
+            trace(views[:geoms], scene.bvh, np.empty(MAX_BVH_DEPTH, np.int64), rays, image.ravel())
         return depth, (depth == unoccluded) & (depth >= self._blind_m) & np.isfinite(depth)
 
-    def _capture(self, worlds: Worlds, state: State) -> tuple[Array, Array, Array]:
-        rng, cameras = self._rng, len(CAMERA_NAMES)
+    def _capture(self, worlds: Array, places: Array, state: State) -> None:
+        """Put a new frame at each world's place in the ring buffers."""
+        parameters, scene = self._parameters, self._scene()
+        blackout_steps = np.round(parameters["blackout_s"][worlds] / CONTROL_PERIOD_S)
+        if blackout_steps.any():
+            dark = self._rng.in_burst(worlds, Stream.BLACKOUT, blackout_steps, BLACKOUT_PERIOD_STEPS)
+            self._points[worlds[dark], places[dark]] = self._depths[worlds[dark], places[dark]] = 0
+            worlds, places = worlds[~dark], places[~dark]
+
         mount, mount_frame = self._mount[worlds], self._mount_frame[worlds].reshape(-1, 3, 3)
         eye = mount + np.einsum("nij,nj->ni", mount_frame, self._position_error[worlds])
-        pixels = self._masked_pixels(
-            worlds, (eye, mount_frame @ self._rotation_error[worlds], self._true_focal[worlds])
-        )
-        floor, growth, points_lost, frames_lost = (
-            self._parameters[name][worlds, None]
-            for name in ("depth_noise_m", "depth_noise_per_m2", "points_lost", "frames_lost")
-        )
-        depth = pixels[..., 2]
-        losses = self._own_draws(rng.uniform(worlds, Stream.LOSS, (SLOTS + 1) * cameras))
-        noise = (floor + growth * depth**2) * self._own_draws(
-            rng.normal(worlds, Stream.DEPTH, SLOTS * cameras)
-        )
-        depth = np.maximum(depth + noise, 0) * ((depth > 0) & (losses[:, 1:] >= points_lost))
-        blackout_steps = np.round(self._parameters["blackout_s"][worlds] / CONTROL_PERIOD_S)
-        depth[rng.in_burst(worlds, Stream.BLACKOUT, blackout_steps, BLACKOUT_PERIOD_STEPS)] = 0
+        lenses = Lenses(worlds, eye, mount_frame @ self._rotation_error[worlds], self._true_focal[worlds])
+        draws = self._uniform(worlds, Stream.PIXELS, 1).ravel()
+        pixels = sample_pixels(scene, lenses, self._resolution, self._blind_m, draws, SLOTS)
+        if not self._mask.disabled:
+            self._mask.apply(scene, lenses, pixels, self._uniform(worlds, Stream.MASK, 3 * SLOTS + 1))
 
+        depths = pixels[..., 2].copy()
+        if not self._true_depth:
+            floor, growth, points_lost = (parameters[name][worlds, None] for name in _DEPTH_ERRORS)
+            kept = (depths > 0) & (self._uniform(worlds, Stream.LOSS, SLOTS + 1)[:, 1:] >= points_lost)
+            depths += (floor + growth * depths**2) * self._normal(worlds, Stream.DEPTH, SLOTS)
+            depths *= kept & (depths > 0)
         # Back-projection knows only the nominal mount and focal length.
-        pixels[..., 2] = 1
         base_frame = state.base_frame[worlds]
         to_body = (mount_frame / [*self._focal, -1]).transpose(0, 2, 1) @ base_frame
-        points = (pixels * depth[..., None]) @ to_body + into(base_frame, mount - state.base[worlds])[:, None]
-        return points * (depth > 0)[..., None], depth, losses[:, 0] < frames_lost[:, 0]
+        origin = into(base_frame, mount - state.base[worlds])
+        self._points[worlds, places] = _back_project(pixels, depths, to_body, origin)
+        self._depths[worlds, places] = depths
 
-    def _masked_pixels(self, worlds: Worlds, lens: Lens) -> Array:
-        rng, cameras = self._rng, len(CAMERA_NAMES)
-        draws = self._own_draws(rng.uniform(worlds, Stream.PIXELS, cameras))[:, 0].copy()
-        image = self._resolution, self._blind_m
-        pixels = sample_pixels(self._geoms(worlds), *self._scene, lens, *image, draws, SLOTS)
-        indices = np.arange(len(rng.step))[worlds]
-        if (faulty := self._mask.faulty(indices)).any():
-            indices, lens = indices[faulty], (lens[0][faulty], lens[1][faulty], lens[2][faulty])
-            draws = self._own_draws(rng.uniform(indices, Stream.MASK, (3 * SLOTS + 1) * cameras))
-            trace = partial(depths_at, self._geoms(indices), *self._scene, lens)
-            pixels[faulty] = self._mask.apply(indices, pixels[faulty], lens, draws, trace)
-        return pixels
+    def _scene(self) -> Scene:
+        poses = self._world.batch.bind("geom_xpos"), self._world.batch.bind("geom_xmat")
+        return Scene(*self._shapes, self._objects.index, *poses, *self._geoms)
 
-    def _geoms(self, worlds: Worlds) -> tuple[Array, Array, Array, Array, Array]:
-        centres, frames = (self._world.batch.bind(name)[worlds] for name in ("geom_xpos", "geom_xmat"))
-        return *self._shapes, self._objects.index[worlds], centres, frames
 
-    def _own_draws(self, draws: Array) -> Array:
-        """Return this camera's columns of draws that were made for all cameras."""
-        return draws[:, self._index :: len(CAMERA_NAMES)]
+@kernel()
+def _back_project(pixels: Array, depths: Array, to_body: Array, origin: Array) -> Array:
+    """Return the body-frame point of each pixel, or zeros where it has no depth."""
+    points = np.zeros(pixels.shape, np.float32)
+    for row in range(len(pixels)):
+        for slot in range(SLOTS):
+            right, up, depth = pixels[row, slot, 0], pixels[row, slot, 1], depths[row, slot]
+            for i in range(3):
+                ray = right * to_body[row, 0, i] + up * to_body[row, 1, i] + to_body[row, 2, i]
+                points[row, slot, i] = depth * ray + origin[row, i] if depth > 0 else 0.0
+    return points
+
+
+@kernel(fastmath=True)
+def _quality(depths: Array, age_s: Array) -> Array:
+    """Return whether each frame has a point, its age, the share of its slots filled and its depth spread."""
+    quality = np.zeros((len(depths), 4))
+    for row in range(len(depths)):
+        filled = total = squares = 0.0
+        for slot in range(SLOTS):
+            depth = np.float64(depths[row, slot])
+            filled, total, squares = filled + (depth > 0), total + depth, squares + depth * depth
+        if filled:
+            spread = math.sqrt(max(squares / filled - (total / filled) ** 2, 0.0))
+            quality[row] = 1.0, age_s[row], filled / SLOTS, spread
+    return quality

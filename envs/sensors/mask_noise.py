@@ -1,24 +1,22 @@
 """The errors of a real segmenter: its mask is offset from the object and includes stray points."""
 
-from collections.abc import Callable
+import math
 
 import numpy as np
 
+from aerograsp.conf.compiled import kernel
 from aerograsp.envs.sim.conditions import EpisodeParameters
 from aerograsp.envs.sim.scene import TABLE_HALF_SIZE_M
 from aerograsp.envs.utils.arrays import Array
+from aerograsp.envs.utils.geometry import Vector
 from aerograsp.envs.utils.rng import EpisodeRng, Stream
 from aerograsp.envs.world import State
 
+from .ray_casting import Lenses, Scene, new_views, trace, view_image
+from .triangles import MAX_BVH_DEPTH
+
 _NEIGHBOUR_AWAY_M, _NEIGHBOUR_RADIUS_M, _NEIGHBOUR_HEIGHT_M = 0.15, 0.025, 0.1
 _MAX_DEPTH_M = 6.0
-
-Lens = tuple[Array, Array, Array]
-"""A camera's position, frame and two focal lengths in each world."""
-
-
-def _circle(turns: Array) -> Array:
-    return np.stack([np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)], axis=-1)
 
 
 class MaskNoise:
@@ -27,53 +25,89 @@ class MaskNoise:
     def __init__(
         self, parameters: EpisodeParameters, rng: EpisodeRng, resolution: tuple[int, ...], blind_m: float
     ) -> None:
-        self._parameters, self._rng = parameters, rng
-        self._half_image, self._blind_m = np.divide(resolution, 2), blind_m
-        self._neighbour = np.zeros((len(rng.step), 2))
-
-    def faulty(self, worlds: Array) -> Array:
-        return self._parameters["stray_points"][worlds] + self._parameters["mask_shift_px"][worlds] > 0
+        self._parameters, self._rng, self._image = parameters, rng, (resolution, blind_m)
+        self.disabled = parameters.always_zero(["stray_points", "mask_shift_px"])
+        self._neighbour = np.zeros((len(rng.step), 3))
 
     def reset(self, worlds: Array, state: State) -> None:
-        bearing = self._rng.uniform(worlds, Stream.NEIGHBOUR, 1)[:, 0]
-        self._neighbour[worlds] = state.object[worlds, :2] + _NEIGHBOUR_AWAY_M * _circle(bearing)
+        bearing = 2 * np.pi * self._rng.uniform(worlds, Stream.NEIGHBOUR, 1)
+        away = _NEIGHBOUR_AWAY_M * np.hstack([np.cos(bearing), np.sin(bearing)])
+        self._neighbour[worlds, :2] = state.object[worlds, :2] + away
+        self._neighbour[worlds, 2] = self._parameters["table_height_m"][worlds]
 
-    def apply(
-        self, worlds: Array, pixels: Array, lens: Lens, draws: Array, depths_at: Callable[[Array], Array]
-    ) -> Array:
-        """Return `pixels`, laid out as `sample_pixels` gives them, with the noise applied.
+    def apply(self, scene: Scene, lenses: Lenses, pixels: Array, draws: Array) -> None:
+        """Apply the noise to `pixels`, in place. `draws` has one column, and then three for each slot."""
+        noise = self._parameters["mask_shift_px"], self._parameters["stray_points"], self._neighbour
+        _apply(scene, lenses, *self._image, *noise, pixels, draws)
 
-        `draws` has three columns for each slot and one more.
-        """
-        eyes, frames, focals = lens
-        shift, share = (self._parameters[name][worlds, None] for name in ("mask_shift_px", "stray_points"))
-        chance, first, second = np.split(draws[:, 1:], 3, axis=1)
-        place = pixels[..., :2] + (shift * _circle(draws[:, 0])).round()[:, None]
-        descent = frames[:, 2, 2, None] - (place / focals[:, None] @ frames[:, 2, :2, None])[..., 0]
-        beyond = eyes[:, 2:] / np.maximum(descent, 1e-9)  # this is the depth of the floor
 
-        clutter = (self._clutter_points(worlds, first, second) - eyes[:, None]) @ frames
-        depths = np.maximum(-clutter[..., 2], 1e-9)
-        places = clutter[..., :2] / depths[..., None] * focals[:, None]
-        in_view = self._in_view(places, depths) & (depths_at(places) > depths - 1e-6)
-        # Each stray point takes the next clutter point that is in view.
-        stray = chance < share
-        rank = np.maximum(stray.cumsum(axis=1) - 1, 0)
-        chosen = np.arange(len(worlds))[:, None], np.take_along_axis((~in_view).argsort(stable=True), rank, 1)
-        stray &= in_view[chosen]
-        place[stray], beyond[stray] = places[chosen][stray], depths[chosen][stray]
+@kernel()
+def _apply(
+    scene: Scene,
+    lenses: Lenses,
+    resolution: tuple[int, int],
+    blind_m: float,
+    shifts_px: Array,
+    stray_shares: Array,
+    neighbours: Array,
+    pixels: Array,
+    draws: Array,
+) -> None:
+    slots, all_views, stack = pixels.shape[1], new_views(scene), np.empty(MAX_BVH_DEPTH, np.int64)
+    rays, depths = np.empty((slots, 2)), np.empty(slots)
+    for row, world in enumerate(lenses.worlds):
+        filled = np.count_nonzero(pixels[row, :, 2])
+        if not filled or shifts_px[world] + stray_shares[world] == 0:
+            continue
+        views = all_views[: view_image(scene, lenses, row, resolution, all_views)]
+        eye, frame, (fx, fy) = lenses.eyes[row], lenses.frames[row], lenses.focals[row]
+        angle = 2 * math.pi * draws[row, 0]
+        right, up = np.rint(shifts_px[world] * math.cos(angle)), np.rint(shifts_px[world] * math.sin(angle))
+        clutter = 0
+        for slot in range(filled):
+            u, w = pixels[row, slot, 0] + right, pixels[row, slot, 1] + up
+            descent = frame[2, 2] - (u / fx * frame[2, 0] + w / fy * frame[2, 1])
+            depth = eye[2] / max(descent, 1e-9)  # this is the depth of the floor
+            # A stray point takes the next point of clutter that the camera can see.
+            while draws[row, 1 + slot] < stray_shares[world] and clutter < slots:
+                first, second = draws[row, 1 + slots + clutter], draws[row, 1 + 2 * slots + clutter]
+                x, y, away = _project(_clutter_point(neighbours[world], clutter, first, second), eye, frame)
+                clutter += 1
+                if _in_image(x * fx, y * fy, away, resolution, blind_m):
+                    rays[slot, 0], rays[slot, 1], depths[slot] = x, y, away
+                    trace(views, scene.bvh, stack, rays[slot : slot + 1], depths[slot : slot + 1])
+                    if depths[slot] > away - 1e-6:
+                        u, w, depth = x * fx, y * fy, away
+                        break
+            pixels[row, slot, 0], pixels[row, slot, 1] = u, w
+            rays[slot, 0], rays[slot, 1], depths[slot] = u / fx, w / fy, depth
+        trace(views, scene.bvh, stack, rays[:filled], depths[:filled])
+        for slot in range(filled):
+            seen = _in_image(pixels[row, slot, 0], pixels[row, slot, 1], depths[slot], resolution, blind_m)
+            pixels[row, slot, 2] = depths[slot] if seen else 0.0
 
-        depth = np.minimum(depths_at(place), beyond)
-        return np.dstack([place, depth * (self._in_view(place, depth) & (pixels[..., 2] > 0))])
 
-    def _clutter_points(self, worlds: Array, first: Array, second: Array) -> Array:
-        """Return points that lie alternately on the table top and on the neighbour."""
-        points = np.dstack([(2 * np.dstack([first, second]) - 1) * TABLE_HALF_SIZE_M, np.zeros_like(first)])
-        points[:, 1::2, :2] = self._neighbour[worlds, None] + _NEIGHBOUR_RADIUS_M * _circle(first[:, 1::2])
-        points[:, 1::2, 2] = _NEIGHBOUR_HEIGHT_M * second[:, 1::2]
-        points[..., 2] += self._parameters["table_height_m"][worlds, None]
-        return points
+@kernel()
+def _clutter_point(neighbour: Array, number: int, first: float, second: float) -> Vector:
+    """Return a point on the table top if `number` is even, and on the neighbour if it is odd."""
+    x, y, table = neighbour[0], neighbour[1], neighbour[2]
+    if number % 2 == 0:
+        return (2 * first - 1) * TABLE_HALF_SIZE_M[0], (2 * second - 1) * TABLE_HALF_SIZE_M[1], table
+    angle, height = 2 * math.pi * first, table + _NEIGHBOUR_HEIGHT_M * second
+    return x + _NEIGHBOUR_RADIUS_M * math.cos(angle), y + _NEIGHBOUR_RADIUS_M * math.sin(angle), height
 
-    def _in_view(self, places: Array, depths: Array) -> Array:
-        inside = (np.abs(places) < self._half_image).all(axis=-1)
-        return inside & (depths >= self._blind_m) & (depths <= _MAX_DEPTH_M)
+
+@kernel()
+def _project(point: Vector, eye: Array, frame: Array) -> Vector:
+    """Return a world point as (x / depth, y / depth, depth)."""
+    x = y = depth = 0.0
+    for i in range(3):
+        offset = point[i] - eye[i]
+        x, y, depth = x + offset * frame[i, 0], y + offset * frame[i, 1], depth - offset * frame[i, 2]
+    depth = max(depth, 1e-9)
+    return x / depth, y / depth, depth
+
+
+@kernel()
+def _in_image(right: float, up: float, depth: float, resolution: tuple[int, int], blind_m: float) -> bool:
+    return abs(right) < resolution[0] / 2 and abs(up) < resolution[1] / 2 and blind_m <= depth <= _MAX_DEPTH_M

@@ -1,48 +1,82 @@
 """Ray casting samples the pixels in which a camera sees the target, without rendering the image."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
+from aerograsp.conf.compiled import kernel
 from aerograsp.envs.utils.arrays import Array
-from aerograsp.envs.utils.compiled import kernel
 from aerograsp.envs.utils.geometry import Vector, ray_hit, reach
 
 from .triangles import MAX_BVH_DEPTH, Bvh, mesh_hit
 
-# Rows 0 to 2 of a geom's `view` turn a camera-frame direction into the geom's frame. These rows follow.
-_EYE, _SIZE = 3, 4
+Window = tuple[float, float, float, float, float]
+"""A part of a camera's view: the least and greatest x / depth and y / depth, and the greatest depth."""
+
+# A view is a geom as one camera sees it. Its first 9 values turn a camera-frame direction into the geom's
+# frame. The eye in the geom's frame, the geom's size, its type and the window around it follow.
+_EYE, _SIZE, _TYPE, _WINDOW, _VIEW_SIZE = 9, 12, 15, 16, 21
 
 
-@kernel(inline="always")
-def _look_at(view: Array, size: Array, centre: Array, frame: Array, eye: Array, camera: Array) -> None:
-    for i in range(3):
-        view[_EYE, i] = 0.0
-        view[_SIZE, i] = size[i]
-        for j in range(3):
-            view[i, j] = frame[i] * camera[0, j] + frame[3 + i] * camera[1, j] + frame[6 + i] * camera[2, j]
-            view[_EYE, i] += frame[3 * j + i] * (eye[j] - centre[j])
+class Scene(NamedTuple):
+    """What rays can hit. If `bvh` is not empty, the one target is the bounding box of its mesh."""
+
+    types: Array
+    sizes: Array
+    """MuJoCo's geom types and sizes, for each variant of the scene."""
+    variants: Array
+    centres: Array
+    frames: Array
+    """Each world's variant, and its geoms' poses."""
+    targets: Array
+    occluders: Array
+    bvh: Bvh
 
 
-@kernel(inline="always")
-def _ray(views: Array, g: int, x: float, y: float) -> tuple[Vector, Vector]:
-    return (views[g, _EYE, 0], views[g, _EYE, 1], views[g, _EYE, 2]), (
-        views[g, 0, 0] * x + views[g, 0, 1] * y - views[g, 0, 2],
-        views[g, 1, 0] * x + views[g, 1, 1] * y - views[g, 1, 2],
-        views[g, 2, 0] * x + views[g, 2, 1] * y - views[g, 2, 2],
-    )
+class Lenses(NamedTuple):
+    """A camera's position, frame and two focal lengths in each of `worlds`."""
 
-
-@kernel(inline="always")
-def _depth(kind: int, views: Array, g: int, x: float, y: float) -> float:
-    origin, direction = _ray(views, g, x, y)
-    return ray_hit(kind, (views[g, _SIZE, 0], views[g, _SIZE, 1], views[g, _SIZE, 2]), origin, direction)
+    worlds: Array
+    eyes: Array
+    frames: Array
+    focals: Array
 
 
 @kernel()
-def _bounds(kind: int, view: Array) -> tuple[float, float, float, float, float, float]:
-    """Return the least and greatest x / depth, y / depth and depth of a geom's bounding box."""
-    size = (view[_SIZE, 0], view[_SIZE, 1], view[_SIZE, 2])
+def new_views(scene: Scene) -> Array:
+    """Return room for the views of one world's geoms."""
+    return np.empty((scene.centres.shape[1], _VIEW_SIZE))
+
+
+@kernel(inline="always")
+def _vector(views: Array, v: int, first: int) -> Vector:
+    return views[v, first], views[v, first + 1], views[v, first + 2]
+
+
+@kernel(inline="always")
+def _in_geom_frame(views: Array, v: int, x: float, y: float, z: float) -> Vector:
+    return (
+        views[v, 0] * x + views[v, 1] * y + views[v, 2] * z,
+        views[v, 3] * x + views[v, 4] * y + views[v, 5] * z,
+        views[v, 6] * x + views[v, 7] * y + views[v, 8] * z,
+    )
+
+
+@kernel()
+def _furthest(views: Array, v: int, x: float, y: float, z: float) -> float:
+    """Return the greatest product of a camera-frame vector with a point of the geom, taken from the eye."""
+    along, eye = _in_geom_frame(views, v, x, y, z), _vector(views, v, _EYE)
+    length = math.sqrt(x * x + y * y + z * z)
+    unit = along[0] / length, along[1] / length, along[2] / length
+    extent = length * reach(int(views[v, _TYPE]), _vector(views, v, _SIZE), unit)
+    return extent - (along[0] * eye[0] + along[1] * eye[1] + along[2] * eye[2])
+
+
+@kernel()
+def _set_window(views: Array, v: int) -> None:
+    """Store the window around a geom's bounding box."""
+    kind, size = int(views[v, _TYPE]), _vector(views, v, _SIZE)
     half = (
         reach(kind, size, (1.0, 0.0, 0.0)),
         reach(kind, size, (0.0, 1.0, 0.0)),
@@ -53,14 +87,87 @@ def _bounds(kind: int, view: Array) -> tuple[float, float, float, float, float, 
     for corner in range(8):
         x = y = depth = 0.0
         for i in range(3):
-            offset = (half[i] if corner >> i & 1 else -half[i]) - view[_EYE, i]
-            x, y, depth = x + view[i, 0] * offset, y + view[i, 1] * offset, depth - view[i, 2] * offset
+            offset = (half[i] if corner >> i & 1 else -half[i]) - views[v, _EYE + i]
+            x, y = x + views[v, 3 * i] * offset, y + views[v, 3 * i + 1] * offset
+            depth -= views[v, 3 * i + 2] * offset
         near, far = min(near, depth), max(far, depth)
         x, y = x / max(depth, 1e-9), y / max(depth, 1e-9)
         left, right, bottom, top = min(left, x), max(right, x), min(bottom, y), max(top, y)
     if near <= 0:  # the box reaches behind the lens, where its outline has no bound
-        return -1e3, 1e3, -1e3, 1e3, near, far
-    return left, right, bottom, top, near, far
+        left, right, bottom, top = -1e3, 1e3, -1e3, 1e3
+    for i, value in enumerate((left, right, bottom, top, far)):
+        views[v, _WINDOW + i] = value
+
+
+@kernel(inline="always")
+def _may_hit(views: Array, v: int, x: float, y: float) -> bool:
+    across = (views[v, _WINDOW] <= x) & (x <= views[v, _WINDOW + 1])
+    return across & (views[v, _WINDOW + 2] <= y) & (y <= views[v, _WINDOW + 3])
+
+
+@kernel(inline="always")
+def _depth(views: Array, v: int, x: float, y: float) -> float:
+    direction = _in_geom_frame(views, v, x, y, -1.0)
+    return ray_hit(int(views[v, _TYPE]), _vector(views, v, _SIZE), _vector(views, v, _EYE), direction)
+
+
+@kernel()
+def _add_views(
+    scene: Scene, geoms: Array, lenses: Lenses, row: int, window: Window | None, views: Array, count: int
+) -> int:
+    """Append the views of those geoms that may reach into the window, or of all. Return the new count."""
+    world, eyes, cameras = lenses.worlds[row], lenses.eyes, lenses.frames
+    variant, types, sizes = scene.variants[world], scene.types, scene.sizes
+    centres, frames = scene.centres, scene.frames
+    for g in geoms:
+        for i in range(3):
+            x, y, z = frames[world, g, i], frames[world, g, 3 + i], frames[world, g, 6 + i]
+            views[count, _EYE + i], views[count, _SIZE + i] = 0.0, sizes[variant, g, i]
+            for j in range(3):
+                views[count, 3 * i + j] = (
+                    x * cameras[row, 0, j] + y * cameras[row, 1, j] + z * cameras[row, 2, j]
+                )
+                views[count, _EYE + i] += frames[world, g, 3 * j + i] * (eyes[row, j] - centres[world, g, j])
+        views[count, _TYPE] = types[variant, g]
+        if window is not None:
+            left, right, bottom, top, far = window
+            if (
+                _furthest(views, count, 0.0, 0.0, -1.0) < 0
+                or _furthest(views, count, 0.0, 1.0, bottom) < 0
+                or _furthest(views, count, 0.0, -1.0, -top) < 0
+                or _furthest(views, count, 1.0, 0.0, left) < 0
+                or _furthest(views, count, -1.0, 0.0, -right) < 0
+                or _furthest(views, count, 0.0, 0.0, 1.0) < -far
+            ):
+                continue
+        _set_window(views, count)
+        count += 1
+    return count
+
+
+@kernel()
+def view_image(scene: Scene, lenses: Lenses, row: int, resolution: tuple[int, int], views: Array) -> int:
+    """Fill `views` with the targets and then the occluders in one world's image. Return their count."""
+    x, y = resolution[0] / 2 / lenses.focals[row, 0], resolution[1] / 2 / lenses.focals[row, 1]
+    count = _add_views(scene, scene.targets, lenses, row, None, views, 0)
+    return _add_views(scene, scene.occluders, lenses, row, (-x, x, -y, y, math.inf), views, count)
+
+
+@kernel()
+def trace(views: Array, bvh: Bvh, stack: Array, rays: Array, depths: Array) -> None:
+    """Lower each depth to that of the nearest geom on its ray, which is (x / depth, y / depth)."""
+    for v in range(len(views)):
+        is_mesh = v == 0 and len(bvh[0]) > 0
+        for ray in range(len(rays)):
+            x, y = rays[ray, 0], rays[ray, 1]
+            if _may_hit(views, v, x, y):
+                if is_mesh:
+                    depth = mesh_hit(
+                        bvh, _vector(views, v, _EYE), _in_geom_frame(views, v, x, y, -1.0), stack
+                    )
+                else:
+                    depth = _depth(views, v, x, y)
+                depths[ray] = min(depths[ray], depth)
 
 
 @kernel(inline="always")
@@ -75,40 +182,25 @@ def _shuffled(index: int, key: int, bits: int) -> int:
 
 @kernel()
 def sample_pixels(
-    geoms: tuple[Array, Array, Array, Array, Array],
-    targets: Array,
-    bvh: Bvh,
-    occluders: Array,
-    cameras: tuple[Array, Array, Array],
-    resolution: tuple[int, int],
-    blind_m: float,
-    draws: Array,
-    slots: int,
+    scene: Scene, lenses: Lenses, resolution: tuple[int, int], blind_m: float, draws: Array, slots: int
 ) -> Array:
-    """Return up to `slots` distinct pixels for each world, as (right, up, depth). Empty slots have depth 0.
+    """Return up to `slots` distinct pixels for each lens, as (right, up, depth). Empty slots have depth 0.
 
-    `geoms` holds MuJoCo's types and sizes for each variant of the scene, then each world's variant, centres
-    and frames. `cameras` holds each world's position, frame and two focal lengths. Right and up are in pixels
-    from the image's centre. The pixels around the targets are tried in a random order, so the first hits are
-    a uniform sample of all of them. If `bvh` is not empty, rays hit its mesh, and the one target is the
-    mesh's bounding box.
+    Right and up are in pixels from the image's centre. The pixels around the targets are tried in a random
+    order, so the first hits are a uniform sample of all of them.
     """
-    all_kinds, all_sizes, variants, centres, frames = geoms
-    eyes, camera_frames, focals = cameras
-    width, height = resolution
-    found = np.zeros((len(eyes), slots, 3))
-    views, blockers = np.empty((centres.shape[1], 5, 3)), np.empty(len(occluders), np.int64)
+    (width, height), bvh = resolution, scene.bvh
+    found, views = np.zeros((len(draws), slots, 3)), new_views(scene)
     stack, has_mesh = np.empty(MAX_BVH_DEPTH, np.int64), len(bvh[0]) > 0
-    for world in range(len(eyes)):
-        eye, camera, fx, fy = eyes[world], camera_frames[world], focals[world, 0], focals[world, 1]
-        kinds, sizes = all_kinds[variants[world]], all_sizes[variants[world]]
+    for row in range(len(draws)):
+        fx, fy = lenses.focals[row, 0], lenses.focals[row, 1]
+        targets = _add_views(scene, scene.targets, lenses, row, None, views, 0)
         left = bottom = math.inf
         right = top = far = -math.inf
-        for g in targets:
-            _look_at(views[g], sizes[g], centres[world, g], frames[world, g], eye, camera)
-            x0, x1, y0, y1, _, furthest = _bounds(kinds[g], views[g])
-            left, right, bottom, top = min(left, x0), max(right, x1), min(bottom, y0), max(top, y1)
-            far = max(far, furthest)
+        for v in range(targets):
+            left, right = min(left, views[v, _WINDOW]), max(right, views[v, _WINDOW + 1])
+            bottom, top = min(bottom, views[v, _WINDOW + 2]), max(top, views[v, _WINDOW + 3])
+            far = max(far, _furthest(views, v, 0.0, 0.0, -1.0))
         if not far >= blind_m:
             continue
         column0, row0 = int(max(left * fx + width / 2, 0)), int(max(bottom * fy + height / 2, 0))
@@ -116,73 +208,32 @@ def sample_pixels(
         rows = int(min(top * fy + height / 2 + 1, height)) - row0
         if columns <= 0 or rows <= 0:
             continue
+        count = _add_views(
+            scene, scene.occluders, lenses, row, (left, right, bottom, top, far), views, targets
+        )
 
-        blocking = 0
-        for g in occluders:
-            _look_at(views[g], sizes[g], centres[world, g], frames[world, g], eye, camera)
-            x0, x1, y0, y1, nearest, furthest = _bounds(kinds[g], views[g])
-            if furthest > 0 and nearest < far and x0 < right and x1 > left and y0 < top and y1 > bottom:
-                blockers[blocking] = g
-                blocking += 1
-
-        bits, key, filled = math.frexp(columns * rows)[1], int(draws[world] * 2.0**53), 0
+        bits, key, filled = math.frexp(columns * rows)[1], int(draws[row] * 2.0**53), 0
         for attempt in range(1 << bits):
             pixel = _shuffled(attempt, key, bits)
             if pixel >= columns * rows:
                 continue
-            u, v = column0 + pixel % columns + (1 - width) / 2, row0 + pixel // columns + (1 - height) / 2
-            depth = math.inf
+            u, w = column0 + pixel % columns + (1 - width) / 2, row0 + pixel // columns + (1 - height) / 2
+            x, y, depth = u / fx, w / fy, math.inf
             if has_mesh:
-                origin, direction = _ray(views, targets[0], u / fx, v / fy)
-                depth = mesh_hit(bvh, origin, direction, stack)
+                direction = _in_geom_frame(views, 0, x, y, -1.0)
+                depth = mesh_hit(bvh, _vector(views, 0, _EYE), direction, stack, blind_m)
             else:
-                for g in targets:
-                    depth = min(depth, _depth(kinds[g], views, g, u / fx, v / fy))
+                for v in range(targets):
+                    if _may_hit(views, v, x, y):
+                        depth = min(depth, _depth(views, v, x, y))
             if not blind_m <= depth < math.inf:
                 continue
-            for b in range(blocking):
-                if _depth(kinds[blockers[b]], views, blockers[b], u / fx, v / fy) < depth:
+            for v in range(targets, count):
+                if _may_hit(views, v, x, y) and _depth(views, v, x, y) < depth:
                     break
             else:
-                found[world, filled, 0], found[world, filled, 1], found[world, filled, 2] = u, v, depth
+                found[row, filled, 0], found[row, filled, 1], found[row, filled, 2] = u, w, depth
                 filled += 1
                 if filled == slots:
                     break
     return found
-
-
-@kernel()
-def depths_at(
-    geoms: tuple[Array, Array, Array, Array, Array],
-    targets: Array,
-    bvh: Bvh,
-    occluders: Array,
-    cameras: tuple[Array, Array, Array],
-    pixels: Array,
-) -> Array:
-    """Return the depth of the nearest target or occluder in each (right, up) pixel, or infinity.
-
-    The other arguments are those of `sample_pixels`.
-    """
-    all_kinds, all_sizes, variants, centres, frames = geoms
-    eyes, camera_frames, focals = cameras
-    depths = np.full(pixels.shape[:2], math.inf)
-    views, stack = np.empty((centres.shape[1], 5, 3)), np.empty(MAX_BVH_DEPTH, np.int64)
-    for world in range(len(eyes)):
-        kinds, sizes = all_kinds[variants[world]], all_sizes[variants[world]]
-        for g in np.concatenate((targets, occluders)):
-            _look_at(
-                views[g], sizes[g], centres[world, g], frames[world, g], eyes[world], camera_frames[world]
-            )
-            left, right, bottom, top, _, furthest = _bounds(kinds[g], views[g])
-            for slot in range(pixels.shape[1] if furthest > 0 else 0):
-                x, y = pixels[world, slot, 0] / focals[world, 0], pixels[world, slot, 1] / focals[world, 1]
-                if not (left <= x <= right and bottom <= y <= top):
-                    continue
-                if len(bvh[0]) > 0 and g == targets[0]:
-                    origin, direction = _ray(views, g, x, y)
-                    depth = mesh_hit(bvh, origin, direction, stack)
-                else:
-                    depth = _depth(kinds[g], views, g, x, y)
-                depths[world, slot] = min(depths[world, slot], depth)
-    return depths

@@ -5,9 +5,9 @@ import math
 import mujoco
 import numpy as np
 
+from aerograsp.conf.compiled import kernel
 from aerograsp.envs.utils.arrays import Array
-from aerograsp.envs.utils.compiled import kernel
-from aerograsp.envs.utils.geometry import Vector, slab_interval
+from aerograsp.envs.utils.geometry import Vector
 
 Bvh = tuple[Array, Array, Array, Array]
 """A BVH holds each node's box, children and triangle, then the triangles' corners."""
@@ -22,6 +22,7 @@ def mesh_bvh(model: mujoco.MjModel, geom: int) -> Bvh:
     faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
     corners = model.mesh_vert[model.mesh_vertadr[mesh] :][faces].astype(float)
     assert model.bvh_depth[nodes].max() < MAX_BVH_DEPTH - 1
+    assert (model.bvh_child[nodes][model.bvh_nodeid[nodes] < 0] >= 0).all(), "a branch has two children"
     return (
         model.bvh_aabb[nodes].copy(),
         model.bvh_child[nodes].copy(),
@@ -41,39 +42,60 @@ def _dot(a: Vector, b: Vector) -> float:
 
 
 @kernel(inline="always")
-def _minus(a: Array | Vector, b: Array) -> Vector:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+def _from_first(corners: Array, face: int, point: Vector) -> Vector:
+    return point[0] - corners[face, 0, 0], point[1] - corners[face, 0, 1], point[2] - corners[face, 0, 2]
 
 
 @kernel(inline="always", error_model="numpy")
-def _triangle_hit(corners: Array, origin: Vector, direction: Vector) -> float:
+def _triangle_hit(corners: Array, face: int, origin: Vector, direction: Vector) -> float:
     """Return where a ray hits the triangle from either side, or infinity, by the Möller-Trumbore test."""
-    first, second = _minus(corners[1], corners[0]), _minus(corners[2], corners[0])
-    start = _minus(origin, corners[0])
+    first = _from_first(corners, face, (corners[face, 1, 0], corners[face, 1, 1], corners[face, 1, 2]))
+    second = _from_first(corners, face, (corners[face, 2, 0], corners[face, 2, 1], corners[face, 2, 2]))
+    start = _from_first(corners, face, origin)
     p, q = _cross(direction, second), _cross(start, first)
     scale = 1 / _dot(first, p)
     u, v, hit = scale * _dot(start, p), scale * _dot(direction, q), scale * _dot(second, q)
-    return hit if u >= 0 and v >= 0 and u + v <= 1 and hit > 0 else math.inf
+    return hit if (u >= 0) & (v >= 0) & (u + v <= 1) & (hit > 0) else math.inf
+
+
+@kernel(inline="always", error_model="numpy")
+def _box_entry(boxes: Array, node: int, origin: Vector, inverse: Vector) -> float:
+    """Return where a ray enters a node's box, or infinity. `inverse` is one over its direction."""
+    enter, leave = 0.0, math.inf
+    for i in range(3):
+        middle = (boxes[node, i] - origin[i]) * inverse[i]
+        half = (boxes[node, 3 + i] + 1e-7) * abs(inverse[i])
+        enter = middle - half if middle - half > enter else enter
+        leave = middle + half if middle + half < leave else leave
+    return enter if enter <= leave else math.inf
 
 
 @kernel(error_model="numpy")
-def mesh_hit(bvh: Bvh, origin: Vector, direction: Vector, stack: Array) -> float:
-    """Return where a ray hits the mesh, as `ray_hit` does. `stack` must have room for MAX_BVH_DEPTH nodes."""
+def mesh_hit(bvh: Bvh, origin: Vector, direction: Vector, stack: Array, near_enough: float = 0.0) -> float:
+    """Return where a ray hits the mesh, as `ray_hit` does. `stack` must have room for MAX_BVH_DEPTH nodes.
+
+    The search ends at any hit that is nearer than `near_enough`.
+    """
     boxes, children, faces, corners = bvh
+    inverse = 1 / direction[0], 1 / direction[1], 1 / direction[2]
     nearest, pending, stack[0] = math.inf, 1, 0
-    while pending:
+    while pending and nearest >= near_enough:
         pending -= 1
-        node, enter, leave = stack[pending], 0.0, nearest
-        for i in range(3):
-            low, high = slab_interval(boxes[node, 3 + i] + 1e-7, origin[i] - boxes[node, i], direction[i])
-            enter, leave = max(enter, low), min(leave, high)
-        if enter > leave:
+        node = stack[pending]
+        if _box_entry(boxes, node, origin, inverse) >= nearest:
             continue
-        if faces[node] >= 0:
-            nearest = min(nearest, _triangle_hit(corners[faces[node]], origin, direction))
-            continue
-        for side in range(2):
-            if children[node, side] >= 0:
-                stack[pending] = children[node, side]
-                pending += 1
+        # Go down to a triangle through the nearer child each time, and leave the other for later.
+        while node >= 0 and faces[node] < 0:
+            near, far = children[node, 0], children[node, 1]
+            to_near, to_far = (
+                _box_entry(boxes, near, origin, inverse),
+                _box_entry(boxes, far, origin, inverse),
+            )
+            if to_far < to_near:
+                near, far, to_near, to_far = far, near, to_far, to_near
+            stack[pending] = far
+            pending += to_far < nearest
+            node = near if to_near < nearest else -1
+        if node >= 0:
+            nearest = min(nearest, _triangle_hit(corners, faces[node], origin, direction))
     return nearest

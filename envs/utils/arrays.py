@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import kernel
+from aerograsp.conf.compiled import kernel
 
 Array = NDArray[Any]
 Worlds = Array | slice

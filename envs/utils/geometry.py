@@ -5,8 +5,9 @@ import math
 import mujoco
 import numpy as np
 
+from aerograsp.conf.compiled import kernel
+
 from .arrays import Array
-from .compiled import kernel
 
 SPHERE, CAPSULE, CYLINDER, BOX = (
     int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}")) for name in ("SPHERE", "CAPSULE", "CYLINDER", "BOX")
@@ -49,7 +50,7 @@ def lowest_points(geoms: tuple[Array, ...], body_positions: Array, body_frames: 
 
 
 @kernel(inline="always", error_model="numpy")
-def slab_interval(half: float, origin: float, direction: float) -> tuple[float, float]:
+def _slab_interval(half: float, origin: float, direction: float) -> tuple[float, float]:
     a, b = (-half - origin) / direction, (half - origin) / direction
     return min(a, b), max(a, b)
 
@@ -77,14 +78,14 @@ def ray_hit(kind: int, size: Vector, origin: Vector, direction: Vector) -> float
         enter, leave = _within_radius(size[0], origin, direction)
         return _entry(enter, leave)
     if kind == BOX:
-        x0, x1 = slab_interval(size[0], origin[0], direction[0])
-        y0, y1 = slab_interval(size[1], origin[1], direction[1])
-        z0, z1 = slab_interval(size[2], origin[2], direction[2])
+        x0, x1 = _slab_interval(size[0], origin[0], direction[0])
+        y0, y1 = _slab_interval(size[1], origin[1], direction[1])
+        z0, z1 = _slab_interval(size[2], origin[2], direction[2])
         return _entry(max(x0, y0, z0), min(x1, y1, z1))
     r0, r1 = _within_radius(size[0], (origin[0], origin[1], 0.0), (direction[0], direction[1], 0.0))
     if r0 > r1:
         return math.inf
-    z0, z1 = slab_interval(size[1], origin[2], direction[2])
+    z0, z1 = _slab_interval(size[1], origin[2], direction[2])
     hit = _entry(max(r0, z0), min(r1, z1))
     if kind == CAPSULE:
         for end in (-size[1], size[1]):

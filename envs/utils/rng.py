@@ -8,8 +8,12 @@ from enum import IntEnum
 
 import numpy as np
 
+from aerograsp.conf.compiled import kernel
+
 from .arrays import Array, Worlds
-from .compiled import kernel
+
+Turn = tuple[int, int]
+"""With a turn of (i, n), a reader gets every n-th draw of a stream, from the i-th on."""
 
 
 class Stream(IntEnum):
@@ -46,13 +50,13 @@ def _splitmix(key: np.uint64, value: int) -> np.uint64:
 
 
 @kernel()
-def _uniform(seed: int, episodes: Array, stream: int, steps: Array, count: int) -> Array:
+def _uniform(seed: int, episodes: Array, stream: int, steps: Array, count: int, turn: Turn) -> Array:
     draws = np.empty((len(episodes), count))
     root = _splitmix(np.uint64(0), seed)
     for world in range(len(episodes)):
         key = _splitmix(_splitmix(_splitmix(root, episodes[world]), stream), steps[world])
         for i in range(count):
-            draws[world, i] = (_splitmix(key, i) >> np.uint64(11)) * 2.0**-53
+            draws[world, i] = (_splitmix(key, turn[0] + i * turn[1]) >> np.uint64(11)) * 2.0**-53
     return draws
 
 
@@ -64,9 +68,11 @@ class EpisodeRng:
         self.episode = np.zeros(worlds, np.int64)
         self.step = np.zeros(worlds, np.int64)
 
-    def uniform(self, worlds: Worlds, stream: Stream, count: int, every: int = 1) -> Array:
+    def uniform(
+        self, worlds: Worlds, stream: Stream, count: int, every: int = 1, turn: Turn = (0, 1)
+    ) -> Array:
         """Return `count` uniform draws for each world. They change once in `every` steps."""
-        return _uniform(self.seed, self.episode[worlds], int(stream), self.step[worlds] // every, count)
+        return _uniform(self.seed, self.episode[worlds], int(stream), self.step[worlds] // every, count, turn)
 
     def in_burst(self, worlds: Worlds, stream: Stream, steps: Array | int, every: int) -> Array:
         """Return whether this step is in a burst of `steps` steps, placed at random in each `every` steps."""
@@ -74,12 +80,12 @@ class EpisodeRng:
         since = self.step[worlds] % every - first
         return (since >= 0) & (since < steps)
 
-    def normal(self, worlds: Worlds, stream: Stream, count: int) -> Array:
+    def normal(self, worlds: Worlds, stream: Stream, count: int, turn: Turn = (0, 1)) -> Array:
         """Return standard normal draws by the Box-Muller transform.
 
         It runs in single precision, where NumPy's cosine is vectorised.
         """
-        draws = (1 - self.uniform(worlds, stream, 2 * count)).astype(np.float32)
+        draws = (1 - self.uniform(worlds, stream, 2 * count, turn=turn)).astype(np.float32)
         return np.sqrt(-2 * np.log(draws[:, :count])) * np.cos(2 * np.pi * draws[:, count:])
 
 

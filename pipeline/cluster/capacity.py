@@ -1,5 +1,6 @@
 """The resources that a trial requests, and whether the cluster can provide them."""
 
+import math
 import os
 import re
 from collections import Counter
@@ -11,37 +12,58 @@ import torch
 
 from aerograsp.pipeline.core.errors import BadInput, RunFailed, require
 from aerograsp.pipeline.core.ray_address import ray_address
-from aerograsp.pipeline.settings.schema import Resources
+from aerograsp.pipeline.settings.schema import ResourceRequest, Resources
 
 _AUTOSCALE = "AEROGRASP_AUTOSCALE"
+_CLUSTER_LEARNERS = 2  # a cluster is shared, so a trial takes more only on request
+_LEARNER_COUNTS = (1, 2, 4, 8, 16)  # these divide the recipes' batches evenly, and more would gain nothing
+_MIN_WORLDS_PER_PROCESS = 4
+_SPEED_UP_EXPONENT = 0.75  # twice the learners train about 1.7 times as fast
 
 
-def resources_for(requested: dict[str, Resources], kind: str) -> Resources:
-    """Return the resources of a trial of this kind. Without a cluster, cap them at what this machine has."""
-    request = requested["teacher" if kind == "teacher" else "student"]
+def resources_for(requests: dict[str, ResourceRequest], kind: str, trials: int = 1) -> Resources:
+    """Return the resources of a trial of this kind, if `trials` of them are ready to train side by side."""
+    resources = _fitted(requests["teacher" if kind == "teacher" else "student"], trials)
     if kind == "evaluation":
-        request = Resources(learners=request.cpus, learner_cpus=1, learner_gpus=0, runners=0)
+        return Resources(learners=resources.cpus, learner_cpus=1, learner_gpus=0, runners=0)
+    return resources
+
+
+def _fitted(request: ResourceRequest, trials: int) -> Resources:
+    """Choose the learners if the user has not. Without a cluster, ask for no more than this machine has."""
+    resources, worlds = request
+    most = max(worlds // (_MIN_WORLDS_PER_PROCESS * max(resources.runners, 1)), 1)
     if ray_address():
-        return request
+        return replace(resources, learners=resources.learners or min(_CLUSTER_LEARNERS, most))
     cores = joblib.cpu_count()
-    learner_cpus = min(request.learner_cpus, cores)
-    learners = min(request.learners, cores // learner_cpus)
-    if request.learner_gpus:
+    learner_cpus = min(resources.learner_cpus, cores)
+    room = max(cores // (learner_cpus + resources.runners), 1)
+    learners = min(resources.learners, cores // learner_cpus) or _quickest_learners(room, most, trials)
+    if resources.learner_gpus:
         learners = min(learners, torch.cuda.device_count())
-    runners = min(request.runners, cores // learners - learner_cpus)
-    return replace(request, learners=learners, learner_cpus=learner_cpus, runners=runners)
+    runners = min(resources.runners, cores // learners - learner_cpus)
+    return replace(resources, learners=learners, learner_cpus=learner_cpus, runners=runners)
 
 
-def require_capacity(request: Resources, kind: str) -> None:
+def _quickest_learners(room: int, most: int, trials: int) -> int:
+    """Return the learners for each trial with which all finish soonest, if `room` learners fit at once."""
+
+    def duration(learners: int) -> float:
+        return math.ceil(trials / (room // learners)) / learners**_SPEED_UP_EXPONENT
+
+    return min((count for count in _LEARNER_COUNTS if count <= min(room, most)), key=duration)
+
+
+def require_capacity(requested: ResourceRequest, kind: str) -> None:
     """Refuse a request that no idle cluster could meet, since Tune would wait for it for ever."""
     key = f"{kind}.resources"
     if not ray_address():
         require(
-            not request.learner_gpus or torch.cuda.is_available(),
+            not requested.resources.learner_gpus or torch.cuda.is_available(),
             f"{key}.learner_gpus must be 0, since PyTorch finds no GPU here",
         )
         return
-    nodes = _largest_cluster()
+    request, nodes = _fitted(requested, trials=1), _largest_cluster()
     cores, gpus = (sum(size[i] * count for size, count in nodes.items()) for i in (0, 1))
     if not cores:
         raise RunFailed(f"the cluster has no worker. If it can grow, set {_AUTOSCALE} on its head")

@@ -27,9 +27,16 @@ def bench(settings: Settings, env_configs: EnvConfigs) -> None:
     out = local_out(replace(settings, out=settings.out or "."), "")
     sys.path.insert(0, str(ROOT))
     rows = {}
-    for name, row in importlib.import_module("benchmarks.suite").rows():
+    for name, row in importlib.import_module("benchmarks.suite").rows(
+        settings.bench.rows, settings.bench.against
+    ):
         rows[name] = row
         out.write("bench.json", json.dumps(rows, indent=2).encode())
         ours, peer = row["ours"], row["peer"]
-        print(f"{name:22} ours {ours:9.0f}/s   peer {peer:9.0f}/s   ratio {ours / peer:6.2f}", flush=True)
+        print(f"{name:22} ours {_rate(ours)}   peer {_rate(peer)}   ratio {ours / peer:6.2f}", flush=True)
     print(f"Saved in {out.location('bench.json')}")
+
+
+def _rate(per_second: float) -> str:
+    """Show a low rate, which is a whole command's, as its duration."""
+    return f"{per_second:9.0f}/s" if per_second > 10 else f"{1 / per_second:9.2f} s"

@@ -15,8 +15,9 @@ from aerograsp.envs.robot.interface import interface_of
 from aerograsp.envs.robot.model import Robot
 from aerograsp.envs.sensors.cameras import SLOTS
 from aerograsp.envs.utils.constants import CONTROL_PERIOD_S
+from aerograsp.policies.config import HIDDEN_SIZE
 from aerograsp.policies.files import weights_digest
-from aerograsp.policies.networks.policy import HIDDEN_SIZE, Policy
+from aerograsp.policies.networks.policy import Policy
 from aerograsp.policies.onnx_export import OUTPUTS
 from aerograsp.policies.runtime import MANIFEST_FORMAT, training_envelope
 

@@ -1,9 +1,10 @@
 """The summary metrics of a cell, each a reduction of its episode table."""
 
 import io
+import math
+from statistics import NormalDist
 
 import pandas as pd
-from scipy.stats import binomtest
 
 from aerograsp.envs.mdp.terminations import TERMINATIONS
 from aerograsp.envs.utils.constants import CONTROL_PERIOD_S
@@ -11,18 +12,26 @@ from aerograsp.pipeline.stages.stage import EPISODES_FILE, Result
 from aerograsp.pipeline.storage.base import Storage
 
 
+def wilson_interval(successes: int, count: int) -> tuple[float, float]:
+    """Return the 95% Wilson interval of a success rate. SciPy has it too, but takes a second to import."""
+    z = NormalDist().inv_cdf(0.975)
+    centre = (successes + z**2 / 2) / (count + z**2)
+    half = z * math.sqrt(successes * (count - successes) / count + z**2 / 4) / (count + z**2)
+    return (centre - half if successes else 0.0), (centre + half if successes < count else 1.0)
+
+
 def summarise(episodes: pd.DataFrame) -> dict[str, float]:
     """Return the metrics. One with no data, such as alignment when nothing was acquired, is left out."""
     count, successes = len(episodes), int(episodes["success"].sum())
-    interval = binomtest(successes, count).proportion_ci(0.95, method="wilson")
+    low, high = wilson_interval(successes, count)
     by_seed_pct = 100 * episodes.groupby("seed")["success"].mean()
     acquired, crashed = episodes["acquired"] == 1, episodes["end"].isin(["crash", "table"])
     metrics = {
         "episodes": count,
         "successes": successes,
         "success_pct": 100 * successes / count,
-        "success_low_pct": 100 * interval.low,
-        "success_high_pct": 100 * interval.high,
+        "success_low_pct": 100 * low,
+        "success_high_pct": 100 * high,
         "worst_seed_pct": by_seed_pct.min(),
         "best_seed_pct": by_seed_pct.max(),
         "acquired_pct": 100 * acquired.mean(),

@@ -6,15 +6,14 @@ docs/settings.md both follow these declarations.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from aerograsp.conf import declaration_of, setting
 from aerograsp.envs.config import Rules, StartMix
 from aerograsp.envs.objects.primitives import Cylinder, Solid, SolidRanges
 from aerograsp.envs.robot.design import Design
 from aerograsp.envs.sim.conditions import Condition
-from aerograsp.policies.losses.imitation import ImitationWeights
-from aerograsp.policies.networks.policy import HIDDEN_SIZE
+from aerograsp.policies.config import HIDDEN_SIZE, ImitationWeights
 
 TEACHER_STAGES = ("approach", "closure", "bridge", "full")
 
@@ -45,8 +44,8 @@ def _option(default: Any, commands: tuple[str, ...], **properties: Any) -> Any:
 class Resources:
     """The resources that one trial requests."""
 
-    learners: int = setting(above=0)
-    """The processes that share a trial's worlds and minibatches, in equal parts rounded down."""
+    learners: int = setting()
+    """The processes that share a trial's worlds and minibatches. With 0, the number follows the cores."""
     learner_cpus: int = setting(above=0)
     """Each learner's threads, for PyTorch and the physics. An extra learner helps more than a thread."""
     learner_gpus: int = setting(at_most=1)
@@ -57,6 +56,13 @@ class Resources:
     @property
     def cpus(self) -> int:
         return self.learners * (self.learner_cpus + self.runners)
+
+
+class ResourceRequest(NamedTuple):
+    """A kind of trial's resource settings, and the worlds that its processes will share."""
+
+    resources: Resources
+    worlds: int
 
 
 @dataclass
@@ -201,6 +207,14 @@ class StudentSettings:
     consolidation: StudentStage = setting()
     consolidation_teacher_share: float = setting(at_most=1)
     """The probability that the teacher's action is executed at a step of the last stage."""
+
+
+@dataclass
+class Bench:
+    rows: list[str] = setting([])
+    """The rows to time. By default they are all but `pipeline` and `train_generalist`."""
+    against: str = setting("779606e", is_text=True)
+    """The commit whose whole commands are timed as the peer. The default is release 0.7.0."""
 
 
 @dataclass
@@ -371,14 +385,18 @@ class Settings:
     """A `.json` file, of at most 10 MB, that the report merges its findings into."""
     reproduce: Reproduction = _option(Reproduction(), ("reproduce", "check"))
     nightly: Nightly = _option(Nightly(), ("nightly", "promote", "check"))
+    bench: Bench = _option(Bench(), ("bench",))
     validation: Validation = setting(Validation(), commands=_TRAINING)
     conditions: dict[str, Condition] = setting(commands=_SIMULATING)
     shapes: dict[str, Solid] = setting(commands=_SIMULATING)
     teacher: TeacherSettings = setting(commands=_TRAINING)
     student: StudentSettings = setting(commands=_STUDENT)
 
-    def requested_resources(self) -> dict[str, Resources]:
-        return {"teacher": self.teacher.resources, "student": self.student.resources}
+    def requested_resources(self) -> dict[str, ResourceRequest]:
+        return {
+            "teacher": ResourceRequest(self.teacher.resources, self.teacher.ppo.worlds),
+            "student": ResourceRequest(self.student.resources, self.student.imitation.worlds),
+        }
 
 
 class Locations(Protocol):

@@ -7,7 +7,7 @@ from aerograsp.envs.mdp.resets import START_KINDS
 from aerograsp.envs.mdp.rewards import term_names
 from aerograsp.envs.tasks import TASKS
 from aerograsp.pipeline.core.errors import require, require_choice
-from aerograsp.policies.losses.imitation import LOOK_AHEAD_STEPS
+from aerograsp.policies.config import LOOK_AHEAD_STEPS
 
 from .env_configs import EnvConfigs
 from .plugins import plugin_function_names, smoke_test_plugins
@@ -62,7 +62,7 @@ def check_teacher(teacher: TeacherSettings, env_configs: EnvConfigs) -> None:
     )
     require(ppo.minibatches <= ppo.worlds, f"teacher.ppo.minibatches must be at most worlds ({ppo.worlds})")
     require(
-        resources.learners * max(resources.runners, 1) <= ppo.worlds,
+        max(resources.learners, 1) * max(resources.runners, 1) <= ppo.worlds,
         f"teacher.resources.learners times runners must be at most teacher.ppo.worlds ({ppo.worlds})",
     )
 

@@ -11,6 +11,7 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 from torch import Tensor
 
 from aerograsp.policies.networks.policy import Policy, Tensors
+from aerograsp.policies.networks.precision import mixed_precision
 
 from . import process_group
 
@@ -26,7 +27,8 @@ class PolicyModule(TorchRLModule):
         self.policy = deepcopy(self.model_config["network"])
 
     def _forward(self, batch: Tensors, **_: Any) -> dict[str, Tensor]:
-        return {"hidden_states": self.policy.unroll_batch(batch)}
+        with mixed_precision():
+            return {"hidden_states": self.policy.unroll_batch(batch)}
 
     def set_state(self, state: dict[str, Any]) -> None:
         """Load the weights strictly. RLlib's own method would let mismatched weights pass."""

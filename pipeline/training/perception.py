@@ -14,7 +14,7 @@ from . import process_group
 
 # The features are scaled to this spread, since 128 correlated ones would otherwise swamp the other inputs.
 _FEATURE_SPREAD = 0.05
-_CALIBRATION_FRAMES = 2048
+_CALIBRATION_FRAMES, _CLOUDS_AT_ONCE = 2048, 32
 _ACTIVITY_POINTS = 4
 
 
@@ -50,7 +50,10 @@ def fit_perception(policy: Policy, frames: Tensors, target: Tensor, fit: Percept
 
     rows = torch.randint(len(target), (_CALIBRATION_FRAMES,))
     batch = {name: values[rows] for name, values in frames.items()}
-    layers = policy.encoder.activity(policy.scale_points(batch[policy.cloud_keys[0]]))
+    clouds = policy.scale_points(batch[policy.cloud_keys[0]]).split(_CLOUDS_AT_ONCE)
+    layers = [
+        torch.stack(parts).mean(dim=0) for parts in zip(*map(policy.encoder.activity, clouds), strict=True)
+    ]
     process_group.average(layers)
     policy.encoder.disconnect_silent_units(layers)
     features, scaling = policy.encode(batch), policy.scale_features

@@ -12,7 +12,8 @@ from aerograsp.envs.config import EnvConfig
 from aerograsp.envs.mdp.observations import Observation
 from aerograsp.envs.utils.arrays import Array
 from aerograsp.envs.vector import GraspVectorEnv, Step
-from aerograsp.policies.networks.policy import HIDDEN_SIZE, Policy
+from aerograsp.policies.config import HIDDEN_SIZE
+from aerograsp.policies.networks.policy import Policy
 
 
 def policy_inputs(policy: Policy, observation: Observation) -> dict[str, Tensor]:

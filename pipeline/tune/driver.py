@@ -15,7 +15,7 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 
 from aerograsp.pipeline.cluster.capacity import resources_for
 from aerograsp.pipeline.core.errors import Failure, RetryableError, WorkerDied
-from aerograsp.pipeline.settings.schema import Resources
+from aerograsp.pipeline.settings.schema import ResourceRequest
 from aerograsp.pipeline.stages.stage import Stage, StageJob
 from aerograsp.pipeline.tracking.runs import RunTracker
 
@@ -34,13 +34,15 @@ class _NotPickled:
 
 
 class _StageSearcher(_NotPickled, Searcher):
-    def __init__(self, scheduler: StageScheduler, resources: dict[str, Resources]) -> None:
+    def __init__(self, scheduler: StageScheduler, resources: dict[str, ResourceRequest]) -> None:
         super().__init__()
         self._scheduler, self._resources = scheduler, resources
+        # This is counted once. If it followed the stages' timing, so would the learners and their weights.
+        self._trials = max(sum(stage.kind != "evaluation" for stage in scheduler.ready), 1)
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
         if stage := self._scheduler.start_next():
-            resources = resources_for(self._resources, stage.kind)
+            resources = resources_for(self._resources, stage.kind, self._trials)
             return {"job": StageJob(stage, self._scheduler.storage, resources)}
         return None if self._scheduler.running else Searcher.FINISHED
 
@@ -115,7 +117,7 @@ class _Reporter(_NotPickled, tune.Callback):
 
 def run_stages(
     scheduler: StageScheduler,
-    resources: dict[str, Resources],
+    resources: dict[str, ResourceRequest],
     tracker: RunTracker,
     console: Console,
     scratch: Path,

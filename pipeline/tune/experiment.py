@@ -16,7 +16,7 @@ from aerograsp.pipeline.core.errors import Failure, RunFailed
 from aerograsp.pipeline.core.paths import writable_folder
 from aerograsp.pipeline.core.ray_address import ray_address
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
-from aerograsp.pipeline.settings.schema import OPTIONS, Resources, Settings
+from aerograsp.pipeline.settings.schema import OPTIONS, ResourceRequest, Settings
 from aerograsp.pipeline.stages.identity import code_of, stage_libraries
 from aerograsp.pipeline.stages.stage import POLICY_FILE, Result
 from aerograsp.pipeline.storage.base import Storage
@@ -34,7 +34,7 @@ NIGHTLY = "nightly"
 class Experiment:
     def __init__(
         self,
-        resources: dict[str, Resources],
+        resources: dict[str, ResourceRequest],
         storage: Storage,
         out: Storage,
         tracker: RunTracker,

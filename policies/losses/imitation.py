@@ -1,41 +1,16 @@
 """The student's labels and losses (the paper's equations 10 to 12), on sequences shaped [rows, steps]."""
 
-from dataclasses import dataclass, field
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from aerograsp.policies.config import LOOK_AHEAD_STEPS, ImitationWeights
 from aerograsp.policies.networks.policy import Tensors
+from aerograsp.policies.networks.precision import mixed_precision
 from aerograsp.policies.networks.student import Student
 
-LOOK_AHEAD_STEPS = 3
 OPEN_AT_FIRST_STEPS = 5
 _DRIFT_SCALE_M_S = 0.04
-
-
-@dataclass
-class ImitationWeights:
-    """The weights of the imitation losses. The defaults are the paper's for its consolidation stage."""
-
-    action: float = 1.0
-    """The weight of the loss on the flight and arm actions."""
-    action_change: float = 0.2
-    """The weight of the loss on the change of those actions from step to step."""
-    gripper: float = 0.5
-    """The weight of the loss on closing the gripper."""
-    error: float = 1.0
-    """The weight of the auxiliary loss on the position error."""
-    estimate: float = 0.0
-    """The weight of the loss that keeps training the single-frame estimator."""
-    drift: float = 0.0
-    """The weight of the auxiliary loss on the velocity estimate's bias. At 0 there is no such output."""
-    channels: list[float] = field(default_factory=lambda: [4.0, 1.0, 1.0, 1.0, 2.0, 2.0, 2.0])
-    """The weight of each action within the action loss."""
-    positive_closure: float = 3.0
-    """The weight of a label that says to close, against one that says not to."""
-    error_scale_per_m: float = 20.0
-    """The factor on the position error within its loss."""
 
 
 def closure_labels(
@@ -91,7 +66,8 @@ def imitation_losses(
     if student.estimator is not None:
         # Neighbouring frames are nearly alike, so one in four will do.
         inputs, errors = batch["inputs"][:, ::4], batch["scaled_errors"][:, ::4]
-        losses["estimate"] = weights.estimate * student.estimator.loss(inputs, errors)
+        with mixed_precision():
+            losses["estimate"] = weights.estimate * student.estimator.loss(inputs, errors)
     if student.drift_head is not None:
         residual = student.drift_head(hidden_state) - batch["velocity_bias"] / _DRIFT_SCALE_M_S
         losses["drift"] = weights.drift * _weighted_mean(residual.square().mean(dim=-1), near)

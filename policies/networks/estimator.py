@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .points import FEATURES
+from .precision import Linear
 
 
 class ErrorEstimator(nn.Module):
@@ -19,8 +20,8 @@ class ErrorEstimator(nn.Module):
     def __init__(self, columns: list[int], errors: int) -> None:
         super().__init__()
         self.register_buffer("columns", torch.tensor(columns), persistent=False)
-        self.first = nn.Linear(len(columns), 256)
-        self.rest = nn.Sequential(nn.SiLU(), nn.Linear(256, 128), nn.SiLU(), nn.Linear(128, errors))
+        self.first = Linear(len(columns), 256)
+        self.rest = nn.Sequential(nn.SiLU(), Linear(256, 128), nn.SiLU(), nn.Linear(128, errors))
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.rest(self.first(inputs.index_select(-1, self.columns)))

@@ -1,7 +1,13 @@
 """Fixed input scaling, stored with the weights."""
 
+from types import ModuleType
+from typing import Any
+
+import numpy as np
 import torch
 from torch import Tensor, nn
+
+from .precision import runs_kernels
 
 
 class Normaliser(nn.Module):
@@ -23,19 +29,16 @@ class Normaliser(nn.Module):
         self.register_buffer("compress", torch.zeros(width, dtype=torch.bool))
 
     def forward(self, values: Tensor) -> Tensor:
-        # The buffers are tiled over a cloud's points, since broadcasting along rows of three is not
-        # vectorised.
-        centre, scale, gain, compress = (
-            buffer.expand(values.shape[1:]).contiguous()
-            for buffer in (self.centre, self.scale, self.gain, self.compress)
-        )
-        scaled = (values - centre) / scale
-        return gain * torch.where(compress, _asinh(scaled), scaled)
+        if not runs_kernels(values) or values.requires_grad:
+            return _normalise(torch, values, self.centre, self.scale, self.gain, self.compress)
+        # NumPy's asinh is vectorised, and PyTorch's is not. The buffers are tiled over a cloud's points,
+        # since neither library vectorises broadcasting along rows of three.
+        buffers = [buffer.numpy() for buffer in (self.centre, self.scale, self.gain, self.compress)]
+        if values.ndim > 2:
+            buffers = [buffer[None].repeat(values.shape[-2], axis=0) for buffer in buffers]
+        return torch.from_numpy(_normalise(np, values.numpy(), *buffers))
 
 
-def _asinh(values: Tensor) -> Tensor:
-    if torch.compiler.is_exporting():  # ONNX has no copysign
-        return values.asinh()
-    # torch.asinh is not vectorised on the CPU, and takes several times as long.
-    size = values.abs()
-    return (size + (size * size + 1).sqrt()).log().copysign(values)
+def _normalise(library: ModuleType, values: Any, centre: Any, scale: Any, gain: Any, compress: Any) -> Any:
+    scaled = (values - centre) / scale
+    return gain * library.where(compress, library.asinh(scaled), scaled)

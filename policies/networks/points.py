@@ -1,15 +1,17 @@
 """PointNet: one MLP for every point, then a maximum over the valid ones (the paper's equation 8)."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
+from . import point_kernel
+from .precision import mixed_precision, runs_kernels
+from .tile_product import TILE_ROWS
+
 FEATURES = 128
-_POINTS_IN_CACHE, _POINTS_ON_GPU = 4096, 1 << 20
 
 
 class PointEncoder(nn.Module):
@@ -20,40 +22,37 @@ class PointEncoder(nn.Module):
 
     def forward(self, points: Tensor, valid: Tensor | None = None) -> Tensor:
         """Map [clouds, slots, 3] to [clouds, FEATURES]. A cloud with no valid point gives zeros."""
+        if not runs_kernels(points):
+            return self.dense(points, valid)
         if valid is None:
-            return self._pool(points)
-        # Repeating a valid point leaves a maximum as it is.
-        first = points[torch.arange(len(points)), valid.to(torch.uint8).argmax(dim=1)]
-        padded = torch.where(valid[..., None], points, first[:, None])
-        return self._pool(padded) * valid.any(dim=1, keepdim=True)
-
-    def _hidden_layers(self) -> list[nn.Linear]:
-        return [layer for layer in self.hidden if isinstance(layer, nn.Linear)]
-
-    def _pool(self, points: Tensor) -> Tensor:
+            valid = torch.ones(points.shape[:2], dtype=torch.bool)
         if torch.is_grad_enabled() and self.output.weight.requires_grad:
-            maxima = _SparseMaxima.apply(self, points, self.output.weight, *self.hidden.parameters())
+            maxima = _SparseMaxima.apply(self, points, valid, self.output.weight, *self.hidden.parameters())
         else:
-            maxima = torch.cat([features.amax(dim=1) for features in self.features_without_bias(points)])
-        return maxima + self.output.bias
+            maxima = self.maxima(points, valid)
+        return torch.addcmul(maxima, valid.any(dim=1, keepdim=True), self.output.bias)
 
-    def features_without_bias(self, points: Tensor) -> Iterator[Tensor]:
-        """Yield each point's features without the last bias, a few clouds at a time.
+    def dense(self, points: Tensor, valid: Tensor | None) -> Tensor:
+        """Compute the same features in plain PyTorch, as a GPU and the ONNX export do."""
+        features = self.output(self.hidden(points))
+        if valid is None:
+            return features.amax(dim=1)
+        maxima = features.masked_fill(~valid[..., None], -torch.inf).amax(dim=1)
+        return torch.where(valid.any(dim=1, keepdim=True), maxima, 0)
 
-        That bias is cheaper to add after the maximum. Units whose outgoing weights are all zero change
-        nothing, so they are not computed.
-        """
-        (first, second), last = self._hidden_layers(), self.output.weight
-        used_first, used_second = second.weight.any(dim=0), last.any(dim=0)
-        layers = [
-            (first.weight[used_first], first.bias[used_first]),
-            (second.weight[used_second][:, used_first], second.bias[used_second]),
-        ]
-        last = last[:, used_second]
-        for values in _cache_sized_chunks(points):
-            for weight, bias in layers:
-                values = F.linear(values, weight, bias).relu_()
-            yield F.linear(values, last)
+    def maxima(self, points: Tensor, valid: Tensor, winners: np.ndarray | None = None) -> Tensor:
+        """Return the features without the last bias. Units that nothing reads are not computed."""
+        first, first_bias, second, second_bias, last, _ = (p.detach().numpy() for p in self.parameters())
+        used_first, used_second = _connected_units(second), _connected_units(last)
+        layers = (
+            first[used_first].T,
+            first_bias[used_first],
+            second[used_second][:, used_first].T,
+            second_bias[used_second],
+            last[:, used_second].T,
+        )
+        clouds = points.detach().contiguous().numpy(), valid.contiguous().numpy()
+        return torch.from_numpy(point_kernel.pool(*clouds, tuple(map(np.ascontiguousarray, layers)), winners))
 
     def activity(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """Return the root mean square of each hidden unit over all the points, by layer."""
@@ -62,56 +61,37 @@ class PointEncoder(nn.Module):
         return first.norm(dim=0) / root, second.norm(dim=0) / root
 
     @torch.no_grad()
-    def disconnect_silent_units(self, activity: tuple[Tensor, Tensor]) -> None:
-        _, second = self._hidden_layers()
-        for following, units in zip((second, self.output), activity, strict=True):
+    def disconnect_silent_units(self, activity: Sequence[Tensor]) -> None:
+        _, *later = (layer for layer in self.modules() if isinstance(layer, nn.Linear))
+        for following, units in zip(later, activity, strict=True):
             following.weight[:, units == 0] = 0
 
 
-def _cache_sized_chunks(points: Tensor) -> tuple[Tensor, ...]:
-    chunk_size = _POINTS_IN_CACHE * torch.get_num_threads() if points.is_cpu else _POINTS_ON_GPU
-    return points.split(max(chunk_size // points.shape[1], 1))
+def _connected_units(outgoing: np.ndarray) -> np.ndarray:
+    """Return the units that have an outgoing weight, and enough others to fill the kernel's last tile."""
+    connected = outgoing.any(axis=0)
+    return (~connected).argsort(stable=True)[: TILE_ROWS * (connected.sum() // TILE_ROWS + 1)]
 
 
 class _SparseMaxima(torch.autograd.Function):
     """Only the points that win a maximum have a gradient, so the backward pass runs on them alone."""
 
     @staticmethod
-    def forward(ctx: Any, encoder: PointEncoder, points: Tensor, *parameters: Tensor) -> Tensor:
-        # The pooling kernel finds where the maxima are with vector instructions, and `max` does not.
-        images = (features[:, None].permute(0, 3, 1, 2) for features in encoder.features_without_bias(points))
-        found = [F.max_pool2d(image, (1, points.shape[1]), return_indices=True) for image in images]
-        maxima, winners = (torch.cat(parts).flatten(1) for parts in zip(*found, strict=True))
-        ctx.encoder = encoder
-        ctx.save_for_backward(points, winners)
-        return maxima
+    def forward(ctx: Any, encoder: PointEncoder, points: Tensor, valid: Tensor, *_: Tensor) -> Tensor:
+        ctx.encoder, ctx.winners = encoder, np.zeros((len(points), FEATURES), np.int32)
+        ctx.save_for_backward(points, valid)
+        return encoder.maxima(points, valid, ctx.winners)
 
     @staticmethod
-    def backward(ctx: Any, *grad_out: Tensor) -> tuple[Tensor | None, ...]:
-        points, winners = ctx.saved_tensors
-        parts = _cache_sized_chunks(points)
-        sizes = [len(part) for part in parts]
-        gradients = map(
-            partial(_gradients, ctx.encoder), parts, winners.split(sizes), grad_out[0].split(sizes)
+    def backward(ctx: Any, *grad_output: Tensor) -> tuple[Tensor | None, ...]:
+        encoder, (points, valid) = ctx.encoder, ctx.saved_tensors
+        rows, places = point_kernel.winning_points(ctx.winners, points.shape[1])
+        with torch.enable_grad(), mixed_precision():
+            hidden = encoder.hidden(points.flatten(0, 1)[rows]).to(points.dtype)
+        grad_out = (grad_output[0] * valid.any(dim=1, keepdim=True)).contiguous()
+        gradients = point_kernel.last_layer_gradients(
+            hidden.detach().numpy(), encoder.output.weight.detach().numpy(), places, grad_out.numpy()
         )
-        return None, None, *(torch.stack(terms).sum(dim=0) for terms in zip(*gradients, strict=True))
-
-
-def _gradients(encoder: PointEncoder, points: Tensor, winners: Tensor, grad_out: Tensor) -> list[Tensor]:
-    clouds, slots, _ = points.shape
-    winners = winners + slots * torch.arange(clouds, device=points.device)[:, None]
-    wins = winners.flatten().bincount(minlength=clouds * slots)
-    rows = wins.nonzero()[:, 0]
-    row_of_feature = ((wins > 0).cumsum(dim=0) - 1)[winners]
-    with torch.enable_grad():
-        hidden = encoder.hidden(points.flatten(0, 1)[rows])
-
-    # A feature is one weight row times one point's hidden values, so both gradients are sums of rows.
-    by_row = row_of_feature.flatten().int().argsort(stable=True)
-    offsets = (wins.cumsum(dim=0) - wins)[rows]
-    weight, shares = encoder.output.weight.detach(), grad_out.flatten()[by_row]
-    grad_hidden = F.embedding_bag(by_row % FEATURES, weight, offsets, mode="sum", per_sample_weights=shares)
-    grad_weight = F.embedding_bag(
-        row_of_feature.T, hidden.detach(), mode="sum", per_sample_weights=grad_out.T
-    )
-    return [grad_weight, *torch.autograd.grad(hidden, list(encoder.hidden.parameters()), grad_hidden)]
+        grad_hidden, grad_weight = map(torch.from_numpy, gradients)
+        earlier = torch.autograd.grad(hidden, list(encoder.hidden.parameters()), grad_hidden)
+        return None, None, None, grad_weight, *earlier

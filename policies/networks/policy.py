@@ -8,12 +8,14 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
+from aerograsp.policies.config import HIDDEN_SIZE
+
 from .estimator import ErrorEstimator
 from .normaliser import Normaliser
 from .points import FEATURES, PointEncoder
+from .precision import Linear
 from .recurrence import run_gru
 
-HIDDEN_SIZE = 128
 FLIGHT_ARM_ACTIONS = 7  # the number of flight and arm actions, which precede the gripper's
 TEACHER_CLOSES_BELOW = -0.2
 _NO_RECURRENCE_BIAS = -1e4  # its sigmoid is exactly 0, and so is its gradient
@@ -67,8 +69,8 @@ class Policy(nn.Module, ABC):
         self.encoder = PointEncoder()
         self.scale_features = Normaliser(FEATURES)
         first, second = (
-            nn.Linear(FEATURES + width_of(terms) + estimator_outputs, 256),
-            nn.Linear(256, HIDDEN_SIZE),
+            Linear(FEATURES + width_of(terms) + estimator_outputs, 256),
+            Linear(256, HIDDEN_SIZE),
         )
         self.fusion = nn.Sequential(first, nn.ELU(inplace=True), second, nn.ELU(inplace=True))
         self.gru = nn.GRUCell(HIDDEN_SIZE, HIDDEN_SIZE)
@@ -127,12 +129,7 @@ class Policy(nn.Module, ABC):
 
     def unroll(self, inputs: Tensor, hidden_state: Tensor, episode_starts: Tensor) -> Tensor:
         """Return the hidden state after each step, given the hidden state before the first."""
-        return run_gru(
-            self.gru,
-            self.fusion(self.with_estimates(inputs).transpose(0, 1).contiguous()),
-            hidden_state,
-            episode_starts.T,
-        ).transpose(0, 1)
+        return run_gru(self.gru, self.fusion(self.with_estimates(inputs)), hidden_state, episode_starts)
 
     def unroll_batch(self, batch: Tensors) -> Tensor:
         """Unroll stored sequences, which hold either cached `inputs` or the observations."""

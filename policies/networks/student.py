@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from aerograsp.policies.config import HIDDEN_SIZE
+
 from .policy import (
     FLIGHT_ARM_ACTIONS,
-    HIDDEN_SIZE,
     TEACHER_CLOSES_BELOW,
     InputTerm,
     Policy,
@@ -22,7 +23,7 @@ _FASTEST_STEPS, _SLOWEST_STEPS, _SLOW_INPUT_WEIGHT = 12, 75, 0.05
 
 
 class Student(Policy):
-    """The policy that sees through cameras. `estimator_outputs` is how many privileged values it also predicts."""
+    """The policy that sees through cameras. Its estimator, if it has one, predicts privileged values."""
 
     kind, cloud_keys, exclusive_normaliser = "student", ("points", "valid"), "scale_quality"
 

@@ -8,6 +8,7 @@ import pytest
 import trimesh
 from trimesh.transformations import rotation_matrix
 
+from aerograsp.envs.objects.decomposition import convex_parts
 from aerograsp.envs.objects.primitives import Part, Solid
 from aerograsp.envs.sensors.triangles import MAX_BVH_DEPTH, mesh_bvh, mesh_hit
 from aerograsp.envs.sim.scene import build_scene
@@ -265,3 +266,20 @@ def test_the_cameras_see_all_of_the_visual_mesh_and_nothing_in_its_hollow(concav
         y
     ).max() < 0.021
     assert not ((np.abs(x) < 0.019) & (z < 0.099)).any()
+
+
+def test_convex_parts_are_cached_by_content_and_a_damaged_cache_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("aerograsp.envs.objects.decomposition.user_cache_path", lambda name: tmp_path)
+    probes, calls = trimesh.sample.sample_surface(arch(), 200, seed=0)[0], []
+
+    def decompose(mesh, **options):
+        calls.append(mesh)
+        return [{"vertices": mesh.vertices[first:]} for first in range(12)]
+
+    monkeypatch.setattr("trimesh.decomposition.convex_decomposition", decompose)
+    made, found = convex_parts(arch(), probes), convex_parts(arch(), probes)
+    assert len(calls) == 1 and [part.tolist() for part in found] == [part.tolist() for part in made]
+    (file,) = tmp_path.rglob("*.npz")
+    file.write_bytes(file.read_bytes()[:500])
+    assert len(convex_parts(arch(), probes)) == 12 and len(calls) == 2
+    assert convex_parts(arch().apply_scale(2), 2 * probes)[0] == pytest.approx(2 * made[0])

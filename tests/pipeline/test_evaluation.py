@@ -7,11 +7,17 @@ import mujoco
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
 
 from aerograsp.pipeline.cli import main
-from aerograsp.pipeline.evaluation.summary import summarise
+from aerograsp.pipeline.evaluation.summary import summarise, wilson_interval
 from aerograsp.pipeline.evaluation.table import markdown, paper_comparison
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
+from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.training.rollout import Actor, Rollout
+from aerograsp.pipeline.training.scoring import score_episodes
 from aerograsp.policies.files import parse_policy, shipped_policies
+from helpers import policy_of
 
 
 def episodes(seeds, errors, ends):
@@ -142,3 +148,29 @@ def test_play_without_opengl_saves_the_rest_and_names_the_package(tmp_path, monk
     assert {path.name for path in tmp_path.iterdir()} == {
         *("trace.csv", "trace.png", "scene.mjb", "qpos.npy", ".aerograsp.json")
     }
+
+
+@pytest.mark.parametrize(
+    ("successes", "count"), [(0, 1), (1, 1), (0, 3000), (2999, 3000), (3000, 3000), (7, 30)]
+)
+def test_the_interval_is_scipys_at_the_extremes_too(successes, count):
+    expected = binomtest(successes, count).proportion_ci(0.95, method="wilson")
+    assert wilson_interval(successes, count) == pytest.approx(tuple(expected), abs=1e-12)
+
+
+def test_scoring_gives_the_episodes_of_the_vector_env_whose_worlds_restart():
+    settings = load_settings(["policy=student"])
+    policy, env_config = policy_of(settings), EnvConfigs.of(settings).scored("dr_camera", with_cameras=True)
+    rollout = Rollout(env_config, 3, seed=11)
+    for _ in rollout.run(Actor(policy, 3).act, 600):
+        pass
+    expected = rollout.episodes().sort_values("episode", ignore_index=True)[:6]
+    pd.testing.assert_frame_equal(score_episodes(policy, env_config, 11, range(6)), expected, atol=1e-3)
+
+
+def test_a_score_does_not_depend_on_the_number_of_cores(tmp_path, monkeypatch):
+    tables = []
+    for cores in (1, 2, 5):
+        monkeypatch.setattr("aerograsp.pipeline.evaluation.cell.cpu_count", lambda cores=cores: cores)
+        tables.append(evaluate(tmp_path / str(cores), "policy=student", "condition=dr_camera", "episodes=21"))
+    assert tables[0].equals(tables[1]) and tables[0].equals(tables[2])

@@ -120,7 +120,7 @@ def test_an_export_of_other_settings_is_left_alone(home, tmp_path, capsys):
 )
 def test_a_failed_episode_replays_from_its_seed_and_index(home, tmp_path, monkeypatch, variant, test):
     monkeypatch.chdir(home)
-    monkeypatch.setattr("aerograsp.pipeline.commands.evaluate.save_video", lambda folder: False)
+    monkeypatch.setattr("aerograsp.pipeline.commands.play.save_video", lambda folder: False)
     analysis = Analysis(str(home))
     run_id = analysis.cells().query(f"variant == '{variant}' and test == '{test}'")["run_id"].item()
     failed = analysis.episodes(run_id).query("success == 0").iloc[-1]

@@ -22,6 +22,7 @@ from aerograsp.pipeline.tune.plans import Recipes
 from aerograsp.policies.files import parse_policy, shipped_policies
 from aerograsp.policies.networks.student import Student
 from aerograsp.policies.networks.teacher import Teacher
+from aerograsp.policies.networks.precision import mixed_precision
 from helpers import STUDENT_TERMS, TEACHER_TERMS
 
 SETTINGS = load_settings(["profile=smoke"])
@@ -46,7 +47,9 @@ def test_the_ppo_ratio_is_one_before_the_first_update_across_resets_and_batches(
     )
     for batch in recorded:
         assert batch["episode_starts"][:, 1:].any()
-        log_prob = teacher.distribution(teacher.unroll_batch(batch)).log_prob(batch["action"]).sum(dim=-1)
+        with mixed_precision():
+            hidden_states = teacher.unroll_batch(batch)
+        log_prob = teacher.distribution(hidden_states).log_prob(batch["action"]).sum(dim=-1)
         torch.testing.assert_close(log_prob, batch["log_prob"], atol=2e-3, rtol=0)
 
 
@@ -58,9 +61,9 @@ def test_timeout_bootstraps_from_the_final_observation_and_a_crash_does_not():
     (cut,), _ = batches(record, teacher, EnvConfig(rules=Rules(time_limit_steps=5), reward={"alive": 1}))
     (whole,), _ = batches(record, teacher, EnvConfig(reward={"alive": 1}))
     # Without the limit the same flight goes on, so its sixth step holds the final observation.
-    torch.testing.assert_close(
-        cut["return"][:, 4], 1 + 0.5 * teacher.value(teacher.unroll_batch(whole))[:, 5]
-    )
+    with mixed_precision():
+        hidden_states = teacher.unroll_batch(whole)
+    torch.testing.assert_close(cut["return"][:, 4], 1 + 0.5 * teacher.value(hidden_states)[:, 5])
 
     teacher.action_head.bias[1] = 50
     (crashed,), episodes = batches(record, teacher, EnvConfig(reward={"failure": -3}), worlds=1)

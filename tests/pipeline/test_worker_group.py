@@ -149,8 +149,11 @@ def test_one_learners_error_is_raised_while_the_other_still_waits_for_it(worker_
     ("cores", "args", "expected"),
     [
         (1, [], (1, 1, 0, 0)),
-        (8, [], (2, 1, 0, 0)),
-        (8, ["runners=9"], (2, 1, 0, 3)),
+        (2, [], (2, 1, 0, 0)),
+        (16, [], (16, 1, 0, 0)),
+        (64, [], (16, 1, 0, 0)),
+        (8, ["runners=1"], (4, 1, 0, 1)),
+        (8, ["learners=2", "runners=9"], (2, 1, 0, 3)),
         (8, ["learners=9", "learner_cpus=3"], (2, 3, 0, 0)),
         (8, ["learner_gpus=1"], (1, 1, 1, 0)),
     ],
@@ -160,3 +163,18 @@ def test_a_trial_asks_for_no_more_than_the_machine_has(monkeypatch, cores, args,
     monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
     settings = load_settings([f"teacher.resources.{word}" for word in args])
     assert resources_for(settings.requested_resources(), "teacher") == Resources(*expected)
+
+
+@pytest.mark.parametrize(
+    ("cores", "seeds", "learners"), [(2, 2, 1), (2, 3, 2), (2, 4, 1), (16, 2, 8), (16, 4, 4), (16, 16, 1)]
+)
+def test_a_sweep_shares_the_cores_among_its_seeds(monkeypatch, cores, seeds, learners):
+    monkeypatch.setattr("joblib.cpu_count", lambda: cores)
+    assert resources_for(load_settings().requested_resources(), "student", seeds).learners == learners
+
+
+def test_a_small_recipe_or_a_shared_cluster_gets_two_learners(monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 64)
+    assert resources_for(load_settings(["profile=smoke"]).requested_resources(), "student").learners == 2
+    monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:6379")
+    assert resources_for(load_settings().requested_resources(), "teacher").learners == 2

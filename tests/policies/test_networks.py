@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -5,9 +6,11 @@ from hypothesis import strategies as st
 
 from aerograsp.policies.networks.normaliser import Normaliser
 from aerograsp.policies.networks.points import PointEncoder
+from aerograsp.policies.networks.precision import Linear, mixed_precision
 from aerograsp.policies.networks.recurrence import run_gru
 from aerograsp.policies.networks.student import Student
 from aerograsp.policies.networks.teacher import Teacher
+from aerograsp.policies.networks.tile_product import product
 from helpers import STUDENT_TERMS, TEACHER_TERMS
 
 
@@ -21,13 +24,16 @@ def dense(encoder, points, valid):
     st.integers(1, 150),
     st.sampled_from([0, 0.05, 0.9, 1]),
     st.sampled_from([0, 0.4]),
+    st.sampled_from([5, 64, 128]),
 )
-def test_the_encoder_gives_the_features_and_gradients_of_dense_pytorch(seed, clouds, share, disconnected):
+def test_the_encoder_gives_the_features_and_gradients_of_dense_pytorch(
+    seed, clouds, share, disconnected, slots
+):
     torch.manual_seed(seed)
     encoder = PointEncoder().double()
     for layer in (encoder.hidden[2], encoder.output):
         layer.weight.data[:, torch.rand(layer.in_features) < disconnected] = 0
-    points, valid = torch.randn(clouds, 64, 3).double(), torch.rand(clouds, 64) < share
+    points, valid = torch.randn(clouds, slots, 3).double(), torch.rand(clouds, slots) < share
     weights = torch.randn(clouds, 128).double()
     results = []
     for features in (encoder(points, valid), dense(encoder, points, valid)):
@@ -38,7 +44,7 @@ def test_the_encoder_gives_the_features_and_gradients_of_dense_pytorch(seed, clo
     with torch.no_grad():
         torch.testing.assert_close(encoder(points, valid), results[1][0])
         if share == 1:
-            torch.testing.assert_close(encoder(points[:, torch.randperm(64)]), results[1][0])
+            torch.testing.assert_close(encoder(points[:, torch.randperm(slots)]), results[1][0])
 
 
 @torch.no_grad()
@@ -89,16 +95,76 @@ def test_the_hidden_state_is_that_of_pytorchs_gru_reset_at_each_episode_start():
 @given(st.integers(0, 1000), st.integers(1, 12))
 def test_the_hand_written_gru_gradient_is_autograds(seed, steps):
     torch.manual_seed(seed)
-    cell, episode_starts = torch.nn.GRUCell(5, 4).double(), torch.rand(steps, 3) < 0.2
+    cell, episode_starts = torch.nn.GRUCell(5, 64).double(), torch.rand(3, steps) < 0.2
     inputs, first, weights = (
-        torch.randn(shape).double().requires_grad_() for shape in ((steps, 3, 5), (3, 4), (steps, 3, 4))
+        torch.randn(shape).double().requires_grad_() for shape in ((3, steps, 5), (3, 64), (3, steps, 64))
     )
     plain = [first]
     for step in range(steps):
-        plain.append(cell(inputs[step], plain[-1] * ~episode_starts[step, :, None]))
+        plain.append(cell(inputs[:, step], plain[-1] * ~episode_starts[:, step, None]))
     leaves = [inputs, first, *cell.parameters()]
-    ways = run_gru(cell, inputs, first, episode_starts), torch.stack(plain[1:])
+    ways = run_gru(cell, inputs, first, episode_starts), torch.stack(plain[1:], dim=1)
     torch.testing.assert_close(*(torch.autograd.grad((states * weights).sum(), leaves) for states in ways))
+
+
+@pytest.mark.parametrize("spread", [0.01, 1, 30, 1e4])
+@torch.no_grad()
+def test_the_compiled_gru_has_single_precision_however_far_its_gates_saturate(spread):
+    torch.manual_seed(0)
+    cell, inputs, first = torch.nn.GRUCell(1, 128), spread * torch.randn(200, 1), torch.rand(200, 128)
+    state = run_gru(cell, inputs[:, None], first, torch.zeros(200, 1, dtype=torch.bool))[:, 0]
+    expected = cell.double()(inputs.double(), first.double())
+    torch.testing.assert_close(state.double(), expected, atol=3e-6, rtol=0)
+
+
+@given(st.integers(0, 1000), st.integers(1, 12), st.integers(1, 128), st.integers(0, 9))
+def test_the_tiled_product_is_numpys_over_the_chosen_terms(seed, rows, columns, count):
+    rng = np.random.default_rng(seed)
+    a, b, out = rng.normal(size=(9, 12)).T, rng.normal(size=(9, 128)), np.zeros((12, 128))
+    terms = rng.permutation(9)[:count]
+    product(a, b, terms, rows, columns, out)
+    np.testing.assert_allclose(out[:rows, :columns], a[:rows, terms] @ b[terms, :columns], atol=1e-12)
+    with pytest.raises(AssertionError):
+        product(a, b, terms, 13, columns, out)
+
+
+@pytest.mark.parametrize("shape", [(1, 161), (300, 161), (100, 1, 161)])
+@torch.no_grad()
+def test_inference_keeps_single_precision_at_any_batch_size(shape):
+    torch.manual_seed(0)
+    layer, inputs = Linear(161, 256), torch.randn(shape)
+    expected = inputs.double() @ layer.weight.double().T + layer.bias
+    torch.testing.assert_close(layer(inputs).double(), expected, atol=1e-5, rtol=0)
+
+
+def test_mixed_precision_keeps_the_hidden_state_in_float32_and_the_gradients_within_two_percent():
+    torch.manual_seed(0)
+    teacher = Teacher(TEACHER_TERMS)
+    arguments = torch.randn(8, 32, 161), torch.randn(8, 128), torch.rand(8, 32) < 0.05
+    with mixed_precision():
+        mixed = teacher.unroll(*arguments)
+    assert mixed.dtype == torch.float32
+    parameters = [*teacher.fusion.parameters(), *teacher.gru.parameters()]
+    rough, exact = (
+        torch.autograd.grad(h.square().sum(), parameters) for h in (mixed, teacher.unroll(*arguments))
+    )
+    assert all((a - b).norm() < 0.02 * b.norm() for a, b in zip(rough, exact, strict=True))
+
+
+def test_the_plain_pytorch_that_a_gpu_runs_gives_what_the_cpus_kernels_give(monkeypatch):
+    torch.manual_seed(0)
+    student = Student(STUDENT_TERMS, estimator_outputs=7)
+    batch = {
+        "proprioception": torch.randn(3, 6, 26),
+        "quality": torch.randn(3, 6, 10),
+        "points": torch.randn(3, 6, 128, 3),
+        "valid": torch.rand(3, 6, 128) < 0.02,
+        "episode_starts": torch.rand(3, 6) < 0.2,
+        "initial_state": torch.randn(3, 128),
+    }
+    compiled = student.unroll_batch(batch)
+    monkeypatch.setattr("torch.compiler.is_exporting", lambda: True)
+    torch.testing.assert_close(student.unroll_batch(batch), compiled)
 
 
 def test_the_networks_have_the_papers_sizes():

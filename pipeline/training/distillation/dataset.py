@@ -8,8 +8,10 @@ from torch import Tensor
 from aerograsp.pipeline.settings.schema import Imitation
 from aerograsp.pipeline.storage.base import Storage
 from aerograsp.pipeline.training import process_group
+from aerograsp.policies.config import HIDDEN_SIZE
 from aerograsp.policies.files import pack, unpack
-from aerograsp.policies.networks.policy import HIDDEN_SIZE, Policy, Tensors
+from aerograsp.policies.networks.policy import Policy, Tensors
+from aerograsp.policies.networks.precision import mixed_precision
 
 SHARD_FORMAT = ("aerograsp.shard", 2)
 _FORMAT_1_NAMES = {"starts": "episode_starts", "reference": "teacher_action"}
@@ -41,7 +43,8 @@ def cut_into_sequences(rollouts: Tensors, policy: Policy, steps: int) -> dict[st
     hidden_states = [torch.zeros(worlds, HIDDEN_SIZE, device=device)]
     for first in range(0, length - steps, steps):
         part = {name: values[:, first : first + steps].to(device) for name, values in rollouts.items()}
-        hidden_states.append(policy.unroll_batch(part | {"initial_state": hidden_states[-1]})[:, -1])
+        with mixed_precision():
+            hidden_states.append(policy.unroll_batch(part | {"initial_state": hidden_states[-1]})[:, -1])
     rows = {name: values.reshape(-1, steps, *values.shape[2:]) for name, values in rollouts.items()}
     return rows | {"initial_state": torch.stack(hidden_states, dim=1).flatten(0, 1).cpu()}
 

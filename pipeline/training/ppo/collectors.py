@@ -14,6 +14,7 @@ from aerograsp.pipeline.settings.schema import Ppo
 from aerograsp.pipeline.training.rollout import Actor, Rollout, policy_inputs, sequences
 from aerograsp.policies.losses.ppo import advantages
 from aerograsp.policies.networks.policy import Policy
+from aerograsp.policies.networks.precision import mixed_precision
 from aerograsp.policies.networks.teacher import Teacher
 
 
@@ -24,6 +25,10 @@ class StochasticActor(Actor):
         assert isinstance(teacher, Teacher)
         super().__init__(teacher, worlds)
         self.teacher, self._rng = teacher, rng
+
+    def observe(self, observation: Observation, episode_starts: Array) -> Tensor:
+        with mixed_precision():  # as in the learner, so that the probability ratio starts at 1
+            return super().observe(observation, episode_starts)
 
     def act(self, observation: Observation, episode_starts: Array) -> Tensor:
         actions = self.teacher.distribution(self.observe(observation, episode_starts))

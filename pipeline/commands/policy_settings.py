@@ -1,0 +1,52 @@
+"""The settings that a command takes from the files of the policies that it runs."""
+
+from contextlib import suppress
+from typing import Any
+
+from aerograsp.pipeline.core.errors import BadInput, RunFailed, require
+from aerograsp.pipeline.evaluation.lookup import champion_name, read_policy_file
+from aerograsp.pipeline.settings.changes import changes_from
+from aerograsp.pipeline.settings.command_keys import reads
+from aerograsp.pipeline.settings.load import merge_with_defaults
+from aerograsp.pipeline.settings.schema import Settings, flatten
+from aerograsp.pipeline.settings.trained import trained_settings
+from aerograsp.policies.files import UnreadableFile, parse_policy
+
+
+def nightly_settings(user: Settings, layers: list[dict[str, Any]]) -> Settings:
+    """Return the settings under which `nightly` compares policies. If theirs differ, the user must choose."""
+    compared, kind = {}, "student"
+    if user.candidate:
+        compared["candidate"] = policy_settings(user.candidate, "nightly", user, layers, [])
+        kind = parse_policy(read_policy_file(user.candidate, user))[0].kind
+    with suppress(RunFailed):  # The command itself reports an unreachable MLflow server.
+        compared["champion"] = policy_settings(champion_name(kind, user), "nightly", user, layers, [])
+    common = user if user.nightly.train else compared["candidate"]
+    for role, trained_with in compared.items():
+        differences = ", ".join(changes_from(common, trained_with))
+        require(
+            not differences,
+            f"the {role} was trained with {differences}, unlike what it would be compared with. Set those"
+            " keys to choose one env for both, or leave the comparison out with nightly.train=false",
+        )
+    return common
+
+
+def policy_settings(
+    name: str, command: str, user: Settings, layers: list[dict[str, Any]], cli_layers: list[dict[str, Any]]
+) -> Settings:
+    given = {key for layer in layers for key, _ in flatten(layer)}
+    data = read_policy_file(name, user)
+    try:
+        policy, provenance = parse_policy(data)
+        layer = trained_settings(provenance, given, user.shapes, needs_object=reads(command, "object"))
+        settings = merge_with_defaults(layers, under=layer)
+    except (UnreadableFile, BadInput) as error:
+        raise BadInput(f"cannot use the policy {name!r}: {error}") from error
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise BadInput(f"cannot use the policy {name!r}: its record of its training is damaged") from error
+    require(
+        policy.uses_cameras or not any("cameras" in layer for layer in cli_layers),
+        f"cameras has no effect on the policy {name!r}, since a teacher uses none",
+    )
+    return settings

@@ -1,0 +1,41 @@
+"""Running a function in several local processes, without Ray."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from typing import Any, TypeVar
+
+from .errors import RunFailed
+
+T = TypeVar("T")
+# A forked process need not import PyTorch again. On macOS, forking is not safe.
+_START_METHOD = "fork" if sys.platform == "linux" else "spawn"
+
+
+def starmap(function: Callable[..., T], calls: Sequence[tuple[Any, ...]], processes: int) -> list[T]:
+    """Return the result of each call, in order."""
+    if processes == 1:
+        return [function(*arguments) for arguments in calls]
+    with ProcessPoolExecutor(processes, multiprocessing.get_context(_START_METHOD), _end_with_parent) as pool:
+        try:
+            return list(pool.map(function, *zip(*calls, strict=True)))
+        except BrokenProcessPool as error:
+            raise RunFailed("a worker's process was lost: it crashed or was killed") from error
+
+
+def _end_with_parent() -> None:
+    """Make this process end silently at an interrupt, and when its parent is killed."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

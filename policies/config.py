@@ -1,0 +1,30 @@
+"""The sizes and loss weights that the settings refer to. Reading them does not wait for PyTorch's import."""
+
+from dataclasses import dataclass, field
+
+HIDDEN_SIZE = 128
+LOOK_AHEAD_STEPS = 3
+
+
+@dataclass
+class ImitationWeights:
+    """The weights of the imitation losses. The defaults are the paper's for its consolidation stage."""
+
+    action: float = 1.0
+    """The weight of the loss on the flight and arm actions."""
+    action_change: float = 0.2
+    """The weight of the loss on the change of those actions from step to step."""
+    gripper: float = 0.5
+    """The weight of the loss on closing the gripper."""
+    error: float = 1.0
+    """The weight of the auxiliary loss on the position error."""
+    estimate: float = 0.0
+    """The weight of the loss that keeps training the single-frame estimator."""
+    drift: float = 0.0
+    """The weight of the auxiliary loss on the velocity estimate's bias. At 0 there is no such output."""
+    channels: list[float] = field(default_factory=lambda: [4.0, 1.0, 1.0, 1.0, 2.0, 2.0, 2.0])
+    """The weight of each action within the action loss."""
+    positive_closure: float = 3.0
+    """The weight of a label that says to close, against one that says not to."""
+    error_scale_per_m: float = 20.0
+    """The factor on the position error within its loss."""
