@@ -30,7 +30,7 @@ class GraspEnv(gymnasium.Env):
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
         if seed is not None or self._episode < 0:
-            self.simulation.rng.seed, self._episode = episode_seed(seed), -1
+            self.simulation.rng.seed[:], self._episode = episode_seed(seed), -1
         self._episode = (options or {}).get("episode", self._episode + 1)
         self.simulation.reset(_ONLY_WORLD, np.array([self._episode]))
         return self._observe(), {}

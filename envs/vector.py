@@ -64,7 +64,7 @@ class GraspVectorEnv(VectorEnv):
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
         if seed is not None or not self.observation:
-            self.simulation.rng.seed, self._next_episode = episode_seed(seed), 0
+            self.simulation.rng.seed[:], self._next_episode = episode_seed(seed), 0
         self._next_episode = (options or {}).get("episode", self._next_episode)
         self.observation = self._start_episodes(np.arange(self.num_envs))
         return self.observation, {}

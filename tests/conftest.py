@@ -1,12 +1,9 @@
 import os
-import tempfile
 from ctypes.util import find_library
 
 # Before mujoco is imported, which fails if it is told to use a library that is missing.
 os.environ.setdefault("MUJOCO_GL", "osmesa" if find_library("OSMesa") else "disable")
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", ORT_DISABLE_TELEMETRY="1")
-_cache = tempfile.TemporaryDirectory()
-os.environ["XDG_CACHE_HOME"] = _cache.name
 # Or the tests would promote their policies in your lab.
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ.pop("RAY_ADDRESS", None)
@@ -20,6 +17,11 @@ set_command_environment()  # many tests call a command's parts directly
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
 def pytest_collection_modifyitems(items):

@@ -42,6 +42,7 @@ class EpisodeLog:
         self._blocked, self._rewards = np.split(self._values[first_sum:], [len(blocked)])
         self._was_closing = np.zeros(len(rng.step), bool)
         self._finished: list[Array] = []
+        self._seeds: list[int] = []  # they are kept apart, since a float would round them
 
     def reset(self, worlds: Array, initial: InitialState, state: State) -> None:
         self._values[:, worlds] = self._was_closing[worlds] = 0
@@ -78,6 +79,7 @@ class EpisodeLog:
             self._rows[name][worlds] = values[worlds]
         self._rows["steps"][worlds] = self._rng.step[worlds]
         self._finished.append(self._values[:, worlds])
+        self._seeds += self._rng.seed[worlds].tolist()
 
     def drain(self) -> dict[str, Array]:
         """Return the episodes finished since the last call, by column.
@@ -85,11 +87,11 @@ class EpisodeLog:
         An event that never happened is NaN.
         """
         finished = np.hstack([self._values[:, :0], *self._finished])
-        self._finished = []
+        seeds, self._seeds, self._finished = np.array(self._seeds, np.int64), [], []
         table = dict(zip(self._names, finished, strict=True))
         counts = {name: table.pop(name).astype(int) for name in (*_COUNTS, *self._task_columns)}
         return {
-            "seed": np.full(finished.shape[1], self._rng.seed),
+            "seed": seeds,
             "episode": counts["episode"],
             "start": self._start_kinds[counts["start"]],
             "end": np.array(TERMINATIONS)[counts["end"]],

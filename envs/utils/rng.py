@@ -50,10 +50,10 @@ def _splitmix(key: np.uint64, value: int) -> np.uint64:
 
 
 @kernel()
-def _uniform(seed: int, episodes: Array, stream: int, steps: Array, count: int, turn: Turn) -> Array:
+def _uniform(seeds: Array, episodes: Array, stream: int, steps: Array, count: int, turn: Turn) -> Array:
     draws = np.empty((len(episodes), count))
-    root = _splitmix(np.uint64(0), seed)
     for world in range(len(episodes)):
+        root = _splitmix(np.uint64(0), seeds[world])
         key = _splitmix(_splitmix(_splitmix(root, episodes[world]), stream), steps[world])
         for i in range(count):
             draws[world, i] = (_splitmix(key, turn[0] + i * turn[1]) >> np.uint64(11)) * 2.0**-53
@@ -61,10 +61,10 @@ def _uniform(seed: int, episodes: Array, stream: int, steps: Array, count: int, 
 
 
 class EpisodeRng:
-    """A counter-based generator. Its counters are each world's episode index and step."""
+    """A counter-based generator. Its counters are each world's seed, episode index and step."""
 
     def __init__(self, worlds: int) -> None:
-        self.seed = 0
+        self.seed = np.zeros(worlds, np.int64)
         self.episode = np.zeros(worlds, np.int64)
         self.step = np.zeros(worlds, np.int64)
 
@@ -72,7 +72,8 @@ class EpisodeRng:
         self, worlds: Worlds, stream: Stream, count: int, every: int = 1, turn: Turn = (0, 1)
     ) -> Array:
         """Return `count` uniform draws for each world. They change once in `every` steps."""
-        return _uniform(self.seed, self.episode[worlds], int(stream), self.step[worlds] // every, count, turn)
+        counters = self.seed[worlds], self.episode[worlds], int(stream), self.step[worlds] // every
+        return _uniform(*counters, count, turn)
 
     def in_burst(self, worlds: Worlds, stream: Stream, steps: Array | int, every: int) -> Array:
         """Return whether this step is in a burst of `steps` steps, placed at random in each `every` steps."""

@@ -8,22 +8,23 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from .errors import RunFailed
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 # A forked process need not import PyTorch again. On macOS, forking is not safe.
 _START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
 
-def starmap(function: Callable[..., T], calls: Sequence[tuple[Any, ...]], processes: int) -> list[T]:
-    """Return the result of each call, in order."""
+def map_in_processes(function: Callable[[Item], T], items: Sequence[Item], processes: int) -> list[T]:
+    """Return the function's result for each item, in order."""
     if processes == 1:
-        return [function(*arguments) for arguments in calls]
+        return list(map(function, items))
     with ProcessPoolExecutor(processes, multiprocessing.get_context(_START_METHOD), _end_with_parent) as pool:
         try:
-            return list(pool.map(function, *zip(*calls, strict=True)))
+            return list(pool.map(function, items))
         except BrokenProcessPool as error:
             raise RunFailed("a worker's process was lost: it crashed or was killed") from error
 

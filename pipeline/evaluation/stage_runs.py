@@ -33,7 +33,7 @@ class Evaluator(StageRun):
         """Score one block for each worker."""
         blocks = cell.blocks()
         own_blocks = process_group.items_for_rank(blocks[len(self._tables) :][: process_group.size()])
-        scorers = [partial(cell.score_block, seed=seed, episodes=episodes) for seed, episodes in own_blocks]
+        scorers = [partial(cell.score_block, block=block) for block in own_blocks]
         self._tables += process_group.gather([self._runner.evaluate(score) for score in scorers])
         if len(self._tables) < len(blocks):
             return Progress(len(self._tables) / len(blocks), [])

@@ -1,6 +1,7 @@
 """Checks that the robot has the margins to do the task, and that the conditions suit the grasp model."""
 
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from dataclasses import replace
 
 from aerograsp.envs.config import EnvConfig
@@ -20,7 +21,7 @@ from .env_configs import EnvConfigs
 from .measurements import RESPONSE_S, RISE_FRACTION, camera_views, placed_at_grasp, rate_responses
 from .schema import StudentSettings, TeacherSettings
 
-_checked_robots = {repr(Design())}
+_checked_robots: list[RobotSource] = [Design()]
 
 
 def heaviest_kg(source: ObjectSource) -> float:
@@ -48,9 +49,9 @@ def check_margins(env_configs: EnvConfigs) -> None:
         f" {1000 * CLEARANCE_M:.0f} mm: it reaches {1000 * robot.depth_below_tool_m:.0f} mm"
         " below its tool point",
     )
-    if repr(robot_source) not in _checked_robots:
+    if robot_source not in _checked_robots:
         _check_in_simulation(robot_source, robot)
-        _checked_robots.add(repr(robot_source))
+        _checked_robots.append(deepcopy(robot_source))
 
 
 def check_training(

@@ -1,6 +1,9 @@
 """Scoring a policy on numbered episodes, with deterministic actions."""
 
+import math
+from collections.abc import Sequence
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -9,46 +12,47 @@ from aerograsp.envs.config import EnvConfig
 from aerograsp.envs.mdp.actions import ACTIONS
 from aerograsp.envs.mdp.terminations import RUNNING
 from aerograsp.envs.simulation import Simulation
-from aerograsp.envs.vector import episode_seed
 from aerograsp.policies.networks.policy import Policy
 
 from .rollout import Actor, Rollout
 
 MAX_WORLDS = 500
+Episode = tuple[int, int]
+"""An episode is given by its seed and its index."""
+Item = TypeVar("Item")
 
 
-def split_episodes(episodes: range, parts: int) -> list[range]:
-    """Split the episodes into at most this many ranges of nearly equal length."""
-    edges = [len(episodes) * part // parts for part in range(parts + 1)]
-    return [episodes[first:end] for first, end in pairwise(edges) if first < end]
+def split_evenly(items: Sequence[Item], parts: int) -> list[Sequence[Item]]:
+    """Split the items into at most this many runs of nearly equal length."""
+    edges = [len(items) * part // parts for part in range(parts + 1)]
+    return [items[first:end] for first, end in pairwise(edges) if first < end]
 
 
-def score_episodes(
-    policy: Policy, env_config: EnvConfig, seed: int, episodes: range, threads: int = 1
-) -> pd.DataFrame:
+def score_episodes(policy: Policy, env_config: EnvConfig, seed: int, episodes: Sequence[int]) -> pd.DataFrame:
     """Run each of these episodes of a seed to its end, and return their episode table."""
-    batches = split_episodes(episodes, -(-len(episodes) // MAX_WORLDS))
-    tables = [_score_batch(policy, env_config, seed, batch, threads) for batch in batches]
-    return pd.concat(tables).sort_values("episode", ignore_index=True)
+    blocks = split_evenly([(seed, index) for index in episodes], math.ceil(len(episodes) / MAX_WORLDS))
+    return pd.concat([score_at_once(policy, env_config, block) for block in blocks], ignore_index=True)
 
 
-def _score_batch(
-    policy: Policy, env_config: EnvConfig, seed: int, episodes: range, threads: int
+def score_at_once(
+    policy: Policy, env_config: EnvConfig, episodes: Sequence[Episode], threads: int = 1
 ) -> pd.DataFrame:
-    """Give each episode a world of its own. A world stops when its episode ends, and is never reset."""
+    """Give each episode a world of its own, which stops when it ends. The table has the episodes' order."""
     simulation = Simulation(env_config, len(episodes), threads, policy.observation_keys)
     running, actions = np.arange(len(episodes)), np.zeros((len(episodes), ACTIONS), np.float32)
-    simulation.rng.seed = episode_seed(seed)
-    simulation.reset(running, np.array(episodes))
+    simulation.rng.seed[:], indices = np.transpose(episodes)
+    simulation.reset(running, indices)
+    finished: list[int] = []
     actor = Actor(policy, len(episodes))
     while len(running):
         actions[running] = actor.act(simulation.observe(running), np.zeros(len(running), bool)).numpy()
         termination = simulation.step(actions)[1]
         if (ended := termination[running] != RUNNING).any():
             simulation.log.finish(running[ended], termination)
+            finished += running[ended].tolist()
             simulation.world.running = running = running[~ended]
             actor.hidden_state = actor.hidden_state[~ended]
-    return pd.DataFrame(simulation.log.drain())
+    return pd.DataFrame(simulation.log.drain(), index=finished).sort_index(ignore_index=True)
 
 
 def score_like_the_paper(

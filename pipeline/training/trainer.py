@@ -26,7 +26,7 @@ from .checkpoints import Checkpoints, checkpoint_name, read_checkpoint
 from .curves import episode_metrics
 from .learner import PolicyLearner, PolicyModule
 from .runner import Collector, EnvRunners, Sample, SampleRequest, rllib_config
-from .scoring import score_episodes, split_episodes
+from .scoring import score_episodes, split_evenly
 
 Iteration = Callable[[], None]
 _COLLECTION_CHECKPOINT = 1  # a student stage collects its shards with this checkpoint's weights
@@ -135,7 +135,7 @@ class Trainer(StageRun):
         """Add the closed-loop score of the present weights to the history."""
         validation, runner = self.recipe.validation, self.env_runners.local
         score = partial(score_episodes, env_config=self.recipe.validation_env_config, seed=validation.seed)
-        blocks = split_episodes(range(validation.episodes), process_group.size())
+        blocks = split_evenly(range(validation.episodes), process_group.size())
         tables = [
             runner.evaluate(partial(score, episodes=block), self._weights())
             for block in process_group.items_for_rank(blocks)

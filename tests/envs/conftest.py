@@ -14,7 +14,7 @@ class Rig:
 
     def __init__(self, seed=0, **config):
         self.simulation = Simulation(EnvConfig(**config), 1)
-        self.simulation.rng.seed = seed
+        self.simulation.rng.seed[:] = seed
         self.simulation.reset(ONLY, ONLY)
         self.world, self.grasp = self.simulation.world, self.simulation.grasp
         self._integral = np.zeros(3)

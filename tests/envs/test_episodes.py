@@ -118,7 +118,7 @@ def test_an_episode_is_the_same_in_any_world_and_after_any_history(conditions):
 def test_neighbouring_seeds_episodes_and_steps_share_no_draws(seed, episode):
     rng, draws = EpisodeRng(3), []
     rng.episode[:], rng.step[:] = [episode, episode + 1, episode], [0, 0, 1]
-    for rng.seed in (seed, seed + 1):
+    for rng.seed[:] in (seed, seed + 1):
         draws += [rng.uniform(slice(None), stream, 20) for stream in Stream]
     assert len(np.unique(draws)) == np.size(draws)
 

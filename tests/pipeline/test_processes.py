@@ -6,21 +6,21 @@ import psutil
 import pytest
 
 from aerograsp.pipeline.core.errors import RunFailed
-from aerograsp.pipeline.core.processes import starmap
+from aerograsp.pipeline.core.processes import map_in_processes
 
 
 def test_results_come_in_order_and_an_error_or_a_crash_reaches_the_caller():
-    assert starmap(pow, [(2, power) for power in range(5)], 2) == [1, 2, 4, 8, 16]
-    with pytest.raises(ZeroDivisionError):
-        starmap(divmod, [(1, 1), (1, 0)], 2)
+    assert map_in_processes(abs, range(0, -5, -1), 2) == [0, 1, 2, 3, 4]
+    with pytest.raises(ValueError):
+        map_in_processes(int, ["1", "one"], 2)
     with pytest.raises(RunFailed, match="lost"):
-        starmap(os._exit, [(1,), (1,)], 2)
+        map_in_processes(os._exit, [1, 1], 2)
 
 
 def test_the_workers_end_with_a_killed_parent():
     script = (
-        "from aerograsp.pipeline.core.processes import starmap\n"
-        "starmap(exec, [('import os, time; os.write(1, b\"x\"); time.sleep(600)', {})] * 2, 2)"
+        "from aerograsp.pipeline.core.processes import map_in_processes\n"
+        "map_in_processes(exec, ['import os, time; os.write(1, b\"x\"); time.sleep(600)'] * 2, 2)"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
         assert parent.stdout.read(2) == b"xx" and len(psutil.Process(parent.pid).children()) >= 2

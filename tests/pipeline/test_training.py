@@ -20,9 +20,9 @@ from aerograsp.pipeline.training.ppo.collectors import collect_experience
 from aerograsp.pipeline.training.rollout import Actor, Rollout
 from aerograsp.pipeline.tune.plans import Recipes
 from aerograsp.policies.files import parse_policy, shipped_policies
+from aerograsp.policies.networks.precision import mixed_precision
 from aerograsp.policies.networks.student import Student
 from aerograsp.policies.networks.teacher import Teacher
-from aerograsp.policies.networks.precision import mixed_precision
 from helpers import STUDENT_TERMS, TEACHER_TERMS
 
 SETTINGS = load_settings(["profile=smoke"])

@@ -89,7 +89,7 @@ def test_learners_fly_other_episodes_and_end_with_the_same_state_on_every_run(wo
             set(
                 ask(
                     worker_group,
-                    lambda worker: worker.run.env_runners.local._rollout.env.simulation.rng.seed,
+                    lambda worker: worker.run.env_runners.local._rollout.env.simulation.rng.seed[0],
                 )
             )
         )
@@ -129,7 +129,9 @@ def test_a_cell_scored_in_blocks_has_the_episodes_of_one_flown_whole(worker_grou
     stage = Stage("evaluation", "teacher-dr", 0, cell, {"policy": SHIPPED})
     table = pd.read_csv(storage.root / complete(worker_group, stage, storage).folder / "episodes.csv")
     assert table["episode"].tolist() == list(range(503))
-    whole = cell.score_block(parse_policy(shipped_policies()["teacher"].read_bytes())[0], 7, range(497, 503))
+    whole = cell.score_block(
+        parse_policy(shipped_policies()["teacher"].read_bytes())[0], [(7, i) for i in range(497, 503)]
+    )
     columns = ["end", "steps", "start_distance_m", "acquire_error_m"]
     pd.testing.assert_frame_equal(table[columns][497:].reset_index(drop=True), whole[columns], atol=1e-5)
 
