@@ -46,14 +46,14 @@ def _by_variant(
 ) -> Table:
     rows: list[Row] = []
     for variant in STUDIES[study].variants:
-        group, tests = f"{study}/{variant}", STUDIES[study].tests(variant)
+        group, evaluations = f"{study}/{variant}", STUDIES[study].evaluations(variant)
         lines = {
-            str(seed): {test: lookup.success(group, test, seed) for test in tests}
+            str(seed): {name: lookup.success(group, name, seed) for name in evaluations}
             for seed in lookup.seeds(group)
         }
-        lines["mean"] = {test: lookup.mean(group, test) for test in tests}
+        lines["mean"] = {name: lookup.mean(group, name) for name in evaluations}
         if published:
-            lines["paper"] = {test: number(published[variant][test]) for test in tests}
+            lines["paper"] = {name: number(published[variant][name]) for name in evaluations}
         rows += [{"Variant": variant, "Seed": label, **values} for label, values in lines.items()]
     return Table(study, caption, rows)
 
@@ -157,10 +157,10 @@ def _payload(lookup: Lookup) -> Table:
     return Table("payload", "The frozen student against the cylinder's mass", rows)
 
 
-def out_of(lookup: Lookup, group: str, tests: Iterable[str], name: str) -> Value:
-    """Return the sum of a count over these tests, as `count/trials`."""
-    count = combined([lookup.metric(group, test, name) for test in tests], sum, 0)
-    trials = combined([lookup.metric(group, test, "episodes") for test in tests], sum, 0)
+def out_of(lookup: Lookup, group: str, evaluations: Iterable[str], name: str) -> Value:
+    """Return the sum of a count over these evaluations, as `count/trials`."""
+    count = combined([lookup.metric(group, evaluation, name) for evaluation in evaluations], sum, 0)
+    trials = combined([lookup.metric(group, evaluation, "episodes") for evaluation in evaluations], sum, 0)
     if count.absent:
         return count
     return Value(f"{count.text}/{trials.text}", count.number, run_ids=count.run_ids)
@@ -170,14 +170,14 @@ def _table_four(lookup: Lookup, name: str, suffix: str, caption: str) -> Table:
     rows: list[Row] = []
     for variant in STUDIES["table4"].variants:
         for shape in OBJECTS:
-            group, test = f"table4/{variant}", shape + suffix
+            group, evaluation = f"table4/{variant}", shape + suffix
             rows.append(
                 {
                     "Trained on": variant,
                     "Object": shape,
-                    "Lifted": out_of(lookup, group, [test], "lifted"),
-                    "Full task %": lookup.success(group, test),
-                    "Failures": lookup.failures(group, test),
+                    "Lifted": out_of(lookup, group, [evaluation], "lifted"),
+                    "Full task %": lookup.success(group, evaluation),
+                    "Failures": lookup.failures(group, evaluation),
                 }
             )
             if not suffix:

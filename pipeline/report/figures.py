@@ -19,7 +19,7 @@ def learning_curves(lookup: Lookup, study: str = "table2") -> Figure:
     figure, axes = _new_figure("Env steps, millions", "Validation success under dr, %")
     for i, variant in enumerate(STUDIES[study].variants):
         group, colour = f"{study}/{variant}", f"C{i}"
-        findings = [lookup.findings.by_entry.get(lookup.entry(group, seed)) for seed in lookup.seeds(group)]
+        findings = [lookup.findings.by_run.get(lookup.run(group, seed)) for seed in lookup.seeds(group)]
         curves = [np.multiply(run.curve, [1e-6, 100]).T for run in findings if run and run.curve]
         for steps, success in curves:
             axes.plot(steps, success, color=colour, linewidth=0.6, alpha=0.5)

@@ -7,8 +7,8 @@ from aerograsp.pipeline.studies.catalogue import SCANS_G, STUDIES
 from .lookup import Lookup, combined
 from .tables import Row, Table, number
 
-# Each test has a description, and the success rate in percent that we aim for.
-_TESTS = {
+# Each evaluation has a description, and the success rate in percent that we aim for.
+_EVALUATIONS = {
     "cylinder": ("The cylinder", 98),
     "procedural": ("200 procedural objects", 95),
     "heavy": ("The cylinder at 500 g", 90),
@@ -24,18 +24,18 @@ def friction_tables(lookup: Lookup) -> list[Table]:
 
 
 def _generalist(lookup: Lookup) -> Table:
-    group, tests = "generalist/student", STUDIES["generalist"].tests("student")
+    group, evaluations = "generalist/student", STUDIES["generalist"].evaluations("student")
     rows: list[Row] = [
         {
             "Object": title,
-            "Condition": tests[name].condition,
+            "Condition": evaluations[name].condition,
             "Success %": lookup.success(group, name),
             "Our aim": number(aim_pct, 0),
             "Retried": lookup.metric(group, name, "retried", 0),
             "Slip p90, mm": lookup.metric(group, name, "slip_p90_mm", 1),
             "Failures": lookup.failures(group, name),
         }
-        for name, (title, aim_pct) in _TESTS.items()
+        for name, (title, aim_pct) in _EVALUATIONS.items()
     ]
     return Table("generalist", "The generalist, by friction alone", rows)
 
@@ -63,7 +63,7 @@ def _carrier(lookup: Lookup) -> Table:
     group = "carrier/student"
     row: Row = {
         "Object": "200 procedural objects, none a ball",
-        "Condition": STUDIES["carrier"].tests("student")["carry"].condition,
+        "Condition": STUDIES["carrier"].evaluations("student")["carry"].condition,
         "Success %": lookup.success(group, "carry"),
         "Our aim": number(85, 0),
         "Failures": lookup.failures(group, "carry"),

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from statistics import fmean
 
 from aerograsp.envs.mdp.terminations import TERMINATIONS
-from aerograsp.pipeline.studies.catalogue import STUDIES, Entry
-from aerograsp.pipeline.studies.findings import Findings, Measurement
+from aerograsp.pipeline.studies.catalogue import STUDIES, StudyRun
+from aerograsp.pipeline.studies.findings import EvalResult, Findings
 
 from .tables import FAILED, MISSING, Value, number
 
@@ -19,32 +19,32 @@ class Lookup:
     def seeds(self, group: str) -> list[int]:
         return self.findings.setup.seeds[: STUDIES[group.partition("/")[0]].seeds]
 
-    def entry(self, group: str, seed: int | None = None) -> Entry:
+    def run(self, group: str, seed: int | None = None) -> StudyRun:
         study, variant = group.split("/")
-        return Entry(study, variant, self.seeds(group)[0] if seed is None else seed)
+        return StudyRun(study, variant, self.seeds(group)[0] if seed is None else seed)
 
     def value(
-        self, group: str, test: str, show: Callable[[Measurement], Value], seed: int | None = None
+        self, group: str, evaluation: str, show: Callable[[EvalResult], Value], seed: int | None = None
     ) -> Value:
-        finding = self.findings.by_entry.get(self.entry(group, seed))
-        if finding and test in finding.tests:
-            return show(finding.tests[test])
+        finding = self.findings.by_run.get(self.run(group, seed))
+        if finding and evaluation in finding.evaluations:
+            return show(finding.evaluations[evaluation])
         return Value(FAILED, run_ids=(finding.run_id,)) if finding and finding.failure else Value(MISSING)
 
-    def success(self, group: str, test: str, seed: int | None = None) -> Value:
-        return self.value(group, test, _success, seed)
+    def success(self, group: str, evaluation: str, seed: int | None = None) -> Value:
+        return self.value(group, evaluation, _success, seed)
 
-    def metric(self, group: str, test: str, name: str, digits: int = 2) -> Value:
-        return self.value(group, test, lambda run: number(run.figures.get(name), digits, run.run_id))
+    def metric(self, group: str, evaluation: str, name: str, digits: int = 2) -> Value:
+        return self.value(group, evaluation, lambda one: number(one.metrics.get(name), digits, one.run_id))
 
-    def failures(self, group: str, test: str) -> Value:
-        return self.value(group, test, _failures)
+    def failures(self, group: str, evaluation: str) -> Value:
+        return self.value(group, evaluation, _failures)
 
-    def each_seed(self, group: str, test: str) -> list[Value]:
-        return [self.success(group, test, seed) for seed in self.seeds(group)]
+    def each_seed(self, group: str, evaluation: str) -> list[Value]:
+        return [self.success(group, evaluation, seed) for seed in self.seeds(group)]
 
-    def mean(self, group: str, test: str) -> Value:
-        return combined(self.each_seed(group, test), fmean)
+    def mean(self, group: str, evaluation: str) -> Value:
+        return combined(self.each_seed(group, evaluation), fmean)
 
 
 def combined(values: list[Value], reduce: Callable[[list[float]], float], digits: int = 2) -> Value:
@@ -56,17 +56,17 @@ def combined(values: list[Value], reduce: Callable[[list[float]], float], digits
     return number(reduce(numbers), digits, *run_ids)
 
 
-def _success(measured: Measurement) -> Value:
-    metrics, rate = measured.figures, measured.figures["success_pct"]
+def _success(result: EvalResult) -> Value:
+    metrics, rate = result.metrics, result.metrics["success_pct"]
     detail = "{successes:.0f}/{episodes:.0f}; {success_low_pct:.2f} to {success_high_pct:.2f}"
-    return Value(f"{rate:.2f}", rate, detail.format(**metrics), (measured.run_id,), metrics)
+    return Value(f"{rate:.2f}", rate, detail.format(**metrics), (result.run_id,), metrics)
 
 
-def _failures(measured: Measurement) -> Value:
+def _failures(result: EvalResult) -> Value:
     """Count failures by cause. As in the paper, `contact` is with the table and `hold` an unsteady lift."""
-    counts = {end: measured.figures[f"end/{end}"] for end in TERMINATIONS if end != "success"}
-    if (unsteady := measured.figures.get("unsteady")) is not None:
+    counts = {end: result.metrics[f"end/{end}"] for end in TERMINATIONS if end != "success"}
+    if (unsteady := result.metrics.get("unsteady")) is not None:
         touched, unlifted = counts.pop("table"), counts.pop("timeout") - unsteady
         counts |= {"contact": touched, "hold": unsteady, "no lift": unlifted}
     text = ", ".join(f"{count:.0f} {end}" for end, count in counts.items() if count)
-    return Value(text or "none", run_ids=(measured.run_id,))
+    return Value(text or "none", run_ids=(result.run_id,))

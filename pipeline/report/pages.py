@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from aerograsp.pipeline.studies.catalogue import OBJECTS, STUDIES, Entry
+from aerograsp.pipeline.studies.catalogue import OBJECTS, STUDIES, StudyRun
 from aerograsp.pipeline.studies.findings import Finding, Findings, Setup
 from aerograsp.pipeline.studies.tracker import StudyTracker
 
@@ -70,14 +70,14 @@ def report_files(findings: Findings, study_tracker: StudyTracker, ui: str) -> di
         return f"\nBLOCK{len(blocks) - 1}\n"
 
     @cache
-    def fetch_video(group: str, test: str) -> StoredVideo | None:
-        finding = findings.by_entry.get(lookup.entry(group))
-        if finding and test in finding.tests:
-            return StoredVideo.fetch(study_tracker, finding.tests[test])
+    def fetch_video(group: str, evaluation: str) -> StoredVideo | None:
+        finding = findings.by_run.get(lookup.run(group))
+        if finding and evaluation in finding.evaluations:
+            return StoredVideo.fetch(study_tracker, finding.evaluations[evaluation])
         return None
 
-    def video_block(group: str, test: str, caption: str, trace: bool = False) -> str:
-        video = fetch_video(group, test)
+    def video_block(group: str, evaluation: str, caption: str, trace: bool = False) -> str:
+        video = fetch_video(group, evaluation)
         return block(parts.video(video, caption, figures.png(video.plot()) if video and trace else None))
 
     text = _text(
@@ -89,7 +89,7 @@ def report_files(findings: Findings, study_tracker: StudyTracker, ui: str) -> di
     body = MarkdownIt("commonmark", {"html": False}).enable("table").render(text)
     for i, html in enumerate(blocks):
         body = body.replace(f"<p>BLOCK{i}</p>", html)
-    runs = parts.runs(sorted(findings.by_entry.values(), key=lambda finding: _order(finding.entry)))
+    runs = parts.runs(sorted(findings.by_run.values(), key=lambda finding: _order(finding.run)))
     files = {"report.html": page.render(body=Markup(body), runs=runs), "findings.json": findings.dump()}
     for name, table in by_name.items():
         files |= {f"tables/{name}.csv": table.csv(), f"tables/{name}.tex": table.latex()}
@@ -107,32 +107,32 @@ def _tables(lookup: Lookup) -> dict[str, Table]:
     return {"claims": claims(lookup), **tables(lookup)}
 
 
-def _order(entry: Entry) -> tuple[int, str, int]:
-    return list(STUDIES).index(entry.study), entry.variant, entry.seed
+def _order(run: StudyRun) -> tuple[int, str, int]:
+    return list(STUDIES).index(run.study), run.variant, run.seed
 
 
 def _differently_trained(findings: Findings) -> list[str]:
     """Return the studies that should share a policy, but whose policies have different weights."""
     groups: dict[tuple[str | None, int, bool], list[Finding]] = defaultdict(list)
-    for finding in findings.by_entry.values():
-        study, variant, seed = astuple(finding.entry)
+    for finding in findings.by_run.values():
+        study, variant, seed = astuple(finding.run)
         training = STUDIES[study].variants[variant]
         if training == f"{findings.setup.profile}_student":
             training = None
         if finding.complete:
             groups[training, seed, bool(finding.curve)].append(finding)
     mixed = (group for group in groups.values() if len({finding.weights for finding in group}) > 1)
-    return sorted({finding.entry.study for group in mixed for finding in group})
+    return sorted({finding.run.study for group in mixed for finding in group})
 
 
 def _text(lookup: Lookup, **inserts: Callable[..., str]) -> str:
-    findings = lookup.findings.by_entry.values()
+    findings = lookup.findings.by_run.values()
     return _TEMPLATES.get_template("results.md").render(
         setup=lookup.findings.setup,
         # Each change is put on one line with no backtick, so that it stays inside its code span.
         changes=[" ".join(change.replace("`", "'").split()) for change in lookup.findings.setup.changes],
         commits=sorted({finding.commit for finding in findings}),
-        budgets=sorted({run.env_steps for run in findings if run.entry.study == "table2" and run.tests}),
+        budgets=sorted({one.env_steps for one in findings if one.run.study == "table2" and one.evaluations}),
         mixed=_differently_trained(lookup.findings),
         largest_payload=largest_payload(lookup),
         objects=OBJECTS,

@@ -15,7 +15,7 @@ from aerograsp.envs.mdp.terminations import TERMINATIONS
 from aerograsp.envs.utils.arrays import Array
 from aerograsp.pipeline.evaluation.plot import plot_trace
 from aerograsp.pipeline.evaluation.video import FRAME_PERIOD_S
-from aerograsp.pipeline.studies.findings import Measurement
+from aerograsp.pipeline.studies.findings import EvalResult
 from aerograsp.pipeline.studies.tracker import StudyTracker
 
 _STRIP_FRAMES = 6
@@ -30,13 +30,14 @@ class StoredVideo:
     """The MP4 file, or None if the episode was recorded without OpenGL."""
 
     @classmethod
-    def fetch(cls, study_tracker: StudyTracker, run: Measurement) -> "StoredVideo | None":
-        if not (trace := study_tracker.artifact(run.run_id, "trace.csv")):
+    def fetch(cls, study_tracker: StudyTracker, result: EvalResult) -> "StoredVideo | None":
+        if not (trace := study_tracker.artifact(result.run_id, "trace.csv")):
             return None
-        end = next(termination for termination in TERMINATIONS if run.figures[f"end/{termination}"])
-        title = "Seed {seed:.0f}, episode {episode:.0f}: {0} after {seconds:.2f} s".format(end, **run.figures)
-        video = study_tracker.artifact(run.run_id, "video.mp4")
-        return cls(run.run_id, title, pd.read_csv(io.BytesIO(trace)), video)
+        metrics = result.metrics
+        end = next(termination for termination in TERMINATIONS if metrics[f"end/{termination}"])
+        title = "Seed {seed:.0f}, episode {episode:.0f}: {0} after {seconds:.2f} s".format(end, **metrics)
+        video = study_tracker.artifact(result.run_id, "video.mp4")
+        return cls(result.run_id, title, pd.read_csv(io.BytesIO(trace)), video)
 
     def plot(self) -> Figure:
         return plot_trace(self.trace, self.title)

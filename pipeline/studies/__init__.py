@@ -1,1 +1,1 @@
-"""The paper's experiments: what each one trains and tests, and what it found."""
+"""The paper's experiments: what each one trains and evaluates, and what it found."""

@@ -13,7 +13,7 @@ from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.stages.stage import EPISODES_FILE, POLICY_FILE
 from aerograsp.pipeline.tracking.store import MlflowStore
 
-from .catalogue import STUDIES, Entry, Test
+from .catalogue import STUDIES, EvalSpec, StudyRun
 from .tracker import StudyTracker
 
 
@@ -28,10 +28,10 @@ class Analysis:
     def cells(self) -> pd.DataFrame:
         """Return a row for each cell, with all of its metrics."""
         rows = [
-            {**asdict(finding.entry), "test": test, "run_id": measured.run_id, **measured.figures}
-            for finding in self.findings.by_entry.values()
-            for test, measured in finding.tests.items()
-            if "success_pct" in measured.figures
+            {**asdict(finding.run), "test": evaluation, "run_id": result.run_id, **result.metrics}
+            for finding in self.findings.by_run.values()
+            for evaluation, result in finding.evaluations.items()
+            if "success_pct" in result.metrics
         ]
         return pd.DataFrame(rows).sort_values(["study", "variant", "test", "seed"], ignore_index=True)
 
@@ -46,36 +46,36 @@ class Analysis:
 
         A scanned object's mesh is named without its folder.
         """
-        entry, name = self._find_cell(run_id)
-        test, setup = STUDIES[entry.study].tests(entry.variant)[name], self.findings.setup
-        changes = test.settings | {f"object.{key}": value for key, value in test.object.items()}
+        run, name = self._find_cell(run_id)
+        spec, setup = STUDIES[run.study].evaluations(run.variant)[name], self.findings.setup
+        changes = spec.settings | {f"object.{key}": value for key, value in spec.object.items()}
         overrides = [*setup.changes, *(as_override(key, value) for key, value in changes.items())]
         return [
             f"profile={setup.profile}",
-            *(override for override in overrides if _applies_to(override, test, overrides)),
-            f"condition={test.condition}",
+            *(override for override in overrides if _applies_to(override, spec, overrides)),
+            f"condition={spec.condition}",
             f"home={self._home}",
             f"policy=runs:/{self._study_tracker.policy_run(run_id)}/{POLICY_FILE}",
             f"eval_seeds=[{seed}]",
             f"episode={episode}",
         ]
 
-    def _find_cell(self, run_id: str) -> tuple[Entry, str]:
-        for finding in self.findings.by_entry.values():
-            for test, measured in finding.tests.items():
-                if measured.run_id == run_id:
-                    return finding.entry, test
+    def _find_cell(self, run_id: str) -> tuple[StudyRun, str]:
+        for finding in self.findings.by_run.values():
+            for evaluation, result in finding.evaluations.items():
+                if result.run_id == run_id:
+                    return finding.run, evaluation
         raise BadInput(f"{run_id!r} is not the run of a cell in this reproduction")
 
 
-def _applies_to(override: str, test: Test, overrides: list[str]) -> bool:
-    """Say whether `play` would use this override in an episode of the test. It refuses any other."""
+def _applies_to(override: str, spec: EvalSpec, overrides: list[str]) -> bool:
+    """Say whether `play` would use this override in an episode of the evaluation. It refuses any other."""
     key = override.partition("=")[0]
     if key.startswith("conditions."):
-        return key.startswith(f"conditions.{test.condition}.")
+        return key.startswith(f"conditions.{spec.condition}.")
     if key.startswith("shapes."):
         shapes = [other.partition("=")[2] for other in overrides if other.startswith("object.shape=")]
         return any(shape == "random" or key.startswith(f"shapes.{shape}.") for shape in shapes[-1:])
     if key == "cameras":
-        return test.policy != "teacher"
+        return spec.policy != "teacher"
     return reads("play", key)

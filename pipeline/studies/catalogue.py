@@ -1,4 +1,4 @@
-"""Every study: its variants, its training seeds and its tests."""
+"""Every study: its variants, its training seeds and its evaluations."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -28,10 +28,8 @@ _TRIALS, _TRIALS_PER_SEED = 30, 100
 
 
 @dataclass(frozen=True)
-class Test:
+class EvalSpec:
     """One evaluation in a study, given by how it differs from the command's own scoring settings."""
-
-    __test__ = False
 
     policy: str
     condition: str = "nominal"
@@ -65,67 +63,68 @@ class Study:
     seeds: int
     variants: dict[str, str | None]
     """Each variant's name, with the settings variant that changes its training, or None if none does."""
-    tests: Callable[[str], dict[str, Test]]
-    """A function that returns a variant's tests, by name."""
+    evaluations: Callable[[str], dict[str, EvalSpec]]
+    """A function that returns a variant's evaluations, by name."""
 
 
-def _condition_tests(policy: str, *conditions: str, **changes: Any) -> dict[str, Test]:
-    return {condition: Test(policy, condition, settings=changes) for condition in conditions}
+def _by_condition(policy: str, *conditions: str, **changes: Any) -> dict[str, EvalSpec]:
+    return {condition: EvalSpec(policy, condition, settings=changes) for condition in conditions}
 
 
-def _table_three(protocol: str) -> dict[str, Test]:
-    return {f"{policy}/{cond}": Test(policy, cond, settings={"protocol": protocol}) for policy, cond in PAPER}
+def _table_three(protocol: str, *policies: str) -> dict[str, EvalSpec]:
+    return {
+        f"{policy}/{condition}": EvalSpec(policy, condition, settings={"protocol": protocol})
+        for policy, condition in PAPER
+        if policy in policies
+    }
 
 
-def _table_four(_: str) -> dict[str, Test]:
-    tests = {}
+def _table_four(_: str) -> dict[str, EvalSpec]:
+    evaluations = {}
     for shape, grasp in OBJECTS.items():
-        trials = Test(
+        trials = EvalSpec(
             "student",
             settings={"task": "hold", "grasp": grasp, "protocol": "episodes"},
             object={"shape": shape, "mesh": None, "yaws_deg": _YAWS_DEG},
         )
-        tests[shape] = replace(trials, eval_seeds=1, episodes=_TRIALS)
-        tests[f"{shape}/more"] = replace(trials, episodes=_TRIALS_PER_SEED)
+        evaluations[shape] = replace(trials, eval_seeds=1, episodes=_TRIALS)
+        evaluations[f"{shape}/more"] = replace(trials, episodes=_TRIALS_PER_SEED)
         # The video shows the first trial, which has the widest yaw, whether or not it succeeds.
-        tests[f"{shape}/film"] = replace(trials, kind="film")
-    return tests
+        evaluations[f"{shape}/film"] = replace(trials, kind="film")
+    return evaluations
 
 
-def _friction_test(condition: str, task: str = "lift", **changes: Any) -> Test:
-    return Test("student", condition, settings={"task": task, "grasp": "contact"}, object=changes)
+def _by_friction(condition: str, task: str = "lift", **changes: Any) -> EvalSpec:
+    return EvalSpec("student", condition, settings={"task": task, "grasp": "contact"}, object=changes)
 
 
-def _generalist(_: str) -> dict[str, Test]:
-    tests = {
-        "cylinder": _friction_test("dr_camera"),
-        "procedural": _friction_test("dr_camera", shape="procedural", mesh=None),
-        "heavy": _friction_test("nominal", mass=0.5),
-        "harsh": _friction_test("harsh"),
-        "long_hold": _friction_test("dr", task="long_hold"),
-        "forced_miss": replace(_friction_test("forced_miss"), episodes=_TRIALS_PER_SEED),
-        "forced_slip": replace(_friction_test("forced_slip"), episodes=_TRIALS_PER_SEED),
+def _generalist(_: str) -> dict[str, EvalSpec]:
+    evaluations = {
+        "cylinder": _by_friction("dr_camera"),
+        "procedural": _by_friction("dr_camera", shape="procedural", mesh=None),
+        "heavy": _by_friction("nominal", mass=0.5),
+        "harsh": _by_friction("harsh"),
+        "long_hold": _by_friction("dr", task="long_hold"),
+        "forced_miss": replace(_by_friction("forced_miss"), episodes=_TRIALS_PER_SEED),
+        "forced_slip": replace(_by_friction("forced_slip"), episodes=_TRIALS_PER_SEED),
     }
-    videos = {"film": ("procedural", "forced_slip"), "failure": ("procedural", "harsh")}
-    return tests | {
-        f"{name}/{kind}": replace(tests[name], kind=kind) for kind in videos for name in videos[kind]
-    }
+    for name in ("procedural/film", "forced_slip/film", "procedural/failure", "harsh/failure"):
+        scored, kind = name.split("/")
+        evaluations[name] = replace(evaluations[scored], kind=kind)
+    return evaluations
 
 
-def _scans(_: str) -> dict[str, Test]:
-    as_scanned: dict[str, Any] = {"units": "m", "up": "z", "grasp_point": []}
-    return {
-        name: replace(
-            _friction_test("dr_camera", mesh=SCAN_FILES[name], mass=grams / 1000, **as_scanned),
-            episodes=_TRIALS_PER_SEED,
-        )
-        for name, grams in SCANS_G.items()
-    }
+def _scans(_: str) -> dict[str, EvalSpec]:
+    evaluations = {}
+    for name, grams in SCANS_G.items():
+        scan = {"mesh": SCAN_FILES[name], "mass": grams / 1000, "units": "m", "up": "z", "grasp_point": []}
+        evaluations[name] = replace(_by_friction("dr_camera"), object=scan, episodes=_TRIALS_PER_SEED)
+    return evaluations
 
 
-def _carrier(_: str) -> dict[str, Test]:
-    test = _friction_test("dr", task="carry", shape="procedural", mesh=None)
-    return {"carry": test} | {f"carry/{kind}": replace(test, kind=kind) for kind in ("film", "failure")}
+def _carrier(_: str) -> dict[str, EvalSpec]:
+    carry = _by_friction("dr", task="carry", shape="procedural", mesh=None)
+    return {"carry": carry} | {f"carry/{kind}": replace(carry, kind=kind) for kind in ("film", "failure")}
 
 
 def _variants(*names: str) -> dict[str, str | None]:
@@ -136,45 +135,45 @@ STUDIES = {
     "table2": Study(
         5,
         {"full": None, **_variants("direct", "two_stage")},
-        lambda _: _condition_tests("teacher", "nominal", "dr"),
+        lambda _: _by_condition("teacher", "nominal", "dr"),
     ),
     "table3": Study(
         3,
         {"ours": None, "paper_protocol": None},
-        lambda variant: _table_three("episodes" if variant == "ours" else "paper"),
+        lambda name: _table_three("episodes" if name == "ours" else "paper", "teacher", "bc", "student"),
     ),
     "acquisition": Study(
         1,
         {"student": None},
-        lambda _: {kind: Test("student", kind=kind) for kind in ("overlap", "film")},
+        lambda _: {kind: EvalSpec("student", kind=kind) for kind in ("overlap", "film")},
     ),
     "cameras": Study(
         1,
         {"both": None, "body": None, "wrist": None},
-        lambda view: _condition_tests(
+        lambda view: _by_condition(
             "student", "nominal", "dr_camera", cameras=["body", "wrist"] if view == "both" else [view]
         ),
     ),
     "payload": Study(
         1,
         {"student": None},
-        lambda _: {f"{grams}g": Test("student", object={"mass": grams / 1000}) for grams in PAYLOADS_G},
+        lambda _: {f"{grams}g": EvalSpec("student", object={"mass": grams / 1000}) for grams in PAYLOADS_G},
     ),
     "table4": Study(1, {"cylinder": None, **_variants("shapes")}, _table_four),
     "student_ablations": Study(
         3,
         {"full": None, **_variants("no_memory", "no_look_ahead", "no_teacher_init")},
-        lambda _: _condition_tests("student", "nominal", "dr_camera"),
+        lambda _: _by_condition("student", "nominal", "dr_camera"),
     ),
     "reset_ablations": Study(
         3,
         {"full": None, **_variants("no_near", "no_bridge", "no_lifting")},
-        lambda _: _condition_tests("teacher", "nominal", "dr"),
+        lambda _: _by_condition("teacher", "nominal", "dr"),
     ),
     "student_profiles": Study(
         1,
         {"fast": "fast_student", "paper": "paper_student"},
-        lambda _: {name: test for name, test in _table_three("episodes").items() if test.policy != "teacher"},
+        lambda _: _table_three("episodes", "bc", "student"),
     ),
     "generalist": Study(1, {"student": "generalist"}, _generalist),
     "scans": Study(1, {"student": "generalist"}, _scans),
@@ -183,8 +182,8 @@ STUDIES = {
 
 
 @dataclass(frozen=True)
-class Entry:
-    """An entry is one training seed of one variant of a study."""
+class StudyRun:
+    """A study's run is one training seed of one of its variants."""
 
     study: str
     variant: str
@@ -209,18 +208,18 @@ def selected_studies(settings: Settings) -> list[str]:
     return asked or [name for name in STUDIES if scans or name != "scans"]
 
 
-def entries(seeds: list[int], selectors: list[str]) -> list[Entry]:
+def selected_runs(seeds: list[int], selectors: list[str]) -> list[StudyRun]:
     """Return the entries that the selectors (`study`, `study/variant` or `study/variant/seed`) name."""
-    choices: dict[str, list[Entry]] = {name: [] for name in STUDIES}
+    choices: dict[str, list[StudyRun]] = {name: [] for name in STUDIES}
     for name, study in STUDIES.items():
         for variant in study.variants:
-            choices[f"{name}/{variant}"] = [Entry(name, variant, seed) for seed in seeds[: study.seeds]]
+            choices[f"{name}/{variant}"] = [StudyRun(name, variant, seed) for seed in seeds[: study.seeds]]
             choices[name] += choices[f"{name}/{variant}"]
     selected = []
     for selector in selectors:
         name, _, seed = selector.rpartition("/") if selector.count("/") == 2 else (selector, "", None)
         require_choice("study", name, choices)
         if seed is not None:
-            require_choice(f"seed of {name}", seed, [str(entry.seed) for entry in choices[name]])
-        selected += [entry for entry in choices[name] if seed in (None, str(entry.seed))]
+            require_choice(f"seed of {name}", seed, [str(run.seed) for run in choices[name]])
+        selected += [run for run in choices[name] if seed in (None, str(run.seed))]
     return list(dict.fromkeys(selected))

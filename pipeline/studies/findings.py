@@ -1,4 +1,4 @@
-"""The studies' results, in the form that MLflow and the export hold. A finding is one entry's results."""
+"""The studies' results, in the form that MLflow and the export hold. A finding is one run's results."""
 
 import json
 from collections.abc import Iterable
@@ -7,9 +7,11 @@ from typing import Any
 
 from aerograsp.pipeline.core.digests import digest_of
 
-from .catalogue import STUDIES, Entry
+from .catalogue import STUDIES, StudyRun
 
 FINDINGS_FORMAT_VERSION = 1
+# Stored files use other names for these fields.
+_STORED_NAMES = {"run": "entry", "evaluations": "tests", "metrics": "figures"}
 
 
 @dataclass(frozen=True)
@@ -30,19 +32,19 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class Measurement:
+class EvalResult:
     run_id: str
-    figures: dict[str, float]
+    metrics: dict[str, float]
 
 
 @dataclass(frozen=True)
 class Finding:
-    entry: Entry
+    run: StudyRun
     commit: str
-    tests: dict[str, Measurement]
-    """The tests that have finished, by name."""
+    evaluations: dict[str, EvalResult]
+    """The evaluations that have finished, by name."""
     failure: str = ""
-    """The error that kept the other tests from finishing, if a stage failed."""
+    """The error that kept the other evaluations from finishing, if a stage failed."""
     weights: str = ""
     """The digest of the last policy that was trained."""
     env_steps: int = 0
@@ -53,30 +55,34 @@ class Finding:
 
     @property
     def complete(self) -> bool:
-        return self.tests.keys() == STUDIES[self.entry.study].tests(self.entry.variant).keys()
+        return self.evaluations.keys() == STUDIES[self.run.study].evaluations(self.run.variant).keys()
 
     def replaces(self, older: "Finding") -> bool:
         """Say whether this supersedes an older finding. An interrupted run replaces no fuller one."""
-        return bool(self.failure) or len(self.tests) >= len(older.tests)
+        return bool(self.failure) or len(self.evaluations) >= len(older.evaluations)
+
+    def as_record(self) -> dict[str, Any]:
+        """Return the finding as plain data, in the form in which it is stored."""
+        return asdict(self, dict_factory=lambda fields: {_STORED_NAMES.get(k, k): v for k, v in fields})
 
 
 @dataclass(frozen=True)
 class Findings:
     setup: Setup
-    by_entry: dict[Entry, Finding]
+    by_run: dict[StudyRun, Finding]
 
     @classmethod
     def of(cls, setup: Setup, findings: Iterable[Finding]) -> "Findings":
-        return cls(setup, {finding.entry: finding for finding in findings})
+        return cls(setup, {finding.run: finding for finding in findings})
 
     def merged(self, other: "Findings") -> "Findings":
-        """Merge two sets. Where both have an entry, keep the finding with more tests, or else the later."""
-        both = [*self.by_entry.values(), *other.by_entry.values()]
-        return Findings.of(self.setup, sorted(both, key=lambda one: (len(one.tests), one.recorded_ms)))
+        """Merge two sets. Of two findings for a run, keep that with more evaluations, or else the later."""
+        both = [*self.by_run.values(), *other.by_run.values()]
+        return Findings.of(self.setup, sorted(both, key=lambda one: (len(one.evaluations), one.recorded_ms)))
 
     def dump(self) -> str:
         """Return JSON with a line for each finding, which keeps a diff short."""
-        lines = ",\n".join(sorted(json.dumps(asdict(finding)) for finding in self.by_entry.values()))
+        lines = ",\n".join(sorted(json.dumps(finding.as_record()) for finding in self.by_run.values()))
         setup = json.dumps(asdict(self.setup))
         return f'{{"version": {FINDINGS_FORMAT_VERSION}, "setup": {setup}, "findings": [\n{lines}\n]}}\n'
 
@@ -93,12 +99,9 @@ class Findings:
 
 
 def _finding(stored: dict[str, Any]) -> Finding:
-    parts: dict[str, Any] = {
-        "entry": Entry(**stored["entry"]),
-        "tests": {name: Measurement(**fields) for name, fields in stored["tests"].items()},
-        "curve": [tuple(point) for point in stored["curve"]],
-    }
-    finding = Finding(**stored | parts)
-    if finding.entry.variant not in STUDIES[finding.entry.study].variants:
-        raise KeyError(finding.entry.variant)
-    return finding
+    run, results = StudyRun(**stored.pop("entry")), stored.pop("tests")
+    if run.variant not in STUDIES[run.study].variants:
+        raise KeyError(run.variant)
+    evaluations = {name: EvalResult(metrics=one.pop("figures"), **one) for name, one in results.items()}
+    curve = [tuple(point) for point in stored.pop("curve")]
+    return Finding(run, evaluations=evaluations, curve=curve, **stored)

@@ -31,10 +31,9 @@ class StudyTracker:
     @retried
     def record(self, setup: Setup, finding: Finding) -> None:
         """Log a finding as a run. The run counts only once it has its `recorded` tag, which is set last."""
-        client, entry = self._client, finding.entry
-        experiment = self.store.experiment_id(entry.study)
-        slot = digest_of([asdict(setup), asdict(entry)])
-        content = digest_of(asdict(replace(finding, commit="")))
+        client, experiment = self._client, self.store.experiment_id(finding.run.study)
+        slot = digest_of([asdict(setup), asdict(finding.run)])
+        content = digest_of(replace(finding, commit="").as_record())
         runs = client.search_runs([experiment], f"tags.`{_SLOT}` = '{slot}'")
         run = next((run for run in runs if run.data.tags[_CONTENT] == content), None)
         current = max((other for other in runs if _RECORDED in other.data.tags), key=_time_ms, default=None)
@@ -44,7 +43,7 @@ class StudyTracker:
         run = run or client.create_run(experiment, tags=tags | {"mlflow.source.git.commit": finding.commit})
         if _RECORDED not in run.data.tags:
             self._log_finding(run, setup, replace(finding, run_id=run.info.run_id))
-        name = f"{entry.variant} seed {entry.seed}"
+        name = f"{finding.run.variant} seed {finding.run.seed}"
         for other in runs:
             if other is not run:
                 status = other.info.status.replace("RUNNING", "KILLED")
@@ -98,7 +97,7 @@ class StudyTracker:
     def _read(self, run: Run) -> tuple[Setup, Finding]:
         try:
             findings = Findings.parse(self.artifact(run.info.run_id, _FILE) or b"")
-            (finding,) = findings.by_entry.values()
+            (finding,) = findings.by_run.values()
             return findings.setup, replace(finding, recorded_ms=_time_ms(run))
         except ValueError as error:
             raise RunFailed(
@@ -108,19 +107,19 @@ class StudyTracker:
     def _log_finding(self, run: Run, setup: Setup, finding: Finding) -> None:
         """Log the finding, with only a few parameters and metrics, so that runs are easy to compare."""
         params = {
-            "variant": finding.entry.variant,
-            "seed": finding.entry.seed,
+            "variant": finding.run.variant,
+            "seed": finding.run.seed,
             "env_steps": finding.env_steps,
             "profile": setup.profile,
             "changes": ", ".join(setup.changes) or "none",
         }
         at = run.info.start_time
-        metrics = [Metric("validation_success_pct", 100 * share, at, steps) for steps, share in finding.curve]
+        metrics = [Metric("validation_success_pct", 100 * rate, at, steps) for steps, rate in finding.curve]
         metrics += [
-            Metric(f"{name}/{test}", measured.figures[name], at, finding.env_steps)
-            for test, measured in finding.tests.items()
+            Metric(f"{name}/{evaluation}", result.metrics[name], at, finding.env_steps)
+            for evaluation, result in finding.evaluations.items()
             for name in _HEADLINE_METRICS
-            if name in measured.figures
+            if name in result.metrics
         ]
         self._client.log_batch(run.info.run_id, metrics, [Param(key, str(params[key])) for key in params])
         self._client.log_text(run.info.run_id, Findings.of(setup, [finding]).dump(), _FILE)

@@ -83,7 +83,7 @@ def test_its_student_acts_as_its_exported_graph_does_in_pytorch_in_pyfunc_and_in
 def test_its_findings_lose_nothing(old):
     data = (old / "findings.json").read_bytes()
     findings = Findings.parse(data)
-    assert len(findings.by_entry) == 57 and findings.dump().encode() == data
+    assert len(findings.by_run) == 57 and findings.dump().encode() == data
 
 
 @pytest.mark.slow

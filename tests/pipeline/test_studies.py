@@ -26,12 +26,12 @@ from aerograsp.pipeline.studies.catalogue import (
     PAYLOADS_G,
     SCANS_G,
     STUDIES,
-    Entry,
-    entries,
+    StudyRun,
+    selected_runs,
     selected_studies,
     training_seeds,
 )
-from aerograsp.pipeline.studies.findings import Finding, Findings, Measurement, Setup
+from aerograsp.pipeline.studies.findings import EvalResult, Finding, Findings, Setup
 from aerograsp.pipeline.studies.tracker import StudyTracker
 from aerograsp.pipeline.tracking.store import MlflowStore
 from aerograsp.pipeline.training.rollout import Rollout
@@ -44,13 +44,15 @@ SETTINGS, SETUP = load_settings(), Setup("fast", [], [0, 1])
 
 def cell(success_pct, worst_seed_pct=0.0):
     rates = dict.fromkeys(("success_pct", "success_low_pct", "success_high_pct"), success_pct)
-    return Measurement(
+    return EvalResult(
         "f00d", {"episodes": 100, "successes": success_pct, "worst_seed_pct": worst_seed_pct, **rates}
     )
 
 
 def schedule(variant, seed, success_pct):
-    return Finding(Entry("table2", variant, seed), "abc", dict.fromkeys(("nominal", "dr"), cell(success_pct)))
+    return Finding(
+        StudyRun("table2", variant, seed), "abc", dict.fromkeys(("nominal", "dr"), cell(success_pct))
+    )
 
 
 @pytest.mark.parametrize("name", ["direct", "two_stage", "no_near", "no_bridge", "no_lifting"])
@@ -100,11 +102,12 @@ def test_changes_can_be_typed_in_again_and_leave_out_what_cannot_change_a_result
 def test_studies_take_the_first_of_five_training_seeds(given, used):
     seeds = training_seeds(load_settings([f"seeds={given}"]))
     chosen = [
-        (each.variant, each.seed) for each in entries(seeds, ["payload", "table2/direct", "table3/ours"])
+        (each.variant, each.seed)
+        for each in selected_runs(seeds, ["payload", "table2/direct", "table3/ours"])
     ]
     assert chosen == [("student", used[0]), *(("direct", s) for s in used), *(("ours", s) for s in used[:3])]
-    assert entries(seeds, [f"table2/full/{used[3]}", "table2/full"])[:2] == [
-        Entry("table2", "full", seed) for seed in (used[3], used[0])
+    assert selected_runs(seeds, [f"table2/full/{used[3]}", "table2/full"])[:2] == [
+        StudyRun("table2", "full", seed) for seed in (used[3], used[0])
     ]
 
 
@@ -114,14 +117,14 @@ def test_the_scans_are_left_out_unless_their_folder_is_given():
 
 
 @pytest.mark.parametrize(
-    ("word", "message"),
+    ("override", "message"),
     [("reproduce.studies=[scans/student]", "needs reproduce.scans"), ("reproduce.scans=.", "sugar_box.obj")],
 )
 def test_scans_that_are_not_there_are_refused_before_any_training(
-    tmp_path, monkeypatch, capsys, word, message
+    tmp_path, monkeypatch, capsys, override, message
 ):
     monkeypatch.chdir(tmp_path)
-    assert main(["reproduce", word]) == 2
+    assert main(["reproduce", override]) == 2
     assert message in capsys.readouterr().err and not any(tmp_path.iterdir())
 
 
@@ -133,12 +136,10 @@ def test_a_job_takes_the_scans_and_nothing_else_from_their_folder(tmp_path):
     assert {each.read_text() for each in (job / theirs.reproduce.scans).iterdir()} == set(SCANS_G)
 
 
-@pytest.mark.parametrize(
-    ("ends", "filmed"), [(["success", "table", "drop", "drop"], 2), (["success"] * 4, 1)]
-)
-def test_the_film_is_of_the_commonest_failure_or_else_the_slowest_success(ends, filmed):
+@pytest.mark.parametrize(("ends", "shown"), [(["success", "table", "drop", "drop"], 2), (["success"] * 4, 1)])
+def test_the_video_is_of_the_commonest_failure_or_else_the_slowest_success(ends, shown):
     table = pd.DataFrame({"episode": range(4), "end": ends, "steps": [5, 9, 7, 6]})
-    assert typical_failure(table.assign(success=table["end"] == "success")[::-1]) == filmed
+    assert typical_failure(table.assign(success=table["end"] == "success")[::-1]) == shown
 
 
 def test_finger_depth_is_how_far_a_finger_has_closed_past_the_cylinder():
@@ -162,7 +163,7 @@ def test_finger_depth_is_measured_against_the_object_that_each_world_drew():
 
 
 def test_a_mean_needs_every_seed_and_a_failed_one_is_not_zero():
-    broken = Finding(Entry("table2", "direct", 1), "abc", {}, failure="out of memory")
+    broken = Finding(StudyRun("table2", "direct", 1), "abc", {}, failure="out of memory")
     found = Lookup(
         Findings.of(
             SETUP, [schedule("full", 0, 100), schedule("full", 1, 90), schedule("direct", 0, 0), broken]
@@ -184,19 +185,21 @@ def test_a_mean_needs_every_seed_and_a_failed_one_is_not_zero():
 def test_a_payload_passes_with_ninety_percent_in_all_and_eighty_five_on_each_seed(heavy, largest):
     rates = dict.fromkeys(PAYLOADS_G[:-2], (100, 100)) | heavy
     finding = Finding(
-        Entry("payload", "student", 0), "abc", {f"{g}g": cell(*each) for g, each in rates.items()}
+        StudyRun("payload", "student", 0), "abc", {f"{g}g": cell(*each) for g, each in rates.items()}
     )
     assert largest_payload(Lookup(Findings.of(SETUP, [finding]))).text == largest
 
 
-def test_the_ledger_keeps_setups_apart_and_shows_the_latest_of_each_seed(tmp_path):
+def test_the_tracker_keeps_setups_apart_and_shows_the_latest_of_each_seed(tmp_path):
     study_tracker, other = (
         StudyTracker(MlflowStore(replace(SETTINGS, home=str(tmp_path)))),
         replace(SETUP, changes=["episodes=5"]),
     )
     for setup, success_pct in ((SETUP, 10), (SETUP, 20), (other, 30), (replace(SETUP, profile="smoke"), 40)):
         study_tracker.record(setup, schedule("full", 0, success_pct))
-    study_tracker.record(SETUP, replace(schedule("full", 0, 50), tests={"dr": cell(50)}))  # stopped halfway
+    study_tracker.record(
+        SETUP, replace(schedule("full", 0, 50), evaluations={"dr": cell(50)})
+    )  # stopped halfway
     study_tracker.record(other, schedule("full", 1, 60))
     found = [study_tracker.findings(SETUP), study_tracker.latest("fast"), study_tracker.latest("smoke")]
     assert [[value.number for value in Lookup(each).each_seed("table2/full", "dr")] for each in found] == [
@@ -206,13 +209,13 @@ def test_the_ledger_keeps_setups_apart_and_shows_the_latest_of_each_seed(tmp_pat
     ]
 
 
-def test_a_seed_that_fails_later_shows_as_failed_but_an_export_keeps_its_figures(tmp_path):
+def test_a_seed_that_fails_later_shows_as_failed_but_an_export_keeps_its_metrics(tmp_path):
     study_tracker = StudyTracker(MlflowStore(replace(SETTINGS, home=str(tmp_path))))
     study_tracker.record(SETUP, schedule("full", 0, 10))
     older = study_tracker.findings(SETUP)
     study_tracker.record(SETUP, schedule("full", 0, 20))
     newer = study_tracker.findings(SETUP)
-    study_tracker.record(SETUP, Finding(Entry("table2", "full", 0), "abc", {}, failure="out of memory"))
+    study_tracker.record(SETUP, Finding(StudyRun("table2", "full", 0), "abc", {}, failure="out of memory"))
     broken = study_tracker.findings(SETUP)
     merges = [broken, older.merged(newer), newer.merged(older), newer.merged(broken)]
     assert [Lookup(each).success("table2/full", "dr").text for each in merges] == ["failed", *["20.00"] * 3]
@@ -221,14 +224,14 @@ def test_a_seed_that_fails_later_shows_as_failed_but_an_export_keeps_its_figures
 @pytest.mark.parametrize(("weights", "warned"), [("a", False), ("b", True)])
 def test_the_page_says_when_studies_that_share_a_policy_have_different_weights(weights, warned):
     one = replace(schedule("full", 0, 100), weights="a")
-    other = replace(one, entry=Entry("reset_ablations", "full", 0), weights=weights)
+    other = replace(one, run=StudyRun("reset_ablations", "full", 0), weights=weights)
     page = markdown_page(Findings.of(SETUP, [one, other]), "x.png")
     assert ("together:\nreset_ablations, table2." in page) == warned
 
 
 def test_users_text_stays_text_in_the_report(tmp_path):
     text = "`<script>alert(1)</script>\n\nBLOCK0 | x"
-    broken = Finding(Entry("table2", "full", 0), "abc", {}, failure=text)
+    broken = Finding(StudyRun("table2", "full", 0), "abc", {}, failure=text)
     files = report_files(
         Findings.of(replace(SETUP, changes=[text]), [broken]),
         StudyTracker(MlflowStore(replace(SETTINGS, home=str(tmp_path)))),
@@ -247,8 +250,8 @@ def test_a_file_that_is_no_export_is_refused(tmp_path, content):
         read_export(str(tmp_path / "x.json"), SETUP)
 
 
-def test_an_export_that_lacks_a_figure_is_refused(tmp_path):
-    finding = replace(schedule("full", 0, 1), tests={"dr": Measurement("f00d", {})})
+def test_an_export_that_lacks_a_metric_is_refused(tmp_path):
+    finding = replace(schedule("full", 0, 1), evaluations={"dr": EvalResult("f00d", {})})
     (tmp_path / "x.json").write_text(Findings.of(SETUP, [finding]).dump())
     with pytest.raises(BadInput, match="damaged"):
         read_export(str(tmp_path / "x.json"), SETUP)
@@ -279,7 +282,7 @@ def test_the_shipped_policies_are_those_of_the_exports_first_seed(published):
         ("carrier", "carrier", "student"),
     ):
         policy = parse_policy(shipped_policies()[name].read_bytes())[0]
-        assert weights_digest(policy) == published.by_entry[Entry(study, variant, 0)].weights
+        assert weights_digest(policy) == published.by_run[StudyRun(study, variant, 0)].weights
 
 
 def test_the_readmes_table_is_the_exports(published):

@@ -1,4 +1,4 @@
-"""The plan of one entry: the stages that train and test its policies, and the finding that they give."""
+"""The plan of a study's run: the stages that train and evaluate its policies, and their finding."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -15,25 +15,25 @@ from aerograsp.pipeline.tune.experiment import Experiment
 from aerograsp.pipeline.tune.plans import Recipes, Results, all_policies, teacher_policy
 from aerograsp.pipeline.tune.stage_scheduler import RequestStage
 
-from .catalogue import STUDIES, Entry, Test
-from .findings import Finding, Measurement
+from .catalogue import STUDIES, EvalSpec, StudyRun
+from .findings import EvalResult, Finding
 
 
-class EntryPlan:
-    def __init__(self, entry: Entry, training: Recipes, scoring: Settings) -> None:
-        self.entry, self._training = entry, training
-        study = STUDIES[entry.study]
-        self._variant = Path(study.variants[entry.variant] or "").name
-        self._tests = study.tests(entry.variant)
-        self._recipes = {name: _recipe(test, scoring) for name, test in self._tests.items()}
-        self._teacher_only = all(test.policy == "teacher" for test in self._tests.values())
+class RunPlan:
+    def __init__(self, run: StudyRun, training: Recipes, scoring: Settings) -> None:
+        self.run, self._training = run, training
+        study = STUDIES[run.study]
+        self._variant = Path(study.variants[run.variant] or "").name
+        self._evaluations = study.evaluations(run.variant)
+        self._recipes = {name: _recipe(spec, scoring) for name, spec in self._evaluations.items()}
+        self._teacher_only = all(spec.policy == "teacher" for spec in self._evaluations.values())
         self._policies: Results = {}
         self._requested: dict[str, tuple[Stage, Result | None]] = {}
-        self._tested: dict[str, tuple[Stage, Result]] = {}
+        self._evaluated: dict[str, tuple[Stage, Result]] = {}
 
     def advance(self, request: RequestStage) -> None:
         """Request every stage whose parents have finished."""
-        if len(self._tested) == len(self._tests):
+        if len(self._evaluated) == len(self._evaluations):
             return
 
         def request_labelled(stage: Stage) -> Result | None:
@@ -42,33 +42,31 @@ class EntryPlan:
             return self._requested[stage.key][1]
 
         policies = teacher_policy if self._teacher_only else all_policies
-        self._policies = policies(request_labelled, self._training, self.entry.seed)
-        for name, test in self._tests.items():
-            if test.policy in self._policies:
+        self._policies = policies(request_labelled, self._training, self.run.seed)
+        for name, spec in self._evaluations.items():
+            if spec.policy in self._policies:
                 stage = Stage(
                     "evaluation",
-                    f"{test.policy}-{test.condition if test.kind == 'cell' else test.kind}",
-                    self.entry.seed,
+                    f"{spec.policy}-{spec.condition if spec.kind == 'cell' else spec.kind}",
+                    self.run.seed,
                     self._recipes[name],
-                    {"policy": self._policies[test.policy]},
-                    label=f"{self.entry.study}/{self.entry.variant}/{name}:",
+                    {"policy": self._policies[spec.policy]},
+                    label=f"{self.run.study}/{self.run.variant}/{name}:",
                 )
                 if result := request_labelled(stage):
-                    self._tested[name] = stage, result
+                    self._evaluated[name] = stage, result
 
     def finding(self, experiment: Experiment) -> Finding | None:
-        """Return what the entry has found so far, or None if no test has finished and no stage has failed."""
-        run_ids = {name: experiment.tracker.finished_run(stage) for name, (stage, _) in self._tested.items()}
-        tests = {
-            name: Measurement(run_id, _metrics(self._tested[name][1]))
-            for name, run_id in run_ids.items()
-            if run_id
-        }
+        """Return the finding so far, or None if no evaluation has finished and no stage has failed."""
+        evaluations = {}
+        for name, (stage, result) in self._evaluated.items():
+            if run_id := experiment.tracker.finished_run(stage):
+                evaluations[name] = EvalResult(run_id, _metrics(result))
         failure = "; ".join(experiment.failures[key] for key in self._requested if key in experiment.failures)
-        if not (tests or failure):
+        if not (evaluations or failure):
             return None
         last = self._policies.get("student") or self._policies.get("teacher") or Result("", [], [])
-        return Finding(self.entry, commit(), tests, failure, last.weights, last.env_steps, self._curve())
+        return Finding(self.run, commit(), evaluations, failure, last.weights, last.env_steps, self._curve())
 
     def _curve(self) -> list[tuple[int, float]]:
         if not self._teacher_only:
@@ -82,11 +80,11 @@ class EntryPlan:
         ]
 
 
-def _recipe(test: Test, base: Settings) -> Any:
-    env_configs = EnvConfigs.of(settings := test.applied_to(base))
-    check_conditions(env_configs, [test.condition])
-    cell = Cell.of(env_configs.scored(test.condition, with_cameras=test.policy != "teacher"), settings)
-    return cell if test.kind == "cell" else PROBES[test.kind].of(cell)
+def _recipe(spec: EvalSpec, base: Settings) -> Any:
+    env_configs = EnvConfigs.of(settings := spec.applied_to(base))
+    check_conditions(env_configs, [spec.condition])
+    cell = Cell.of(env_configs.scored(spec.condition, with_cameras=spec.policy != "teacher"), settings)
+    return cell if spec.kind == "cell" else PROBES[spec.kind].of(cell)
 
 
 def _metrics(result: Result) -> dict[str, float]:
