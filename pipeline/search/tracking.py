@@ -9,9 +9,6 @@ from aerograsp.pipeline.tune.experiment import Experiment
 
 from .trials import Trial
 
-EXPERIMENT = "search"
-_TRIAL_TAG = "aerograsp.trial"
-
 
 def outcome_of(experiment: Experiment, trial: Trial) -> str:
     if trial.finished or trial.stopped:
@@ -21,12 +18,9 @@ def outcome_of(experiment: Experiment, trial: Trial) -> str:
 
 def record(experiment: Experiment, name: str, trial: Trial) -> None:
     """Log a trial. Its only parameters are the searched keys, so MLflow's comparison shows just those."""
-    store, outcome = experiment.tracker.store, outcome_of(experiment, trial)
-    client, experiment_id = store.client, store.experiment_id(EXPERIMENT)
-    trial_key = f"{name}-{trial.trial_id}"
-    runs = client.search_runs([experiment_id], f"tags.`{_TRIAL_TAG}` = '{trial_key}'")
-    tags = {_TRIAL_TAG: trial_key, "search": name}
-    run = (runs[0] if runs else client.create_run(experiment_id, tags=tags, run_name=trial.trial_id)).info
+    tags = {"aerograsp.trial": f"{name}-{trial.trial_id}", "search": name}
+    run = experiment.tracker.store.find_or_create_run("search", trial.trial_id, tags)
+    client, outcome = experiment.tracker.store.client, outcome_of(experiment, trial)
     metrics = [Metric("success_pct", 100 * score, run.start_time, steps) for steps, score in trial.scores]
     parameters = [Param(parameter_key(key), json.dumps(value)) for key, value in trial.values.items()]
     client.log_batch(run.run_id, metrics, parameters)

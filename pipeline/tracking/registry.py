@@ -51,16 +51,12 @@ class Registry:
     @retried
     def adopt(self, kind: str, weights: str, file: bytes) -> ModelVersion:
         """Register a policy that was trained elsewhere, with a run to hold it."""
-        client, experiment = self.store.client, self.store.experiment_id(_ADOPTED_EXPERIMENT)
-        runs = client.search_runs([experiment], f"tags.weights = '{weights}'")
-        run = runs[0] if runs else client.create_run(experiment, tags={"weights": weights}, run_name=kind)
-        self.store.put(run.info.run_id, POLICY_FILE, file)
-        client.set_terminated(run.info.run_id)
+        run_id = self.store.find_or_create_run(_ADOPTED_EXPERIMENT, kind, {"weights": weights}).run_id
+        self.store.put(run_id, POLICY_FILE, file)
+        self.store.client.set_terminated(run_id)
         provenance = parse_policy(file)[1]
-        lineage: dict[str, str] = {
-            key: str(provenance[key]) for key in ("seed", "commit") if key in provenance
-        }
-        return self.register(kind, weights, run.info.run_id, lineage)
+        lineage = {key: str(value) for key, value in provenance.items() if key in ("seed", "commit")}
+        return self.register(kind, weights, run_id, lineage)
 
     @retried
     def resolve(self, uri: str) -> ModelVersion | None:

@@ -110,7 +110,7 @@ class RunTracker:
 
     @retried
     def publish(self, texts: dict[str, str], metrics: dict[str, float]) -> None:
-        """Attach tables and their headline figures to the experiment's run."""
+        """Attach tables and their headline metrics to the experiment's run."""
         for name, text in texts.items():
             self._client.log_text(self.run_id, text, name)
         start_time = self._client.get_run(self.run_id).info.start_time
@@ -122,11 +122,9 @@ class RunTracker:
         points = [Metric(key, value, int(1000 * time.time()), step) for key, value in metrics.items()]
 
         def add() -> None:
-            experiment_id, key = self.store.experiment_id(experiment), digest_of(name)
-            run = find_run(self.store, experiment_id, key, "")
-            run = run or self._client.create_run(experiment_id, tags={_KEY_TAG: key}, run_name=name)
-            self._client.set_terminated(run.info.run_id)
-            self._client.log_batch(run.info.run_id, points)
+            run = self.store.find_or_create_run(experiment, name, {_KEY_TAG: digest_of(name)})
+            self._client.set_terminated(run.run_id)
+            self._client.log_batch(run.run_id, points)
 
         self.store.retry(add)
 

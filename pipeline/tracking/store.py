@@ -14,7 +14,7 @@ import requests
 from boto3.exceptions import S3UploadFailedError
 from botocore.exceptions import BotoCoreError, ClientError
 from mlflow import MlflowClient
-from mlflow.entities import ViewType
+from mlflow.entities import RunInfo, ViewType
 from mlflow.exceptions import MlflowException
 
 from aerograsp.pipeline.core.errors import BadInput, RunFailed, require, without_secrets
@@ -126,6 +126,13 @@ class MlflowStore:
             self.client.restore_experiment(experiment.experiment_id)
         return experiment.experiment_id
 
+    def find_or_create_run(self, experiment: str, name: str, tags: dict[str, str]) -> RunInfo:
+        """Return the experiment's run that has these tags. If there is none, create it with this name."""
+        experiment_id = self.experiment_id(experiment)
+        query = " and ".join(f"tags.`{key}` = '{value}'" for key, value in tags.items())
+        runs = self.client.search_runs([experiment_id], query)
+        return (runs[0] if runs else self.client.create_run(experiment_id, tags=tags, run_name=name)).info
+
     def put(self, run_id: str, name: str, data: bytes) -> None:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, name).write_bytes(data)
@@ -133,6 +140,9 @@ class MlflowStore:
 
     def get(self, run_id: str, name: str) -> bytes | None:
         """Return an artifact's bytes, or None if the run or the file is not in this store."""
+        return self.retry(lambda: self._download(run_id, name))
+
+    def _download(self, run_id: str, name: str) -> bytes | None:
         try:
             folder = name.rpartition("/")[0] or None
             if name not in (artifact.path for artifact in self.client.list_artifacts(run_id, folder)):
@@ -166,9 +176,7 @@ def is_not_found(error: MlflowException) -> bool:
     return error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
-def retried(
-    method: Callable[Concatenate[Any, P], T],
-) -> Callable[Concatenate[Any, P], T]:
+def retried(method: Callable[Concatenate[Any, P], T]) -> Callable[Concatenate[Any, P], T]:
     """Wrap a method in `self.store.retry`. The method must be safe to repeat."""
 
     @wraps(method)
