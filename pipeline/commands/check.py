@@ -1,6 +1,5 @@
 """`check` tests, in seconds, everything that a long run will need."""
 
-import io
 from contextlib import nullcontext
 from dataclasses import asdict
 from functools import partial
@@ -14,6 +13,7 @@ from aerograsp.pipeline.core.build_info import build_info
 from aerograsp.pipeline.core.digests import digest_of
 from aerograsp.pipeline.core.errors import without_secrets
 from aerograsp.pipeline.core.ray_address import ray_address
+from aerograsp.pipeline.evaluation.plot import png
 from aerograsp.pipeline.evaluation.subject import env_metadata, object_label
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
@@ -50,12 +50,11 @@ def check(settings: Settings, env_configs: EnvConfigs) -> None:
 
 def _show_robot(settings: Settings, env_configs: EnvConfigs) -> None:
     env_config = env_configs.scored("nominal", with_cameras=True)
-    lines, picture = inspect_robot(env_config, settings.conditions["dr"].thrust_to_weight[0])
+    lines, figure = inspect_robot(env_config, settings.conditions["dr"].thrust_to_weight[0])
     lines["Object"] = object_label(env_metadata(env_configs, settings.object)["object"])
     if not build_info().job:  # Nobody would see a picture that a job saved.
-        out, image = local_out(settings, f"check-{digest_of(asdict(env_config))}"), io.BytesIO()
-        picture.savefig(image, format="png", dpi=110)
-        out.write("robot.png", image.getvalue())
+        out = local_out(settings, f"check-{digest_of(asdict(env_config))}")
+        out.write("robot.png", png(figure, dpi=110))
         lines["Picture"] = out.location("robot.png")
     print(tabulate(lines.items(), tablefmt="plain"), end="\n\n", flush=True)
 

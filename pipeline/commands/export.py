@@ -33,8 +33,7 @@ def export(settings: Settings, env_configs: EnvConfigs) -> None:
         "aerograsp_runtime.py": Path(runtime.__file__).read_bytes(),
         MODEL_FILE: model_file(POLICY_FILE),
     }
-    for name, data in files.items():
-        out.write(name, data)
+    out.write_all(files)
     subject = policy_metadata(settings.policy, file) | env_metadata(env_configs, settings.object)
     del subject["object"]
     print(f"Exported {describe(subject)}\nSaved in {out.location()}")

@@ -2,12 +2,13 @@
 
 from aerograsp.pipeline.core.errors import BadInput, require
 from aerograsp.pipeline.core.paths import user_path, writable_folder
+from aerograsp.pipeline.evaluation.plot import png
 from aerograsp.pipeline.report.claims import claims
+from aerograsp.pipeline.report.figures import learning_curves
 from aerograsp.pipeline.report.lookup import Lookup
-from aerograsp.pipeline.report.pages import markdown_page, markdown_picture, report_files
+from aerograsp.pipeline.report.pages import markdown_page, report_files
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
-from aerograsp.pipeline.storage.base import Storage
 from aerograsp.pipeline.storage.folder import Folder
 from aerograsp.pipeline.storage.places import open_out
 from aerograsp.pipeline.studies.findings import Findings, Setup
@@ -18,23 +19,23 @@ _MAX_BYTES = 10_000_000
 
 
 def report(settings: Settings, env_configs: EnvConfigs) -> None:
-    study_tracker = StudyTracker(MlflowStore.existing(settings))
-    write_report(settings, study_tracker, study_tracker.latest(settings.profile))
+    store = MlflowStore.existing(settings)
+    write_report(settings, store, StudyTracker(store).latest(settings.profile))
 
 
-def write_report(settings: Settings, study_tracker: StudyTracker, findings: Findings) -> None:
+def write_report(settings: Settings, store: MlflowStore, findings: Findings) -> None:
     if settings.export:
         findings = read_export(settings.export, findings.setup).merged(findings)
         export = user_path(settings.export)
-        picture = f"{export.stem}.png"
+        curves_file = f"{export.stem}.png"
         files = {
             export.name: findings.dump().encode(),
-            f"{export.stem}.md": markdown_page(findings, picture).encode(),
-            picture: markdown_picture(findings),
+            f"{export.stem}.md": markdown_page(findings, curves_file).encode(),
+            curves_file: png(learning_curves(Lookup(findings))),
         }
-        _write(Folder(export.parent, checksums=False), files)
+        Folder(export.parent, checksums=False).write_all(files)
     out = open_out(settings, f"report-{findings.setup.name}")
-    _write(out, report_files(findings, study_tracker, study_tracker.store.ui))
+    out.write_all(report_files(findings, store))
     print(f"{claims(Lookup(findings)).markdown()}\n\nOpen {out.location('report.html')}")
 
 
@@ -60,8 +61,3 @@ def read_export(name: str, setup: Setup) -> Findings:
         f"{path} holds the findings of {earlier.setup}, which cannot be mixed with those of {setup}",
     )
     return earlier
-
-
-def _write(folder: Storage, files: dict[str, bytes]) -> None:
-    for name, data in files.items():
-        folder.write(name, data)

@@ -44,4 +44,4 @@ def reproduce(settings: Settings, env_configs: EnvConfigs) -> None:
         finally:  # This runs after Ctrl-C too, so that `report` can show what has finished.
             for finding in filter(None, (run_plan.finding(experiment) for run_plan in run_plans)):
                 study_tracker.record(setup, finding)
-        write_report(settings, study_tracker, study_tracker.findings(setup))
+        write_report(settings, study_tracker.store, study_tracker.findings(setup))

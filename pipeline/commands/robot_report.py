@@ -43,7 +43,7 @@ def inspect_robot(env_config: EnvConfig, weakest_ratio: float) -> tuple[dict[str
         sees = "in" if simulation.cameras[name].sees(simulation.now.state.object)[0] else "out of"
         view = f"{mask.sum()} pixels of the object; grasp point {sees} view"
         lines[f"The {name} camera at the grasp"] = view
-    return lines, _picture(views, responses)
+    return lines, _plot(views, responses)
 
 
 def _describe_response(response: Array) -> str:
@@ -66,7 +66,7 @@ def _reach(simulation: Simulation, clearance_m: float) -> str:
     )
 
 
-def _picture(views: dict[str, tuple[Array, Array]], responses: dict[str, Array]) -> Figure:
+def _plot(views: dict[str, tuple[Array, Array]], responses: dict[str, Array]) -> Figure:
     figure = Figure(figsize=(13, 3.2), layout="constrained")
     *images, curves = figure.subplots(1, len(views) + 1)
     for axis, (name, (depth, mask)) in zip(images, views.items(), strict=True):

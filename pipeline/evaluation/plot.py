@@ -1,4 +1,6 @@
-"""Plotting an episode's trace."""
+"""Plotting an episode's trace, and encoding any plot as a PNG."""
+
+import io
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -25,3 +27,9 @@ def plot_trace(trace: pd.DataFrame, title: str) -> Figure:
     axes[-1].set_xlabel("Time, s (shaded while the object is held)")
     figure.suptitle(title, parse_math=False)
     return figure
+
+
+def png(figure: Figure, dpi: int = 130) -> bytes:
+    stream = io.BytesIO()
+    figure.savefig(stream, format="png", dpi=dpi)
+    return stream.getvalue()

@@ -1,6 +1,6 @@
 """Teacher and student results beside the paper's (its Table III), as data and as Markdown."""
 
-from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 from tabulate import tabulate
@@ -52,14 +52,14 @@ STATISTICS = {
 }
 
 
-def paper_comparison(figures: dict[tuple[str, str, int], dict[str, float]], seeds: list[int]) -> pd.DataFrame:
+def paper_comparison(metrics: dict[tuple[str, str, int], dict[str, float]], seeds: list[int]) -> pd.DataFrame:
     """Return a row for every cell and training seed. The row stays empty if a stage failed."""
     return pd.DataFrame(
         {
             "policy": policy,
             "condition": condition,
             "seed": seed,
-            **figures.get((policy, condition, seed), {}),
+            **metrics.get((policy, condition, seed), {}),
             **{f"paper_{name}": value for name, value in paper.items()},
         }
         for (policy, condition), paper in PAPER.items()
@@ -75,18 +75,17 @@ def markdown(table: pd.DataFrame) -> str:
         for _, row in cell.iterrows():
             names = {label.capitalize(): str(row[label]).replace("|", r"\|") for label in labels}
             success.append(names | _success_columns(row))
-            statistics.append(
-                names
-                | {title: _format_value(row, key, digits) for key, (title, digits) in STATISTICS.items()}
-            )
+            values = {title: _format_value(row, key, digits) for key, (title, digits) in STATISTICS.items()}
+            statistics.append(names | values)
         if len(cell) > 1:
             mean = cell.reindex(columns=["success_pct", "paper_success_pct"]).mean(skipna=False)
             success.append(names | {"Seed": "mean", "Success %": _format_value(mean, "success_pct", 2)})
-    return f"{_grid(success)}\n\n{_grid(statistics)}\n"
+    return f"{format_rows(success)}\n\n{format_rows(statistics)}\n"
 
 
-def _grid(rows: Iterable[dict[str, str]]) -> str:
-    return tabulate(rows, headers="keys", tablefmt="github", disable_numparse=True)
+def format_rows(rows: list[dict[str, Any]], style: str = "github") -> str:
+    """Format the rows as a text table, with their keys as its headings."""
+    return tabulate(rows, headers="keys", tablefmt=style, disable_numparse=True)
 
 
 def _format_value(row: pd.Series, key: str, digits: int) -> str:

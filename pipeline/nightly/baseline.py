@@ -94,8 +94,7 @@ def find_champion(registry: Registry, kind: str, locations: Locations) -> Champi
     if not (version := registry.champion(kind)):
         file = read_policy_file(kind, locations)
         return Champion(kind, file, Baseline.parse((SHIPPED / f"{kind}.json").read_bytes()))
-    store, uri = registry.store, version_uri(version)
-    run_id, name = version.run_id or "", version.tags.get(BASELINE_TAG, "")
-    if not (data := store.retry(lambda: store.get(run_id, name))):
+    uri = version_uri(version)
+    if not (data := registry.store.get(version.run_id or "", version.tags.get(BASELINE_TAG, ""))):
         raise BadInput(f"the champion has no baseline; run `aerograsp promote policy={uri}`")
     return Champion(uri, read_policy_file(uri, locations), Baseline.parse(data))

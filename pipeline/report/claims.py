@@ -17,6 +17,7 @@ def claims(lookup: Lookup) -> Table:
     errors = [lookup.metric("table3/ours", f"student/{name}", "alignment_p90_mm") for name in conditions]
     published = [PAPER["student", condition]["alignment_p90_mm"] for condition in conditions]
     full = lookup.mean("table2/full", "dr")
+    completions = [completed for _, completed, _ in paper.OBJECTS.values()]
     rows = [
         _claim(
             "The full curriculum learns the task",
@@ -81,8 +82,8 @@ def claims(lookup: Lookup) -> Table:
                 f"It takes three new objects (trained on {training})",
                 "Full task: as many trials or more",
                 out_of(lookup, f"table4/{variant}", OBJECTS, "successes"),
-                f"{_paper_completions()}/90",
-                lambda count: count >= _paper_completions(),
+                f"{sum(completions)}/90",
+                lambda count: count >= sum(completions),
             )
             for training, variant in (("the cylinder", "cylinder"), ("random shapes", "shapes"))
         ),
@@ -90,7 +91,7 @@ def claims(lookup: Lookup) -> Table:
             "It takes each of them (trained on random shapes)",
             "Worst object: 27 trials of 30 or more",
             combined([lookup.metric("table4/shapes", name, "successes") for name in OBJECTS], min, digits=0),
-            str(min(completed for _, completed, _ in paper.OBJECTS.values())),
+            str(min(completions)),
             lambda count: count >= 27,
         ),
     ]
@@ -112,7 +113,3 @@ def _claim(text: str, rule: str, measured: Value, published: str, holds: Callabl
 
 def _lead(ahead: Value, behind: Value) -> Value:
     return combined([ahead, behind], lambda pair: pair[0] - pair[1])
-
-
-def _paper_completions() -> int:
-    return sum(completed for _, completed, _ in paper.OBJECTS.values())

@@ -22,8 +22,8 @@ _OVERLAP = {
 }
 
 
-def tables(lookup: Lookup) -> dict[str, Table]:
-    all_tables = [
+def tables(lookup: Lookup) -> list[Table]:
+    return [
         _by_variant(lookup, "table2", "Table II: teacher success in percent, by schedule", paper.SCHEDULES),
         _table_three(lookup, "table3", "ours", "Table III: success in percent, every episode run to its end"),
         _table_three(lookup, "table3_paper_protocol", "paper_protocol", "Table III by the paper's count"),
@@ -38,7 +38,6 @@ def tables(lookup: Lookup) -> dict[str, Table]:
         _profiles(lookup),
         *friction_tables(lookup),
     ]
-    return {table.name: table for table in all_tables}
 
 
 def _by_variant(
@@ -59,21 +58,17 @@ def _by_variant(
 
 
 def _table_three(lookup: Lookup, name: str, variant: str, caption: str) -> Table:
-    group = f"table3/{variant}"
-    rows: list[Row] = [
-        {
-            "Policy": policy,
-            "Condition": condition,
-            **{
-                f"Seed {seed}": lookup.success(group, f"{policy}/{condition}", seed)
-                for seed in lookup.seeds(group)
-            },
-            "Mean": lookup.mean(group, f"{policy}/{condition}"),
-            "Paper": number(published["success_pct"]),
-        }
-        for (policy, condition), published in PAPER.items()
-    ]
+    group, rows = f"table3/{variant}", []
+    for evaluation in STUDIES["table3"].evaluations(variant):
+        ours = {f"Seed {seed}": lookup.success(group, evaluation, seed) for seed in lookup.seeds(group)}
+        rows.append(_table_three_row(evaluation, ours | {"Mean": lookup.mean(group, evaluation)}))
     return Table(name, caption, rows)
+
+
+def _table_three_row(evaluation: str, ours: dict[str, Value]) -> Row:
+    policy, condition = evaluation.split("/")
+    published = number(PAPER[policy, condition]["success_pct"])
+    return {"Policy": policy, "Condition": condition, **ours, "Paper": published}
 
 
 def _acquisition(lookup: Lookup) -> Table:
@@ -171,33 +166,24 @@ def _table_four(lookup: Lookup, name: str, suffix: str, caption: str) -> Table:
     for variant in STUDIES["table4"].variants:
         for shape in OBJECTS:
             group, evaluation = f"table4/{variant}", shape + suffix
-            rows.append(
-                {
-                    "Trained on": variant,
-                    "Object": shape,
-                    "Lifted": out_of(lookup, group, [evaluation], "lifted"),
-                    "Full task %": lookup.success(group, evaluation),
-                    "Failures": lookup.failures(group, evaluation),
-                }
-            )
+            row: Row = {
+                "Trained on": variant,
+                "Object": shape,
+                "Lifted": out_of(lookup, group, [evaluation], "lifted"),
+                "Full task %": lookup.success(group, evaluation),
+                "Failures": lookup.failures(group, evaluation),
+            }
             if not suffix:
                 published = "{}/30; {}/30; {}".format(*paper.OBJECTS[shape])
-                rows[-1]["Paper: lifted; full task; failures"] = Value(published)
+                row["Paper: lifted; full task; failures"] = Value(published)
+            rows.append(row)
     return Table(name, caption, rows)
 
 
 def _profiles(lookup: Lookup) -> Table:
-    rows: list[Row] = [
-        {
-            "Policy": policy,
-            "Condition": condition,
-            **{
-                f"Profile {profile}": lookup.success(f"student_profiles/{profile}", f"{policy}/{condition}")
-                for profile in STUDIES["student_profiles"].variants
-            },
-            "Paper": number(published["success_pct"]),
-        }
-        for (policy, condition), published in PAPER.items()
-        if policy != "teacher"
-    ]
+    study, rows = STUDIES["student_profiles"], []
+    groups = {f"Profile {profile}": f"student_profiles/{profile}" for profile in study.variants}
+    for evaluation in study.evaluations("fast"):
+        ours = {heading: lookup.success(group, evaluation) for heading, group in groups.items()}
+        rows.append(_table_three_row(evaluation, ours))
     return Table("student_profiles", "Success in percent of a student of each profile", rows)

@@ -1,7 +1,5 @@
 """Plots of learning curves, cameras and payload (the paper's Figures 4 and 6). Labels name missing data."""
 
-import io
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -19,8 +17,8 @@ def learning_curves(lookup: Lookup, study: str = "table2") -> Figure:
     figure, axes = _new_figure("Env steps, millions", "Validation success under dr, %")
     for i, variant in enumerate(STUDIES[study].variants):
         group, colour = f"{study}/{variant}", f"C{i}"
-        findings = [lookup.findings.by_run.get(lookup.run(group, seed)) for seed in lookup.seeds(group)]
-        curves = [np.multiply(run.curve, [1e-6, 100]).T for run in findings if run and run.curve]
+        findings = [lookup.finding(group, seed) for seed in lookup.seeds(group)]
+        curves = [np.multiply(one.curve, [1e-6, 100]).T for one in findings if one and one.curve]
         for steps, success in curves:
             axes.plot(steps, success, color=colour, linewidth=0.6, alpha=0.5)
         complete = [curve for curve in curves if curve.shape == max(other.shape for other in curves)]
@@ -64,12 +62,6 @@ def payload_curve(lookup: Lookup) -> Figure:
     axes.axhline(paper.POOLED_PASS, color="black", linewidth=0.6, linestyle=":", label="pass mark")
     axes.legend(loc="lower left")
     return figure
-
-
-def png(figure: Figure) -> bytes:
-    stream = io.BytesIO()
-    figure.savefig(stream, format="png", dpi=130)
-    return stream.getvalue()
 
 
 def _new_figure(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:

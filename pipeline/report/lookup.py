@@ -5,7 +5,7 @@ from statistics import fmean
 
 from aerograsp.envs.mdp.terminations import TERMINATIONS
 from aerograsp.pipeline.studies.catalogue import STUDIES, StudyRun
-from aerograsp.pipeline.studies.findings import EvalResult, Findings
+from aerograsp.pipeline.studies.findings import EvalResult, Finding, Findings
 
 from .tables import FAILED, MISSING, Value, number
 
@@ -19,14 +19,15 @@ class Lookup:
     def seeds(self, group: str) -> list[int]:
         return self.findings.setup.seeds[: STUDIES[group.partition("/")[0]].seeds]
 
-    def run(self, group: str, seed: int | None = None) -> StudyRun:
+    def finding(self, group: str, seed: int | None = None) -> Finding | None:
         study, variant = group.split("/")
-        return StudyRun(study, variant, self.seeds(group)[0] if seed is None else seed)
+        run = StudyRun(study, variant, self.seeds(group)[0] if seed is None else seed)
+        return self.findings.by_run.get(run)
 
     def value(
         self, group: str, evaluation: str, show: Callable[[EvalResult], Value], seed: int | None = None
     ) -> Value:
-        finding = self.findings.by_run.get(self.run(group, seed))
+        finding = self.finding(group, seed)
         if finding and evaluation in finding.evaluations:
             return show(finding.evaluations[evaluation])
         return Value(FAILED, run_ids=(finding.run_id,)) if finding and finding.failure else Value(MISSING)

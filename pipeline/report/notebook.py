@@ -8,9 +8,10 @@ from pathlib import Path
 from IPython.display import Image, Video, display
 
 from aerograsp.pipeline.core.errors import require
+from aerograsp.pipeline.evaluation.plot import png
 from aerograsp.pipeline.studies.findings import Findings
 
-from . import figures
+from .figures import learning_curves
 from .lookup import Lookup
 
 
@@ -27,4 +28,4 @@ def watch(overrides: list[str]) -> None:
 
 
 def show_curves(findings: Findings, study: str) -> None:
-    display(Image(figures.png(figures.learning_curves(Lookup(findings), study)), width=700))
+    display(Image(png(learning_curves(Lookup(findings), study)), width=700))

@@ -1,5 +1,6 @@
 """The report's files. One template holds the text for both the HTML and the Markdown page."""
 
+import re
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Callable
@@ -13,9 +14,10 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
+from aerograsp.pipeline.evaluation.plot import plot_trace, png
 from aerograsp.pipeline.studies.catalogue import OBJECTS, STUDIES, StudyRun
 from aerograsp.pipeline.studies.findings import Finding, Findings, Setup
-from aerograsp.pipeline.studies.tracker import StudyTracker
+from aerograsp.pipeline.tracking.store import MlflowStore
 
 from . import figures
 from .claims import claims
@@ -39,29 +41,23 @@ _FIGURES: dict[str, Callable[[Lookup], Figure]] = {
 }
 
 
-def markdown_page(findings: Findings, picture: str) -> str:
-    """Render the Markdown page from the findings alone. `picture` is the file name of `markdown_picture`."""
+def markdown_page(findings: Findings, curves_file: str) -> str:
+    """Render the Markdown page from the findings alone. `curves_file` names the PNG of Table II's curves."""
     lookup = Lookup(findings)
     by_name = _tables(lookup)
     text = _text(
         lookup,
         table=lambda name: f"*{by_name[name].caption}*\n\n{by_name[name].markdown()}\n",
-        figure=lambda name, caption: f"![{caption}]({picture})\n" if name == "curves" else "",
+        figure=lambda name, caption: f"![{caption}]({curves_file})\n" if name == "curves" else "",
         video=lambda *_, **__: "",
     )
-    while "\n\n\n" in text:
-        text = text.replace("\n\n\n", "\n\n")
-    return text
+    return re.sub(r"\n{3,}", "\n\n", text)
 
 
-def markdown_picture(findings: Findings) -> bytes:
-    return figures.png(figures.learning_curves(Lookup(findings)))
-
-
-def report_files(findings: Findings, study_tracker: StudyTracker, ui: str) -> dict[str, bytes]:
+def report_files(findings: Findings, store: MlflowStore) -> dict[str, bytes]:
     lookup = Lookup(findings)
     by_name, page = _tables(lookup), _TEMPLATES.get_template("report.html")
-    parts: Any = _TEMPLATES.get_template("parts.html").make_module({"ui": ui, "embed": _data_uri})
+    parts: Any = _TEMPLATES.get_template("parts.html").make_module({"ui": store.ui, "embed": _data_uri})
     blocks: list[str] = []
 
     def block(html: str) -> str:
@@ -71,19 +67,20 @@ def report_files(findings: Findings, study_tracker: StudyTracker, ui: str) -> di
 
     @cache
     def fetch_video(group: str, evaluation: str) -> StoredVideo | None:
-        finding = findings.by_run.get(lookup.run(group))
+        finding = lookup.finding(group)
         if finding and evaluation in finding.evaluations:
-            return StoredVideo.fetch(study_tracker, finding.evaluations[evaluation])
+            return StoredVideo.fetch(store, finding.evaluations[evaluation])
         return None
 
     def video_block(group: str, evaluation: str, caption: str, trace: bool = False) -> str:
         video = fetch_video(group, evaluation)
-        return block(parts.video(video, caption, figures.png(video.plot()) if video and trace else None))
+        plot = png(plot_trace(video.trace, video.title)) if video and trace else None
+        return block(parts.video(video, caption, plot))
 
     text = _text(
         lookup,
         table=lambda name: block(parts.table(by_name[name])),
-        figure=lambda name, caption: block(parts.figure(figures.png(_FIGURES[name](lookup)), caption)),
+        figure=lambda name, caption: block(parts.figure(png(_FIGURES[name](lookup)), caption)),
         video=video_block,
     )
     body = MarkdownIt("commonmark", {"html": False}).enable("table").render(text)
@@ -104,7 +101,7 @@ def table_files() -> list[str]:
 
 
 def _tables(lookup: Lookup) -> dict[str, Table]:
-    return {"claims": claims(lookup), **tables(lookup)}
+    return {table.name: table for table in (claims(lookup), *tables(lookup))}
 
 
 def _order(run: StudyRun) -> tuple[int, str, int]:

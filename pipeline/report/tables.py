@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 import pandas as pd
-from tabulate import tabulate
+
+from aerograsp.pipeline.evaluation.table import format_rows
 
 MISSING, FAILED = "missing", "failed"
 _COUNTS = ("successes", "episodes", "success_low_pct", "success_high_pct")
@@ -41,15 +42,11 @@ class Table:
     caption: str
     rows: list[Row]
 
-    @property
-    def headings(self) -> list[str]:
-        return list(self.rows[0])
-
     def markdown(self) -> str:
-        return self._grid("github")
+        return format_rows(self.rows)
 
     def latex(self) -> str:
-        return f"% {self.caption}\n{self._grid('latex_booktabs')}\n"
+        return f"% {self.caption}\n{format_rows(self.rows, 'latex_booktabs')}\n"
 
     def csv(self) -> str:
         """Return a CSV with a line for each value. A missing or failed value has no number."""
@@ -67,7 +64,3 @@ class Table:
             if isinstance(value, Value)
         ]
         return pd.DataFrame(lines).to_csv(index=False, float_format="%.10g")
-
-    def _grid(self, style: str) -> str:
-        rows = [list(map(str, row.values())) for row in self.rows]
-        return tabulate(rows, self.headings, style, disable_numparse=True)

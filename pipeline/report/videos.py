@@ -1,4 +1,4 @@
-"""A stored video of an episode, as the report shows it: a strip of frames, a GIF and the trace's plot."""
+"""A stored video of an episode with its trace. The report shows it as a strip of frames and as a GIF."""
 
 import io
 import tempfile
@@ -8,15 +8,13 @@ from pathlib import Path
 import imageio.v3 as imageio
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from PIL import Image
 
 from aerograsp.envs.mdp.terminations import TERMINATIONS
 from aerograsp.envs.utils.arrays import Array
-from aerograsp.pipeline.evaluation.plot import plot_trace
 from aerograsp.pipeline.evaluation.video import FRAME_PERIOD_S
 from aerograsp.pipeline.studies.findings import EvalResult
-from aerograsp.pipeline.studies.tracker import StudyTracker
+from aerograsp.pipeline.tracking.store import MlflowStore
 
 _STRIP_FRAMES = 6
 
@@ -30,17 +28,14 @@ class StoredVideo:
     """The MP4 file, or None if the episode was recorded without OpenGL."""
 
     @classmethod
-    def fetch(cls, study_tracker: StudyTracker, result: EvalResult) -> "StoredVideo | None":
-        if not (trace := study_tracker.artifact(result.run_id, "trace.csv")):
+    def fetch(cls, store: MlflowStore, result: EvalResult) -> "StoredVideo | None":
+        if not (trace := store.get(result.run_id, "trace.csv")):
             return None
         metrics = result.metrics
         end = next(termination for termination in TERMINATIONS if metrics[f"end/{termination}"])
         title = "Seed {seed:.0f}, episode {episode:.0f}: {0} after {seconds:.2f} s".format(end, **metrics)
-        video = study_tracker.artifact(result.run_id, "video.mp4")
+        video = store.get(result.run_id, "video.mp4")
         return cls(result.run_id, title, pd.read_csv(io.BytesIO(trace)), video)
-
-    def plot(self) -> Figure:
-        return plot_trace(self.trace, self.title)
 
     def strip(self) -> bytes:
         """Return a JPEG of evenly spaced frames, from the start to the end."""

@@ -50,6 +50,10 @@ class Storage(ABC):
         """Return this storage with no waiting through outages."""
         return self
 
+    def write_all(self, files: dict[str, bytes]) -> None:
+        for key, data in files.items():
+            self.write(key, data)
+
     def read(self, key: str) -> bytes:
         return self.load(key, bytes)
 

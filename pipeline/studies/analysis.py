@@ -6,7 +6,6 @@ from dataclasses import asdict
 import pandas as pd
 
 from aerograsp.pipeline.core.errors import BadInput
-from aerograsp.pipeline.core.paths import user_path
 from aerograsp.pipeline.settings.changes import as_override
 from aerograsp.pipeline.settings.command_keys import reads
 from aerograsp.pipeline.settings.load import load_settings
@@ -21,9 +20,8 @@ class Analysis:
     """The latest reproduction in a home. A cell is one evaluation of one policy, named by its run's ID."""
 
     def __init__(self, home: str, profile: str = "fast") -> None:
-        self._home = user_path(home)
-        self._study_tracker = StudyTracker(MlflowStore.existing(load_settings([f"home={home}"])))
-        self.findings = self._study_tracker.latest(profile)
+        self._store = MlflowStore.existing(load_settings([f"home={home}"]))
+        self.findings = StudyTracker(self._store).latest(profile)
 
     def cells(self) -> pd.DataFrame:
         """Return a row for each cell, with all of its metrics."""
@@ -37,8 +35,8 @@ class Analysis:
 
     def episodes(self, run_id: str) -> pd.DataFrame:
         self._find_cell(run_id)
-        if not (table := self._study_tracker.artifact(run_id, EPISODES_FILE)):
-            raise BadInput(f"the run {run_id} has no {EPISODES_FILE} in {self._study_tracker.store.name}")
+        if not (table := self._store.get(run_id, EPISODES_FILE)):
+            raise BadInput(f"the run {run_id} has no {EPISODES_FILE} in {self._store.name}")
         return pd.read_csv(io.BytesIO(table))
 
     def replay_words(self, run_id: str, seed: int, episode: int) -> list[str]:
@@ -54,8 +52,8 @@ class Analysis:
             f"profile={setup.profile}",
             *(override for override in overrides if _applies_to(override, spec, overrides)),
             f"condition={spec.condition}",
-            f"home={self._home}",
-            f"policy=runs:/{self._study_tracker.policy_run(run_id)}/{POLICY_FILE}",
+            f"home={self._store.home}",
+            f"policy=runs:/{StudyTracker(self._store).policy_run(run_id)}/{POLICY_FILE}",
             f"eval_seeds=[{seed}]",
             f"episode={episode}",
         ]

@@ -69,11 +69,6 @@ class StudyTracker:
         return self._findings(setup, self._recorded())
 
     @retried
-    def artifact(self, run_id: str, name: str) -> bytes | None:
-        """Return a run's file, or None if the run or the file is not in this store."""
-        return self.store.get(run_id, name)
-
-    @retried
     def policy_run(self, cell_run_id: str) -> str:
         """Return the ID of the run of the stage whose policy a cell scored."""
         tags = self._client.get_run(cell_run_id).data.tags
@@ -96,7 +91,7 @@ class StudyTracker:
 
     def _read(self, run: Run) -> tuple[Setup, Finding]:
         try:
-            findings = Findings.parse(self.artifact(run.info.run_id, _FILE) or b"")
+            findings = Findings.parse(self.store.get(run.info.run_id, _FILE) or b"")
             (finding,) = findings.by_run.values()
             return findings.setup, replace(finding, recorded_ms=_time_ms(run))
         except ValueError as error:

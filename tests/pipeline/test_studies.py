@@ -197,9 +197,8 @@ def test_the_tracker_keeps_setups_apart_and_shows_the_latest_of_each_seed(tmp_pa
     )
     for setup, success_pct in ((SETUP, 10), (SETUP, 20), (other, 30), (replace(SETUP, profile="smoke"), 40)):
         study_tracker.record(setup, schedule("full", 0, success_pct))
-    study_tracker.record(
-        SETUP, replace(schedule("full", 0, 50), evaluations={"dr": cell(50)})
-    )  # stopped halfway
+    stopped_halfway = replace(schedule("full", 0, 50), evaluations={"dr": cell(50)})
+    study_tracker.record(SETUP, stopped_halfway)
     study_tracker.record(other, schedule("full", 1, 60))
     found = [study_tracker.findings(SETUP), study_tracker.latest("fast"), study_tracker.latest("smoke")]
     assert [[value.number for value in Lookup(each).each_seed("table2/full", "dr")] for each in found] == [
@@ -234,8 +233,7 @@ def test_users_text_stays_text_in_the_report(tmp_path):
     broken = Finding(StudyRun("table2", "full", 0), "abc", {}, failure=text)
     files = report_files(
         Findings.of(replace(SETUP, changes=[text]), [broken]),
-        StudyTracker(MlflowStore(replace(SETTINGS, home=str(tmp_path)))),
-        "",
+        MlflowStore(replace(SETTINGS, home=str(tmp_path))),
     )
     page = files["report.html"].decode()
     assert "<script" not in page and page.count("&lt;script&gt;") == 2
