@@ -16,7 +16,6 @@ from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.stages.identity import whole_code_digest
 from aerograsp.pipeline.storage.places import open_out, open_storage
-from aerograsp.pipeline.tracking.registry import Registry
 from aerograsp.pipeline.tune.experiment import NIGHTLY, Experiment, open_experiment, run_name
 
 
@@ -40,9 +39,11 @@ def nightly(settings: Settings, env_configs: EnvConfigs) -> None:
     verdicts: list[Verdict] = []
     try:
         with open_experiment(settings, name, night=night) as experiment:
-            champion = find_champion(Registry(experiment.tracker.store), kind, settings)
-            subjects = _subjects(settings, env_configs, champion, candidate)
-            metadata |= {"champion": champion.name, "scored": subjects}
+            champion = find_champion(experiment.tracker.store, kind, settings)
+            if candidate or settings.nightly.train:
+                find_policy(champion.name, settings, env_configs)  # The champion must suit tonight's env too.
+            scored = _announce(settings, env_configs, champion, candidate)
+            metadata |= {"champion": champion.name, "scored": scored}
             verdicts = run_comparisons(experiment, settings, env_configs, night, kind, champion, candidate)
             trend = f"{kind} {settings.profile} {settings.nightly.condition}"
             _publish(experiment, trend, today, verdicts, metadata)
@@ -65,24 +66,21 @@ def nightly(settings: Settings, env_configs: EnvConfigs) -> None:
         raise RunFailed(verdicts[-1].message)
 
 
-def _subjects(
+def _announce(
     settings: Settings, env_configs: EnvConfigs, champion: Champion, candidate: bytes | None
 ) -> Metadata:
     """Print and return what is scored: the champion in its baseline's env, and the others in tonight's."""
-    baseline = champion.baseline.settings(settings, champion.file)
-    promoted = env_metadata(EnvConfigs.of(baseline), baseline.object)
-    promoted["condition"] = baseline.nightly.condition
-    subjects = {"champion": policy_metadata(champion.name, champion.file) | promoted}
+    as_promoted = env_metadata(champion.env_configs, champion.settings.object)
+    as_promoted["condition"] = champion.settings.nightly.condition
+    scored = {"champion": policy_metadata(champion.name, champion.file) | as_promoted}
     tonight = env_metadata(env_configs, settings.object) | {"condition": settings.nightly.condition}
     if candidate:
-        subjects["candidate"] = policy_metadata(settings.candidate or "", candidate) | tonight
+        scored["candidate"] = policy_metadata(settings.candidate or "", candidate) | tonight
     if settings.nightly.train:
-        subjects["trained"] = tonight
-    if len(subjects) > 1:
-        find_policy(champion.name, settings, env_configs)  # The champion must suit tonight's env too.
-    for question, subject in subjects.items():
-        print(f"Scoring {question}: {describe(subject)}", flush=True)
-    return subjects
+        scored["trained"] = tonight
+    for question, metadata in scored.items():
+        print(f"Scoring {question}: {describe(metadata)}", flush=True)
+    return scored
 
 
 def _publish(

@@ -14,9 +14,10 @@ from aerograsp.pipeline.evaluation.lookup import read_policy_file
 from aerograsp.pipeline.settings.changes import env_overrides
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import ENV_FILE_KEYS, load_settings
-from aerograsp.pipeline.settings.schema import Locations, Nightly, PaperProtocol, Settings, flatten
+from aerograsp.pipeline.settings.schema import Nightly, PaperProtocol, Settings, flatten
 from aerograsp.pipeline.settings.trained import is_embedded, trained_settings
 from aerograsp.pipeline.tracking.registry import Registry, version_uri
+from aerograsp.pipeline.tracking.store import MlflowStore
 from aerograsp.policies.files import parse_policy, weights_digest
 from aerograsp.policies.networks.policy import Policy
 
@@ -36,7 +37,7 @@ def nightly_cell(nightly: Nightly, env_configs: EnvConfigs, kind: str) -> Cell:
 class Baseline:
     weights: str
     commit: str
-    words: list[str]
+    overrides: list[str]
     """The overrides that it was measured with. Defaults are left out, so that `nightly` tests them too."""
     episodes: int
     failed: list[int]
@@ -55,21 +56,23 @@ class Baseline:
 
     def settings(self, today: Settings, policy_file: bytes) -> Settings:
         """Return the baseline's settings, with today's paths for its files, since a job moves them."""
-        stored, given = [override.partition("=")[0] for override in self.words], dict(flatten(asdict(today)))
+        stored = dict(override.split("=", 1) for override in self.overrides)
+        given = dict(flatten(asdict(today)))
         files = [f"{key}={given[key]}" for key in ENV_FILE_KEYS if key in stored and given[key]]
-        suffix = f"={_IN_THE_POLICY}"
-        if embedded := [override.partition("=")[0] for override in self.words if override.endswith(suffix)]:
+        if embedded := [key for key, value in stored.items() if value == _IN_THE_POLICY]:
             trained = dict(flatten(trained_settings(parse_policy(policy_file)[1], set(), {}, False)))
             files += [f"{key}={trained[key]}" for key in embedded]
         episodes = f"nightly.episodes={min(self.episodes, today.nightly.episodes)}"
-        return load_settings([*self.words, *files, episodes])
+        return load_settings([*self.overrides, *files, episodes])
 
     @property
     def successes(self) -> Array:
         return ~np.isin(np.arange(self.episodes), self.failed)
 
     def dump(self) -> bytes:
-        return json.dumps({"version": BASELINE_FORMAT_VERSION, **asdict(self)}).encode() + b"\n"
+        """Return the baseline's file, in which `overrides` has the key `words`."""
+        fields = {"words" if name == "overrides" else name: value for name, value in asdict(self).items()}
+        return json.dumps({"version": BASELINE_FORMAT_VERSION, **fields}).encode() + b"\n"
 
     @classmethod
     def parse(cls, data: bytes) -> "Baseline":
@@ -78,7 +81,7 @@ class Baseline:
             raise RunFailed(
                 f"the baseline has format version {version}; this release reads {BASELINE_FORMAT_VERSION}"
             )
-        return cls(**fields)
+        return cls(overrides=fields.pop("words"), **fields)
 
 
 @dataclass(frozen=True)
@@ -87,14 +90,19 @@ class Champion:
     """The value of `policy=` that loads the champion."""
     file: bytes
     baseline: Baseline
+    settings: Settings
+    """The settings that the baseline was measured with."""
+    env_configs: EnvConfigs
 
 
-def find_champion(registry: Registry, kind: str, locations: Locations) -> Champion:
+def find_champion(store: MlflowStore, kind: str, today: Settings) -> Champion:
     """Return the promoted policy of this kind, or the shipped one if none has been promoted."""
-    if not (version := registry.champion(kind)):
-        file = read_policy_file(kind, locations)
-        return Champion(kind, file, Baseline.parse((SHIPPED / f"{kind}.json").read_bytes()))
-    uri = version_uri(version)
-    if not (data := registry.store.get(version.run_id or "", version.tags.get(BASELINE_TAG, ""))):
-        raise BadInput(f"the champion has no baseline; run `aerograsp promote policy={uri}`")
-    return Champion(uri, read_policy_file(uri, locations), Baseline.parse(data))
+    if version := Registry(store).champion(kind):
+        name, data = version_uri(version), store.get(version.run_id or "", version.tags.get(BASELINE_TAG, ""))
+    else:
+        name, data = kind, (SHIPPED / f"{kind}.json").read_bytes()
+    if not data:
+        raise BadInput(f"the champion has no baseline; run `aerograsp promote policy={name}`")
+    file, baseline = read_policy_file(name, today), Baseline.parse(data)
+    settings = baseline.settings(today, file)
+    return Champion(name, file, baseline, settings, EnvConfigs.of(settings))

@@ -33,11 +33,9 @@ def run_comparisons(
     """Compare the champion with its baseline, and challengers with it. Failed stages give no verdict."""
     storage, recipes = experiment.storage, Recipes.of(settings, env_configs)
     cell = nightly_cell(settings.nightly, env_configs, kind)
+    as_promoted = nightly_cell(champion.settings.nightly, champion.env_configs, kind)
     champion_policy = _store_policy(storage, champion.file)
     candidates = {"candidate": _store_policy(storage, candidate)} if candidate else {}
-
-    baseline_settings = champion.baseline.settings(settings, champion.file)
-    as_promoted = nightly_cell(baseline_settings.nightly, EnvConfigs.of(baseline_settings), kind)
 
     def plan(request_stage: RequestStage) -> Results:
         def request(stage: Stage) -> Result | None:

@@ -36,7 +36,8 @@ def error_verdict(cause: str) -> Verdict:
 
 def reports(verdicts: list[Verdict], metadata: dict[str, object]) -> dict[str, str]:
     """Return the text of each report, by its file name."""
-    return {"nightly.json": _as_json(verdicts, metadata), "junit.xml": _as_junit(verdicts)}
+    report = {"version": NIGHTLY_FORMAT_VERSION, **metadata, "verdicts": list(map(asdict, verdicts))}
+    return {"nightly.json": json.dumps(report, indent=2) + "\n", "junit.xml": _as_junit(verdicts)}
 
 
 def save_reports(out: Storage, verdicts: list[Verdict], metadata: dict[str, object]) -> None:
@@ -44,21 +45,12 @@ def save_reports(out: Storage, verdicts: list[Verdict], metadata: dict[str, obje
         out.write(name, text.encode())
 
 
-def _as_json(verdicts: list[Verdict], metadata: dict[str, object]) -> str:
-    report = {"version": NIGHTLY_FORMAT_VERSION, **metadata, "verdicts": list(map(asdict, verdicts))}
-    return json.dumps(report, indent=2) + "\n"
-
-
 def _as_junit(verdicts: list[Verdict]) -> str:
     outcomes = [verdict.outcome for verdict in verdicts]
-    counts = {
-        "tests": len(outcomes),
-        "failures": outcomes.count("regression"),
-        "errors": outcomes.count("error"),
-    }
+    failures, errors = str(outcomes.count("regression")), str(outcomes.count("error"))
+    attributes = {"tests": str(len(outcomes)), "failures": failures, "errors": errors, "name": "nightly"}
     suites = ElementTree.Element("testsuites")
-    attributes = {key: str(count) for key, count in counts.items()}
-    suite = ElementTree.SubElement(suites, "testsuite", attributes, name="nightly")
+    suite = ElementTree.SubElement(suites, "testsuite", attributes)
     for verdict in verdicts:
         case = ElementTree.SubElement(suite, "testcase", classname="aerograsp.nightly", name=verdict.question)
         message = "".join(filter(str.isprintable, verdict.message))  # XML cannot hold control characters.

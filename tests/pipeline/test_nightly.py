@@ -56,7 +56,7 @@ def test_the_usual_size_and_margin_tell_two_points_from_another_training_seed(lo
 def test_the_shipped_baselines_are_the_shipped_policies_on_the_usual_episodes(kind):
     baseline = Baseline.parse((SHIPPED / f"{kind}.json").read_bytes())
     assert baseline.weights == weights_digest(parse_policy(shipped_policies()[kind].read_bytes())[0])
-    assert load_settings([*baseline.words, f"nightly.episodes={baseline.episodes}"]) == load_settings()
+    assert load_settings([*baseline.overrides, f"nightly.episodes={baseline.episodes}"]) == load_settings()
 
 
 def nightly(home, *args, **options):

@@ -94,7 +94,7 @@ def test_a_policy_holds_its_mjcf_and_its_mesh_and_so_does_its_baseline(tmp_path)
     out = [f"home={tmp_path}", f"out={tmp_path}"]
     assert main(["promote", policy, "nightly.episodes=1", "nightly.condition=nominal", *out]) == 0
     baseline = Baseline.parse((tmp_path / "teacher.json").read_bytes())
-    assert "aerograsp-" not in str(baseline.words)  # the temporary folder of this process
+    assert "aerograsp-" not in str(baseline.overrides)  # the temporary folder of this process
     assert (
         world_of(baseline.settings(load_settings(), (tmp_path / "mine.safetensors").read_bytes())) == expected
     )
