@@ -14,7 +14,7 @@ from aerograsp.pipeline.core.digests import digest_of
 from aerograsp.pipeline.core.errors import without_secrets
 from aerograsp.pipeline.core.ray_address import ray_address
 from aerograsp.pipeline.evaluation.plot import png
-from aerograsp.pipeline.evaluation.subject import env_metadata, object_label
+from aerograsp.pipeline.evaluation.subject import object_label, object_metadata
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage.places import local_out, open_storage
@@ -51,7 +51,7 @@ def check(settings: Settings, env_configs: EnvConfigs) -> None:
 def _show_robot(settings: Settings, env_configs: EnvConfigs) -> None:
     env_config = env_configs.scored("nominal", with_cameras=True)
     lines, figure = inspect_robot(env_config, settings.conditions["dr"].thrust_to_weight[0])
-    lines["Object"] = object_label(env_metadata(env_configs, settings.object)["object"])
+    lines["Object"] = object_label(object_metadata(env_configs.base.object, settings.object))
     if not build_info().job:  # Nobody would see a picture that a job saved.
         out = local_out(settings, f"check-{digest_of(asdict(env_config))}")
         out.write("robot.png", png(figure, dpi=110))

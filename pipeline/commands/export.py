@@ -7,7 +7,7 @@ from aerograsp.envs.vector import GraspVectorEnv
 from aerograsp.pipeline.core.digests import digest_of
 from aerograsp.pipeline.evaluation.lookup import find_policy
 from aerograsp.pipeline.evaluation.manifest import manifest
-from aerograsp.pipeline.evaluation.subject import describe, env_metadata, policy_metadata
+from aerograsp.pipeline.evaluation.subject import describe, policy_metadata, task_metadata
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.stages.stage import POLICY_FILE
@@ -34,6 +34,5 @@ def export(settings: Settings, env_configs: EnvConfigs) -> None:
         MODEL_FILE: model_file(POLICY_FILE),
     }
     out.write_all(files)
-    subject = policy_metadata(settings.policy, file) | env_metadata(env_configs, settings.object)
-    del subject["object"]
-    print(f"Exported {describe(subject)}\nSaved in {out.location()}")
+    description = describe(policy_metadata(settings.policy, file) | task_metadata(env_config))
+    print(f"Exported {description}\nSaved in {out.location()}")

@@ -28,6 +28,6 @@ def promote(settings: Settings, env_configs: EnvConfigs) -> None:
     registry.set_champion(version, {BASELINE_TAG: name})
     if out:
         out.write(f"{kind}.json", text)
-    subject = policy_metadata(settings.policy, file) | env_metadata(env_configs, settings.object)
-    print(f"Scored {describe(subject | {'condition': settings.nightly.condition})}")
+    metadata = policy_metadata(settings.policy, file) | env_metadata(env_configs, settings.object)
+    print(f"Scored {describe(metadata | {'condition': settings.nightly.condition})}")
     print(f"{version_uri(version)} is the champion: {baseline.successes.sum()}/{baseline.episodes} episodes")

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from aerograsp.envs.config import EnvConfig
 from aerograsp.envs.objects.primitives import Cylinder, Solid
 from aerograsp.envs.robot.design import Design
 from aerograsp.envs.robot.mjcf import Mjcf
@@ -20,13 +21,15 @@ def policy_metadata(name: str, file: bytes) -> Metadata:
 
 
 def env_metadata(env_configs: EnvConfigs, spec: ObjectSettings) -> Metadata:
-    base = env_configs.base
-    robot = "MJCF" if isinstance(base.robot, Mjcf) else "default" if base.robot == Design() else "custom"
-    object_metadata = _object_metadata(base.object, spec)
-    return {"task": base.task, "grasp": base.grasp, "robot": robot, "object": object_metadata}
+    return task_metadata(env_configs.base) | {"object": object_metadata(env_configs.base.object, spec)}
 
 
-def _object_metadata(source: Any, spec: ObjectSettings) -> Metadata:
+def task_metadata(config: EnvConfig) -> Metadata:
+    robot = "MJCF" if isinstance(config.robot, Mjcf) else "default" if config.robot == Design() else "custom"
+    return {"task": config.task, "grasp": config.grasp, "robot": robot}
+
+
+def object_metadata(source: Any, spec: ObjectSettings) -> Metadata:
     """Return an object's metadata. `size_m` ends with the height. A set has a count and a seed instead."""
     if spec.mesh:
         geometry = {"size_m": list(source.size_m), "up": source.up, "units": source.units}
