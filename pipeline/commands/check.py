@@ -13,8 +13,8 @@ from aerograsp.pipeline.core.build_info import build_info
 from aerograsp.pipeline.core.digests import digest_of
 from aerograsp.pipeline.core.errors import without_secrets
 from aerograsp.pipeline.core.ray_address import ray_address
+from aerograsp.pipeline.evaluation.metadata import object_label, object_metadata
 from aerograsp.pipeline.evaluation.plot import png
-from aerograsp.pipeline.evaluation.subject import object_label, object_metadata
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage.places import local_out, open_storage

@@ -13,14 +13,14 @@ import torch
 from aerograsp.pipeline.core.digests import as_record, digest_of
 from aerograsp.pipeline.evaluation.cell import Cell
 from aerograsp.pipeline.evaluation.lookup import find_policy
-from aerograsp.pipeline.evaluation.plot import plot_trace
-from aerograsp.pipeline.evaluation.subject import (
+from aerograsp.pipeline.evaluation.metadata import (
     Metadata,
     describe,
     env_metadata,
     policy_label,
     policy_metadata,
 )
+from aerograsp.pipeline.evaluation.plot import plot_trace
 from aerograsp.pipeline.evaluation.summary import summarise
 from aerograsp.pipeline.evaluation.table import markdown
 from aerograsp.pipeline.evaluation.trace import record_episode

@@ -7,7 +7,7 @@ from aerograsp.envs.vector import GraspVectorEnv
 from aerograsp.pipeline.core.digests import digest_of
 from aerograsp.pipeline.evaluation.lookup import find_policy
 from aerograsp.pipeline.evaluation.manifest import manifest
-from aerograsp.pipeline.evaluation.subject import describe, policy_metadata, task_metadata
+from aerograsp.pipeline.evaluation.metadata import describe, policy_metadata, task_metadata
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.stages.stage import POLICY_FILE

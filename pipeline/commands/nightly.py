@@ -8,7 +8,7 @@ from aerograsp.pipeline.core.build_info import commit
 from aerograsp.pipeline.core.digests import checksum, digest_of
 from aerograsp.pipeline.core.errors import BadInput, Regression, RunFailed
 from aerograsp.pipeline.evaluation.lookup import find_policy
-from aerograsp.pipeline.evaluation.subject import Metadata, describe, env_metadata, policy_metadata
+from aerograsp.pipeline.evaluation.metadata import Metadata, describe, env_metadata, policy_metadata
 from aerograsp.pipeline.nightly.baseline import Champion, find_champion
 from aerograsp.pipeline.nightly.comparisons import run_comparisons
 from aerograsp.pipeline.nightly.verdicts import Verdict, as_metrics, error_verdict, reports, save_reports

@@ -3,7 +3,7 @@
 from aerograsp.pipeline.core.digests import digest_of
 from aerograsp.pipeline.core.paths import writable_folder
 from aerograsp.pipeline.evaluation.lookup import find_policy
-from aerograsp.pipeline.evaluation.subject import describe, env_metadata, policy_metadata
+from aerograsp.pipeline.evaluation.metadata import describe, env_metadata, policy_metadata
 from aerograsp.pipeline.nightly.baseline import BASELINE_TAG, Baseline
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings

@@ -1,6 +1,6 @@
 """`teacher`, `student` and `pipeline` each run their plan for every training seed."""
 
-from aerograsp.pipeline.evaluation.subject import describe, env_metadata, object_label
+from aerograsp.pipeline.evaluation.metadata import describe, env_metadata, object_label
 from aerograsp.pipeline.evaluation.summary import stored_episodes, summarise
 from aerograsp.pipeline.evaluation.table import markdown, paper_comparison
 from aerograsp.pipeline.settings.changes import changes_to_scoring

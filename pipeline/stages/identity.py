@@ -20,7 +20,7 @@ _PPO = ("pipeline/training/ppo", "policies/losses/ppo.py")
 _DISTILLATION = ("pipeline/training/distillation", "policies/losses/imitation.py")
 _EXPORT = ("policies/onnx_export.py", "policies/pyfunc.py", "policies/runtime.py")
 _PRESENTATION = [
-    f"pipeline/evaluation/{name}.py" for name in ("lookup", "manifest", "plot", "subject", "table", "viewer")
+    f"pipeline/evaluation/{name}.py" for name in ("lookup", "manifest", "metadata", "plot", "table", "viewer")
 ]
 _TRAINING = [
     f"pipeline/training/{name}.py" for name in ("checkpoints", "curves", "inputs", "perception", "trainer")
