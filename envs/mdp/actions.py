@@ -57,7 +57,7 @@ class FlightController:
         self._world, self._parameters, self._rng = world, parameters, rng
         robot, count = world.robot, world.batch.nsim
         self._weight_n = robot.mass_kg * robot.gravity
-        self._rotor_share = robot.rotor_share * (robot.thrust_to_weight / NOMINAL_THRUST_TO_WEIGHT)
+        self._rotor_share = robot.hover_control * (robot.thrust_to_weight / NOMINAL_THRUST_TO_WEIGHT)
         self._full_thrust_n = robot.thrust_to_weight * self._weight_n
         self._mixer = robot.mixer / robot.rotor_limit
         self._proportional = robot.inertia * _BANDWIDTH_RAD_S

@@ -50,6 +50,15 @@ def _lowest(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> float:
     return data.geom_xpos[geom, 2] - below
 
 
+def posed_at_origin(model: mujoco.MjModel, arm_angles: Array) -> mujoco.MjData:
+    """Return the kinematics with the base level at the origin, so that world and body frames coincide."""
+    data = mujoco.MjData(model)
+    data.joint("base").qpos = [0, 0, 0, 1, 0, 0, 0]
+    data.qpos[[model.joint(name).qposadr[0] for name in ARM]] = arm_angles
+    mujoco.mj_fwdKinematics(model, data)
+    return data
+
+
 class Robot:
     """Vectors are in the body frame, with the arm in its nominal pose."""
 
@@ -58,8 +67,7 @@ class Robot:
         return cls(source.spec().compile())
 
     def __init__(self, model: mujoco.MjModel) -> None:
-        base = model.body("base").id
-        self.base_body = base
+        self.base_body = base = model.body("base").id
         self.geoms = np.flatnonzero(model.body_rootid[model.geom_bodyid] == base)
         self.rotor_controls = np.array(
             [i for i in range(model.nu) if model.actuator(i).name.startswith("rotor")]
@@ -76,12 +84,7 @@ class Robot:
         self.mass_kg = float(model.body_subtreemass[base])
         self.gravity = float(-model.opt.gravity[2])
 
-        data = mujoco.MjData(model)
-        data.joint("base").qpos = [0, 0, 0, 1, 0, 0, 0]
-        data.qpos[self.arm_qpos] = self.nominal_arm
-        mujoco.mj_kinematics(model, data)
-        mujoco.mj_comPos(model, data)
-        mujoco.mj_camlight(model, data)
+        data = posed_at_origin(model, self.nominal_arm)
         self.optics = {name: _optics(model, data, model.camera(name).id) for name in CAMERA_NAMES}
         self.arm_axes = np.array([data.joint(name).xaxis for name in ARM])
         self.arm_anchors = np.array([data.joint(name).xanchor for name in ARM])
@@ -107,15 +110,15 @@ class Robot:
     @property
     def rotor_limit(self) -> float:
         """Each rotor's greatest control, at its rating."""
-        return self.thrust_to_weight * self.rotor_share
+        return self.thrust_to_weight * self.hover_control
 
     @property
-    def rotor_share(self) -> float:
-        """The control at which each rotor would carry an equal share of the weight."""
+    def hover_control(self) -> float:
+        """The control at which the rotors together would carry the weight, if all gave the same thrust."""
         return self.mass_kg * self.gravity / len(self.mixer) / self.mean_lift
 
     def hover_margin(self, payload_kg: float, strength: float = 1) -> float:
-        """Return the share of its thrust that the busiest rotor has left, or 0 if the robot cannot hover."""
+        """Return the unused fraction of the most loaded rotor's thrust, or 0 if the robot cannot hover."""
         throttles = self.hover_throttles(payload_kg) / strength
         return max(1 - throttles.max(), 0.0) if throttles.min() > 0 else 0.0
 

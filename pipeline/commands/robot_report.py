@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from aerograsp.envs.config import EnvConfig
+from aerograsp.envs.robot.model import posed_at_origin
 from aerograsp.envs.simulation import Simulation
 from aerograsp.envs.single import GraspEnv
 from aerograsp.envs.utils.arrays import Array
@@ -53,8 +54,7 @@ def _describe_response(response: Array) -> str:
 
 def _reach(simulation: Simulation, clearance_m: float) -> str:
     model, robot = simulation.world.model, simulation.world.robot
-    data, tool_x = mujoco.MjData(model), []
-    data.joint("base").qpos = [0, 0, 0, 1, 0, 0, 0]
+    data, tool_x = posed_at_origin(model, robot.nominal_arm), []
     for angles in product(*(np.linspace(low, high, 13) for low, high in robot.arm_limits.T)):
         data.qpos[robot.arm_qpos] = angles
         mujoco.mj_kinematics(model, data)
@@ -76,7 +76,7 @@ def _plot(views: dict[str, tuple[Array, Array]], responses: dict[str, Array]) ->
     for name, response in responses.items():
         curves.plot(CONTROL_PERIOD_S * np.arange(len(response)), response, label=name)
     curves.set(
-        title=f"Response to a step of {STEP_RAD_S} rad/s", xlabel="Time, s", ylabel="Share of the command"
+        title=f"Response to a step of {STEP_RAD_S} rad/s", xlabel="Time, s", ylabel="Fraction of the command"
     )
     curves.grid(alpha=0.3)
     curves.legend()

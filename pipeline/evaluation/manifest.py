@@ -12,7 +12,7 @@ from aerograsp.envs.mdp.observation_term import ObservationTerm
 from aerograsp.envs.mdp.observations import observation_terms
 from aerograsp.envs.robot.design import ARM
 from aerograsp.envs.robot.interface import interface_of
-from aerograsp.envs.robot.model import Robot
+from aerograsp.envs.robot.model import Robot, posed_at_origin
 from aerograsp.envs.sensors.cameras import SLOTS
 from aerograsp.envs.utils.constants import CONTROL_PERIOD_S
 from aerograsp.policies.files import weights_digest
@@ -72,24 +72,16 @@ def _input(key: str, terms: list[ObservationTerm]) -> dict[str, Any]:
 
 def _kinematics(model: mujoco.MjModel, robot: Robot) -> dict[str, Any]:
     """Return the joint axes and the tool and camera poses in the body frame, with every joint at 0."""
-    data = mujoco.MjData(model)
-    data.joint("base").qpos, data.qpos[robot.arm_qpos] = [0, 0, 0, 1, 0, 0, 0], 0
-    mujoco.mj_fwdKinematics(model, data)
+    data = posed_at_origin(model, np.zeros(len(ARM)))
     joints = [model.joint(name).id for name in ARM]
 
     def pose_of(body: int, part: Any, axes: np.ndarray) -> dict[str, Any]:
         moved_by = []
         while body:
-            moved_by += [
-                i for i in reversed(range(model.njnt)) if model.jnt_bodyid[i] == body and i in joints
-            ]
+            moved_by += [joints.index(i) for i in sorted(joints, reverse=True) if model.jnt_bodyid[i] == body]
             body = model.body_parentid[body]
         rotation = part.xmat.reshape(3, 3) @ axes
-        return {
-            "position_m": part.xpos.tolist(),
-            "rotation": rotation.tolist(),
-            "moved_by": list(map(joints.index, moved_by)),
-        }
+        return {"position_m": part.xpos.tolist(), "rotation": rotation.tolist(), "moved_by": moved_by}
 
     return {
         "joints": [{"axis": data.xaxis[i].tolist(), "anchor_m": data.xanchor[i].tolist()} for i in joints],
