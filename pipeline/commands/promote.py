@@ -4,7 +4,7 @@ from aerograsp.pipeline.core.digests import digest_of
 from aerograsp.pipeline.core.paths import writable_folder
 from aerograsp.pipeline.evaluation.lookup import find_policy
 from aerograsp.pipeline.evaluation.metadata import describe, env_metadata, policy_metadata
-from aerograsp.pipeline.nightly.baseline import BASELINE_TAG, Baseline
+from aerograsp.pipeline.nightly.baseline import Baseline
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage.places import open_out
@@ -25,7 +25,7 @@ def promote(settings: Settings, env_configs: EnvConfigs) -> None:
     text = baseline.dump()
     name = f"baseline-{digest_of(text.decode())}.json"
     store.retry(lambda: store.put(version.run_id or "", name, text))
-    registry.set_champion(version, {BASELINE_TAG: name})
+    registry.set_champion(version, name)
     if out:
         out.write(f"{kind}.json", text)
     metadata = policy_metadata(settings.policy, file) | env_metadata(env_configs, settings.object)

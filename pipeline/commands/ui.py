@@ -17,8 +17,5 @@ def ui(settings: Settings, env_configs: EnvConfigs) -> None:
     print(f"Open {store.ui} and stop with Ctrl-C", flush=True)
     options = ["--backend-store-uri", store.uri, "--host=127.0.0.1", f"--port={settings.port}", "--workers=1"]
     environment = {**os.environ, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    os.execve(
-        sys.executable,
-        [sys.executable, "-P", "-m", "mlflow", "server", "--no-serve-artifacts", *options],
-        environment,
-    )
+    command = [sys.executable, "-P", "-m", "mlflow", "server", "--no-serve-artifacts", *options]
+    os.execve(sys.executable, command, environment)

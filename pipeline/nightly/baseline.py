@@ -16,14 +16,12 @@ from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import ENV_FILE_KEYS, load_settings
 from aerograsp.pipeline.settings.schema import Nightly, PaperProtocol, Settings, flatten
 from aerograsp.pipeline.settings.trained import is_embedded, trained_settings
-from aerograsp.pipeline.tracking.registry import Registry, version_uri
+from aerograsp.pipeline.tracking.registry import BASELINE_TAG, Registry, version_uri
 from aerograsp.pipeline.tracking.store import MlflowStore
 from aerograsp.policies.files import parse_policy, weights_digest
 from aerograsp.policies.networks.policy import Policy
 
 BASELINE_FORMAT_VERSION = 1
-BASELINE_TAG = "baseline"
-"""This tag of a model version names the baseline file in that version's run."""
 _IN_THE_POLICY = "(in the policy file)"
 SHIPPED = Path(__file__).parent / "shipped"
 

@@ -67,11 +67,8 @@ class Bucket(Storage):
     endpoint: str | None = None
     patience_s: float = 0
 
-    def write(self, key: str, data: bytes) -> None:
-        self.write_if(key, data)
-
-    def write_if(self, key: str, data: bytes, **condition: str) -> None:
-        """Write conditionally, and raise WriteConflict if S3 finds the condition false."""
+    def write(self, key: str, data: bytes, **condition: str) -> None:
+        """Write the object. Raise WriteConflict if S3 finds a given condition, such as `IfMatch`, false."""
         # The server verifies the MD5 on arrival, and `load` verifies the SHA-256 at every read.
         checks = {"ContentMD5": _md5(data), "Metadata": {"sha256": checksum(data)}}
         self._request(lambda s3: s3.put_object(**self._object_id(key), Body=data, **checks, **condition))

@@ -73,7 +73,7 @@ class Lease:
         holder = {"token": self._token, "host": socket.gethostname(), "beat": next(self._heartbeats)}
         condition = {"IfMatch": etag} if etag else {"IfNoneMatch": "*"}
         try:
-            bucket.write_if(LOCK_FILE, json.dumps(holder).encode(), **condition)
+            bucket.write(LOCK_FILE, json.dumps(holder).encode(), **condition)
         except FileNotFoundError:
             raise WriteConflict from None
 

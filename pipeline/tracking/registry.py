@@ -11,6 +11,8 @@ from aerograsp.policies.pyfunc import MODEL_FILE, model_file
 from .store import MlflowStore, is_not_found, retried
 
 CHAMPION = "champion"
+BASELINE_TAG = "baseline"
+"""This tag of a model version names the baseline file in that version's run."""
 _ADOPTED_EXPERIMENT = "adopted_policies"
 
 
@@ -78,7 +80,6 @@ class Registry:
         return self.resolve(f"models:/{model_name(kind)}@{CHAMPION}")
 
     @retried
-    def set_champion(self, version: ModelVersion, tags: dict[str, str]) -> None:
-        for key, value in tags.items():
-            self.store.client.set_model_version_tag(version.name, version.version, key, value)
+    def set_champion(self, version: ModelVersion, baseline_file: str) -> None:
+        self.store.client.set_model_version_tag(version.name, version.version, BASELINE_TAG, baseline_file)
         self.store.client.set_registered_model_alias(version.name, CHAMPION, version.version)
