@@ -34,7 +34,7 @@ _MOVING_TOLERANCE_M = 0.1
 # A mask with fewer points may hold only what lies behind the target.
 _MIN_POINTS_FOR_HEIGHT = 24
 _TARGET_DEPTH_M = 0.1
-_STILL = 0.05  # in m/s and in rad/s
+_REST_SPEED = 0.05  # in m/s and in rad/s
 
 
 class TargetLost(ValueError):
@@ -72,7 +72,7 @@ class Frame:
 @dataclass(frozen=True)
 class Command:
     throttle: float
-    """The share of the rated thrust, from 0 to 1."""
+    """The fraction of the rated thrust, from 0 to 1."""
     thrust_n: float
     body_rate: NDArray
     joint_targets: NDArray
@@ -143,7 +143,7 @@ class Runtime:
 
     def reset(self) -> None:
         self._hidden_state = np.zeros(self._inputs["memory"]["shape"], np.float32)
-        self._previous = np.array(self.manifest["action"]["hover"])
+        self._previous_action = np.array(self.manifest["action"]["hover"])
         self._joint_targets: NDArray | None = None
         self._closed = self._has_closed = self._support_seen = False
         self._clouds = dict.fromkeys(self.manifest["cameras"], _Cloud(np.zeros((0, 3)), np.zeros(0), 0))
@@ -168,7 +168,7 @@ class Runtime:
             support_seen |= self._check_support(fresh, measured)
         aged = {name: replace(last, age_s=last.age_s + self.period_s) for name, last in self._clouds.items()}
         clouds = aged | fresh
-        unseen_s = self._check_sight(clouds)
+        unseen_s = self._check_visibility(clouds)
 
         inputs = {"proprioception": self._proprioception(measured), **self._camera_inputs(clouds)}
         if "goal" in measured:
@@ -177,7 +177,7 @@ class Runtime:
         (action,), hidden_state = self._session.run(None, batch | {"memory": self._hidden_state})
         if not (np.isfinite(action).all() and np.isfinite(hidden_state).all()):
             raise ValueError("the policy's output is not finite")
-        self._hidden_state, self._previous, self._clouds = hidden_state, action, clouds
+        self._hidden_state, self._previous_action, self._clouds = hidden_state, action, clouds
         self._unseen_s, self._support_seen = unseen_s, support_seen
         return self._command(action, measured["arm"])
 
@@ -231,7 +231,7 @@ class Runtime:
 
     def _proprioception(self, measured: dict[str, NDArray]) -> NDArray:
         tool = self._pose(self.manifest["tool"], measured["arm"])[0]
-        values = measured | {"tool": tool, "previous_action": self._previous}
+        values = measured | {"tool": tool, "previous_action": self._previous_action}
         return np.concatenate([values[part["name"]] for part in self._inputs["proprioception"]["parts"]])
 
     def _cloud(self, name: str, frame: Frame, arm: NDArray) -> _Cloud:
@@ -269,8 +269,7 @@ class Runtime:
         last = self._clouds.get(name)
         if last is None or last.image is None or not np.array_equal(frame.depth, last.image, equal_nan=True):
             return False
-        moving = max(np.linalg.norm(measured["velocity"]), np.linalg.norm(measured["body_rate"])) > _STILL
-        return bool(moving)
+        return any(np.linalg.norm(measured[key]) > _REST_SPEED for key in ("velocity", "body_rate"))
 
     def _check_support(self, clouds: dict[str, _Cloud], measured: dict[str, NDArray]) -> bool:
         """Refuse a target whose bottom is not at a trained table height. Return whether a camera could tell.
@@ -302,7 +301,7 @@ class Runtime:
             )
         return True
 
-    def _check_sight(self, clouds: dict[str, _Cloud]) -> float:
+    def _check_visibility(self, clouds: dict[str, _Cloud]) -> float:
         """Return how long ago the target was last seen, or raise TargetLost."""
         limit_s = self._envelope["blind_spell_s"]
         sightings = [cloud.age_s for cloud in clouds.values() if len(cloud.depths)]

@@ -13,9 +13,9 @@ from .primitives import Cylinder
 
 LOWEST_GRASP_M = 0.03
 SPARE_OPENING_M = 0.014
-# The grasp is at the same share of the height as on the paper's cylinder. That is above most centres of mass,
-# so the object hangs and does not topple.
-_HEIGHT_SHARE = Cylinder.grasp_height / Cylinder.height
+# The grasp is at the same fraction of the height as on the paper's cylinder. That is above most centres of
+# mass, so the object hangs and does not topple.
+_HEIGHT_FRACTION = Cylinder.grasp_height / Cylinder.height
 _LAYER_M, _PAD_LAYERS, _EDGE_LAYERS = 0.0025, 5, 4
 # Each millimetre of narrowing, past the first, costs as much as this many millimetres of height error.
 _NARROWING_COST, _NARROWING_FREE_M = 8.0, 0.001
@@ -58,7 +58,7 @@ def find_grasp_point(points: Array, opening: float = Gripper.opening) -> GraspPo
     # The pads' upper edge should find the object as wide as it is anywhere below.
     at_the_edge = np.append(edge[_EDGE_LAYERS:], np.zeros(_EDGE_LAYERS)).clip(0)
     narrowing = (np.maximum.accumulate(np.where(fits, pad, 0)) - at_the_edge - _NARROWING_FREE_M).clip(0)
-    cost = np.abs(heights - _HEIGHT_SHARE * top) + _NARROWING_COST * narrowing
+    cost = np.abs(heights - _HEIGHT_FRACTION * top) + _NARROWING_COST * narrowing
     height = heights[np.where(fits, cost, np.inf).argmin()]
 
     section = _section(points, height)

@@ -24,9 +24,9 @@ UPRIGHT = {
 UPRIGHT |= {f"-{axis}": rows * [[1], [-1], [-1]] for axis, rows in UPRIGHT.items()}
 MAX_BYTES, _MAX_TRIANGLES = 50_000_000, 500_000
 _SIZES_M = (0.02, 1.0)
-# An underside is flat if its level faces cover this share of the bounding box's side. A cylinder's covers
+# An underside is flat if its level faces cover this fraction of the bounding box's side. A cylinder's covers
 # 0.79.
-_FLAT_SHARE, _COS_LEVEL, _AT_ORIGIN_M = 0.3, np.cos(np.radians(2)), 5e-4
+_FLAT_FRACTION, _COS_LEVEL, _AT_ORIGIN_M = 0.3, np.cos(np.radians(2)), 5e-4
 
 
 def stated_up(data: bytes, suffix: str) -> str | None:
@@ -142,7 +142,7 @@ def require_clear_up(vertices: Array) -> None:
         for axis in (1, 2)
     )
     _, y_at_origin, z_at_origin = np.abs(vertices.min(axis=0)) < _AT_ORIGIN_M
-    if not z_at_origin and y_flat > _FLAT_SHARE and (y_at_origin or z_flat < _FLAT_SHARE):
+    if not z_at_origin and y_flat > _FLAT_FRACTION and (y_at_origin or z_flat < _FLAT_FRACTION):
         raise Ungraspable(
             f"does not say which axis is up, and seems to have y: object.up=y stands it"
             f" {size_in_mm(size[1:2])} tall, and object.up=z {size_in_mm(size[2:])} tall. Set one of them"

@@ -43,8 +43,8 @@ def check_teacher(teacher: TeacherSettings, env_configs: EnvConfigs) -> None:
             not observed,
             f"{key}.task={task.name} does not suit task={run_task.name}: only one has {observed}",
         )
-        odds = [*(getattr(stage.starts, kind) for kind in START_KINDS), *stage.starts.own.values()]
-        require(any(odds), f"{key}.starts needs odds above 0")
+        weights = [*(getattr(stage.starts, kind) for kind in START_KINDS), *stage.starts.own.values()]
+        require(any(weights), f"{key}.starts needs a weight above 0")
         carrying = " or ".join(f"task={other.name}" for other in TASKS.values() if other.has_carrying_starts)
         require(
             task.has_carrying_starts or not stage.starts.carrying, f"{key}.starts.carrying needs {carrying}"
@@ -97,7 +97,7 @@ def check_student(student: StudentSettings, env_configs: EnvConfigs) -> None:
     )
 
 
-def _check_conditions(key: str, odds: dict[str, float], env_configs: EnvConfigs) -> None:
-    require(any(odds.values()), f"{key}.conditions needs odds above 0")
-    for name in odds:
+def _check_conditions(key: str, weights: dict[str, float], env_configs: EnvConfigs) -> None:
+    require(any(weights.values()), f"{key}.conditions needs a weight above 0")
+    for name in weights:
         require_choice(f"{key}.conditions entry", name, env_configs.conditions)
