@@ -312,7 +312,7 @@ def fly(folder, episodes, *args):
             own = observation["proprioception"]
             state = State(*np.split(own[:15], [3, 6, 9, 10, 13]), observation.get("goal"))
             student_runtime.step(state, as_frames(env, observation, student_runtime.manifest))
-            observation, *_, info = env.step(student_runtime._previous.astype(float))
+            observation, *_, info = env.step(student_runtime._previous_action.astype(float))
         ends.append(info["end"])
     return ends
 
