@@ -48,7 +48,7 @@ def read_export(name: str, setup: Setup) -> Findings:
         if not path.exists():
             existing = [str(file) for file in map(path.with_suffix, (".md", ".png")) if file.exists()]
             require(not existing, f"a new export would overwrite {', '.join(existing)}; choose another name")
-            return Findings(setup, {})
+            return Findings(setup, [])
         require(path.stat().st_size <= _MAX_BYTES, f"{path} is larger than the limit of {_MAX_BYTES} bytes")
         earlier = Findings.parse(path.read_bytes())
         markdown_page(earlier, "")  # This finds a missing metric before a sweep, and not after it.

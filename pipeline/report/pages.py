@@ -96,7 +96,7 @@ def report_files(findings: Findings, store: MlflowStore) -> dict[str, bytes]:
 
 
 def table_files() -> list[str]:
-    names = _tables(Lookup(Findings(Setup("fast", [], [0]), {})))
+    names = _tables(Lookup(Findings(Setup("fast", [], [0]), [])))
     return [f"tables/{name}.{suffix}" for name in names for suffix in ("csv", "tex")]
 
 

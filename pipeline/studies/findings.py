@@ -66,19 +66,14 @@ class Finding:
         return asdict(self, dict_factory=lambda fields: {_STORED_NAMES.get(k, k): v for k, v in fields})
 
 
-@dataclass(frozen=True)
 class Findings:
-    setup: Setup
-    by_run: dict[StudyRun, Finding]
-
-    @classmethod
-    def of(cls, setup: Setup, findings: Iterable[Finding]) -> "Findings":
-        return cls(setup, {finding.run: finding for finding in findings})
+    def __init__(self, setup: Setup, findings: Iterable[Finding]) -> None:
+        self.setup, self.by_run = setup, {finding.run: finding for finding in findings}
 
     def merged(self, other: "Findings") -> "Findings":
         """Merge two sets. Of two findings for a run, keep that with more evaluations, or else the later."""
         both = [*self.by_run.values(), *other.by_run.values()]
-        return Findings.of(self.setup, sorted(both, key=lambda one: (len(one.evaluations), one.recorded_ms)))
+        return Findings(self.setup, sorted(both, key=lambda one: (len(one.evaluations), one.recorded_ms)))
 
     def dump(self) -> str:
         """Return JSON with a line for each finding, which keeps a diff short."""
@@ -93,7 +88,7 @@ class Findings:
             stored = json.loads(data)
             if stored["version"] != FINDINGS_FORMAT_VERSION:
                 raise ValueError(f"format version {stored['version']}, not {FINDINGS_FORMAT_VERSION}")
-            return cls.of(Setup(**stored["setup"]), map(_finding, stored["findings"]))
+            return cls(Setup(**stored["setup"]), map(_finding, stored["findings"]))
         except (KeyError, TypeError, AttributeError, RecursionError) as error:
             raise ValueError("it is not an export of findings") from error
 

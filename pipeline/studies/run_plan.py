@@ -28,7 +28,7 @@ class RunPlan:
         self._recipes = {name: _recipe(spec, scoring) for name, spec in self._evaluations.items()}
         self._teacher_only = all(spec.policy == "teacher" for spec in self._evaluations.values())
         self._policies: Results = {}
-        self._requested: dict[str, tuple[Stage, Result | None]] = {}
+        self._requested: dict[str, Result | None] = {}
         self._evaluated: dict[str, tuple[Stage, Result]] = {}
 
     def advance(self, request: RequestStage) -> None:
@@ -38,8 +38,8 @@ class RunPlan:
 
         def request_labelled(stage: Stage) -> Result | None:
             stage = stage if stage.label else replace(stage, label=self._variant)
-            self._requested[stage.key] = stage, request(stage)
-            return self._requested[stage.key][1]
+            self._requested[stage.key] = request(stage)
+            return self._requested[stage.key]
 
         policies = teacher_policy if self._teacher_only else all_policies
         self._policies = policies(request_labelled, self._training, self.run.seed)
@@ -73,8 +73,7 @@ class RunPlan:
             return []
         return [
             (steps, metrics["validation/success"])
-            for stage, result in self._requested.values()
-            if result
+            for result in filter(None, self._requested.values())
             for steps, metrics in result.history
             if "validation/success" in metrics
         ]

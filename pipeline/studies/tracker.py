@@ -80,7 +80,7 @@ class StudyTracker:
     def _findings(self, setup: Setup, runs: list[Run]) -> Findings:
         setup_digest = digest_of(asdict(setup))
         latest = {run.data.tags[_SLOT]: run for run in runs if run.data.tags[_SETUP] == setup_digest}
-        return Findings.of(setup, (self._read(run)[1] for run in latest.values()))
+        return Findings(setup, (self._read(run)[1] for run in latest.values()))
 
     def _recorded(self) -> list[Run]:
         """Return the recorded runs of every study, oldest first."""
@@ -117,4 +117,4 @@ class StudyTracker:
             if name in result.metrics
         ]
         self._client.log_batch(run.info.run_id, metrics, [Param(key, str(params[key])) for key in params])
-        self._client.log_text(run.info.run_id, Findings.of(setup, [finding]).dump(), _FILE)
+        self._client.log_text(run.info.run_id, Findings(setup, [finding]).dump(), _FILE)

@@ -165,9 +165,7 @@ def test_finger_depth_is_measured_against_the_object_that_each_world_drew():
 def test_a_mean_needs_every_seed_and_a_failed_one_is_not_zero():
     broken = Finding(StudyRun("table2", "direct", 1), "abc", {}, failure="out of memory")
     found = Lookup(
-        Findings.of(
-            SETUP, [schedule("full", 0, 100), schedule("full", 1, 90), schedule("direct", 0, 0), broken]
-        )
+        Findings(SETUP, [schedule("full", 0, 100), schedule("full", 1, 90), schedule("direct", 0, 0), broken])
     )
     assert [value.text for value in found.each_seed("table2/direct", "dr")] == ["0.00", "failed"]
     assert [found.mean(f"table2/{name}", "dr").text for name in ("full", "direct")] == ["95.00", "failed"]
@@ -187,7 +185,7 @@ def test_a_payload_passes_with_ninety_percent_in_all_and_eighty_five_on_each_see
     finding = Finding(
         StudyRun("payload", "student", 0), "abc", {f"{g}g": cell(*each) for g, each in rates.items()}
     )
-    assert largest_payload(Lookup(Findings.of(SETUP, [finding]))).text == largest
+    assert largest_payload(Lookup(Findings(SETUP, [finding]))).text == largest
 
 
 def test_the_tracker_keeps_setups_apart_and_shows_the_latest_of_each_seed(tmp_path):
@@ -224,7 +222,7 @@ def test_a_seed_that_fails_later_shows_as_failed_but_an_export_keeps_its_metrics
 def test_the_page_says_when_studies_that_share_a_policy_have_different_weights(weights, warned):
     one = replace(schedule("full", 0, 100), weights="a")
     other = replace(one, run=StudyRun("reset_ablations", "full", 0), weights=weights)
-    page = markdown_page(Findings.of(SETUP, [one, other]), "x.png")
+    page = markdown_page(Findings(SETUP, [one, other]), "x.png")
     assert ("together:\nreset_ablations, table2." in page) == warned
 
 
@@ -232,7 +230,7 @@ def test_users_text_stays_text_in_the_report(tmp_path):
     text = "`<script>alert(1)</script>\n\nBLOCK0 | x"
     broken = Finding(StudyRun("table2", "full", 0), "abc", {}, failure=text)
     files = report_files(
-        Findings.of(replace(SETUP, changes=[text]), [broken]),
+        Findings(replace(SETUP, changes=[text]), [broken]),
         MlflowStore(replace(SETTINGS, home=str(tmp_path))),
     )
     page = files["report.html"].decode()
@@ -250,7 +248,7 @@ def test_a_file_that_is_no_export_is_refused(tmp_path, content):
 
 def test_an_export_that_lacks_a_metric_is_refused(tmp_path):
     finding = replace(schedule("full", 0, 1), evaluations={"dr": EvalResult("f00d", {})})
-    (tmp_path / "x.json").write_text(Findings.of(SETUP, [finding]).dump())
+    (tmp_path / "x.json").write_text(Findings(SETUP, [finding]).dump())
     with pytest.raises(BadInput, match="damaged"):
         read_export(str(tmp_path / "x.json"), SETUP)
 
