@@ -1,14 +1,13 @@
 """Policies as MLflow's registered models: one model for teachers and one for students."""
 
 from mlflow.entities.model_registry import ModelVersion
-from mlflow.exceptions import MlflowException
 
 from aerograsp.pipeline.core.errors import BadInput
 from aerograsp.pipeline.stages.stage import POLICY_FILE
 from aerograsp.policies.files import parse_policy
 from aerograsp.policies.pyfunc import MODEL_FILE, model_file
 
-from .store import MlflowStore, is_not_found, retried
+from .store import ALREADY_EXISTS, NOT_FOUND, MlflowStore, retried, suppress_codes
 
 CHAMPION = "champion"
 BASELINE_TAG = "baseline"
@@ -41,11 +40,8 @@ class Registry:
         if existing := self.find(kind, weights):
             return existing
         client = self.store.client
-        try:
+        with suppress_codes(ALREADY_EXISTS):
             client.create_registered_model(model_name(kind))
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
         self.store.put(run_id, MODEL_FILE, model_file(POLICY_FILE))
         source = client.get_run(run_id).info.artifact_uri
         return client.create_model_version(model_name(kind), source, run_id, lineage | {"weights": weights})
@@ -67,14 +63,11 @@ class Registry:
         (name, at, alias), (model, _, number) = rest.partition("@"), rest.partition("/")
         if not (at or number.isdigit()):
             raise BadInput(f"{uri!r} must be models:/NAME/VERSION or models:/NAME@ALIAS")
-        try:
+        with suppress_codes(*NOT_FOUND):
             if at:
                 return client.get_model_version_by_alias(name, alias)
             return client.get_model_version(model, number)
-        except MlflowException as error:
-            if is_not_found(error):
-                return None
-            raise
+        return None
 
     def champion(self, kind: str) -> ModelVersion | None:
         return self.resolve(f"models:/{model_name(kind)}@{CHAMPION}")

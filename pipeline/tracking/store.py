@@ -5,7 +5,8 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -31,6 +32,7 @@ from .relocation import moved_roots, relocate
 T = TypeVar("T")
 P = ParamSpec("P")
 _OURS = "name != 'Default'"  # MLflow creates that experiment itself
+ALREADY_EXISTS, NOT_FOUND = "RESOURCE_ALREADY_EXISTS", ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
 def store_uri(home: Path) -> str:
@@ -116,12 +118,9 @@ class MlflowStore:
         if experiment is None:
             # Without this tag, the UI shows its views for language models.
             tags = {"mlflow.experimentKind": "custom_model_development"}
-            try:
+            with suppress_codes(ALREADY_EXISTS):
                 return self.client.create_experiment(name, self._artifacts or None, tags)
-            except MlflowException as error:
-                if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                    raise
-                return self.experiment_id(name)  # another user of the server was first
+            return self.experiment_id(name)  # another user of the server was first
         if experiment.lifecycle_stage == "deleted":
             self.client.restore_experiment(experiment.experiment_id)
         return experiment.experiment_id
@@ -143,14 +142,11 @@ class MlflowStore:
         return self.retry(lambda: self._download(run_id, name))
 
     def _download(self, run_id: str, name: str) -> bytes | None:
-        try:
-            folder = name.rpartition("/")[0] or None
-            if name not in (artifact.path for artifact in self.client.list_artifacts(run_id, folder)):
-                return None
-        except MlflowException as error:
-            if is_not_found(error):
-                return None
-            raise
+        artifacts = []
+        with suppress_codes(*NOT_FOUND):
+            artifacts = self.client.list_artifacts(run_id, name.rpartition("/")[0] or None)
+        if name not in (artifact.path for artifact in artifacts):
+            return None
         with tempfile.TemporaryDirectory() as folder:
             return Path(self.client.download_artifacts(run_id, name, folder)).read_bytes()
 
@@ -172,8 +168,14 @@ class MlflowStore:
         return isinstance(error, S3UploadFailedError) or bucket.is_outage(error)
 
 
-def is_not_found(error: MlflowException) -> bool:
-    return error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
+@contextmanager
+def suppress_codes(*error_codes: str) -> Iterator[None]:
+    """Suppress an MlflowException that has one of these error codes."""
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code not in error_codes:
+            raise
 
 
 def retried(method: Callable[Concatenate[Any, P], T]) -> Callable[Concatenate[Any, P], T]:
