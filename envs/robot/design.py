@@ -136,10 +136,10 @@ def _set_masses(spec: mujoco.MjSpec, design: Design) -> None:
     for geom in spec.geoms:
         if geom.name == "battery":
             geom.mass, geom.pos[0] = masses.battery, -design.battery_behind
+        elif geom.parent.name != "base":
+            geom.mass *= masses.arm / Masses.arm
         elif not _is_rotor_geom(geom):
-            geom.mass *= (
-                masses.frame / Masses.frame if geom.parent.name == "base" else masses.arm / Masses.arm
-            )
+            geom.mass *= masses.frame / Masses.frame
 
 
 def _fit_arm(spec: mujoco.MjSpec, arm: Arm, gripper: Gripper) -> None:

@@ -143,12 +143,8 @@ def _require_nothing_lost(model: mujoco.MjModel, reduced: mujoco.MjModel) -> Non
     }
     for field in dir(model):
         prefix, _, attribute = field.partition("_")
-        if (
-            prefix not in kinds
-            or not attribute
-            or _DERIVED.fullmatch(field)
-            or _WITHOUT_EFFECT.fullmatch(field)
-        ):
+        ignored = _DERIVED.fullmatch(field) or _WITHOUT_EFFECT.fullmatch(field)
+        if ignored or prefix not in kinds or not attribute:
             continue
         kind, rows, reduced_rows = kinds[prefix]
         for row, reduced_row in zip(rows, reduced_rows, strict=True):

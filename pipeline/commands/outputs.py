@@ -55,7 +55,7 @@ def require_free_out(command: str, settings: Settings, env_configs: EnvConfigs) 
     for name, weights in _policy_files(command, settings, Recipes.of(settings, env_configs), out).items():
         out.require_replaceable(name, weights)
     names = _other_files(command, settings)
-    if names and not out.is_recorded(names[0]):
+    if names and not out.recorded_checksums(names[0]):
         _adopt_unrecorded_output(out, names)
     for name in names:
         out.require_replaceable(name)

@@ -39,7 +39,7 @@ class OutFolder(Folder):
         except OSError:
             data = b""
         if not _is_policy(key):
-            if checksum(data) not in self._recorded(key):
+            if checksum(data) not in self.recorded_checksums(key):
                 raise self.refusal(key, "was not written by aerograsp, or has been changed since")
         elif not (digest := file_weights_digest(data)):
             raise self.refusal(key, "was not written by aerograsp")
@@ -56,7 +56,7 @@ class OutFolder(Folder):
             return
         self.require_replaceable(key)
         # After a kill the file has the old bytes or the new, so the record must list both checksums.
-        self._record(key, [*self._recorded(key), checksum(data)])
+        self._record(key, [*self.recorded_checksums(key), checksum(data)])
         super().write(key, data)
         self._record(key, [checksum(data)])
 
@@ -64,15 +64,12 @@ class OutFolder(Folder):
         self.require_replaceable(key)
         super().discard(key)
 
-    def is_recorded(self, key: str) -> bool:
-        return bool(self._recorded(key))
-
     def adopt(self, key: str) -> None:
         """Count a file that has no record as aerograsp's own."""
-        if not (_is_policy(key) or self._recorded(key)) and (self.root / key).is_file():
+        if not (_is_policy(key) or self.recorded_checksums(key)) and (self.root / key).is_file():
             self._record(key, [checksum((self.root / key).read_bytes())])
 
-    def _recorded(self, key: str) -> list[str]:
+    def recorded_checksums(self, key: str) -> list[str]:
         return self._records().get(key, [])
 
     def _records(self) -> dict[str, list[str]]:
