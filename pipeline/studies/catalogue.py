@@ -209,7 +209,7 @@ def selected_studies(settings: Settings) -> list[str]:
 
 
 def selected_runs(seeds: list[int], selectors: list[str]) -> list[StudyRun]:
-    """Return the entries that the selectors (`study`, `study/variant` or `study/variant/seed`) name."""
+    """Return the runs that the selectors (`study`, `study/variant` or `study/variant/seed`) name."""
     choices: dict[str, list[StudyRun]] = {name: [] for name in STUDIES}
     for name, study in STUDIES.items():
         for variant in study.variants:
