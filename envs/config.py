@@ -14,22 +14,22 @@ from .sim.object_model import ObjectSource
 
 @dataclass
 class StartMix:
-    """The relative odds of each kind of start, which is a distribution of initial states."""
+    """The relative weight of each kind of start, which is a distribution of initial states."""
 
     normal: float = 1.0
-    """The odds of the start that every score uses, about 0.7 m from the object."""
+    """The weight of the start that every score uses, about 0.7 m from the object."""
     near: float = 0.0
-    """The odds of a start with the tool point within 4 cm of the grasp point."""
+    """The weight of a start with the tool point within 4 cm of the grasp point."""
     bridge: float = 0.0
-    """The odds of a start on the line from a near start to a normal one."""
+    """The weight of a start on the line from a near start to a normal one."""
     lifting: float = 0.0
-    """The odds of a start with the object held above the table."""
+    """The weight of a start with the object held above the table."""
     bridge_reach: float = setting(1.0, at_most=1)
     """How far along that line a bridge start may be."""
     carrying: float = 0.0
-    """The odds of a start with the object held and on its way to the goal, for a task that has one."""
+    """The weight of a start with the object held and on its way to the goal, for a task that has one."""
     own: dict[str, float] = setting({})
-    """The odds of each kind of start that a plugin defines."""
+    """The weight of each kind of start that a plugin defines."""
 
 
 @dataclass
@@ -47,7 +47,7 @@ class Rules:
     hold_steps: int = 0
     """How many steps an episode goes on after its success."""
     hold_share: float = setting(1.0, at_most=1)
-    """The share of episodes that go on for `hold_steps`."""
+    """The fraction of episodes that go on for `hold_steps`."""
     gated_contact: bool = False
     """Whether a grasp by friction counts only if the latch would have taken the object too."""
     approach_only: bool = False
@@ -59,7 +59,7 @@ class Rules:
 @dataclass
 class EnvConfig:
     conditions: list[tuple[Condition, float]] = field(default_factory=lambda: [(Condition(), 1.0)])
-    """Each episode draws one condition, with the odds that are paired with it."""
+    """Each episode draws one condition, with the weight that is paired with it."""
     object: ObjectSource = field(default_factory=Cylinder)
     """Each episode draws one of this source's items, which are the objects to grasp."""
     grasp: str = "latch"

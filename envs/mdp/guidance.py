@@ -7,7 +7,7 @@ import numpy as np
 
 from aerograsp.conf.compiled import kernel
 from aerograsp.envs.robot.model import Robot
-from aerograsp.envs.utils.arrays import Array, into, norm, turned
+from aerograsp.envs.utils.arrays import Array, into, norm, rotate_z
 from aerograsp.envs.utils.constants import CONTROL_PERIOD_S
 from aerograsp.envs.world import State
 
@@ -86,7 +86,7 @@ def guide(
     target, lifting, approaching = waypoint.point, waypoint.lifting, ~grasp.acquired & ~waypoint.release_due
     heading, turn = state.base_frame[:, :, 0].copy(), turn * approaching
     if turn.any():  # go round the object, and keep the fingers clear of it meanwhile
-        heading = turned(heading, turn)
+        heading = rotate_z(heading, turn)
         target = target - _STAND_OFF_M_PER_RAD * np.abs(turn)[:, None] * heading * [1, 1, 0]
     if (waiting := grasp.closed_on_air & approaching).any():  # closed fingers would tip the object
         target = target + waiting[:, None] * ([0, 0, _WAIT_UP_M] - _WAIT_BACK_M * heading * [1, 1, 0])
@@ -94,8 +94,8 @@ def guide(
         target, state.base, heading, robot.tool, lifting, grasp.base_anchor, lift_target.base_m
     )
     nearness = _nearness(waypoint.distance)
-    share = nearness * ~lifting
-    error = _blend(state.base_frame, base_error, target - state.tool, share)
+    fraction = nearness * ~lifting
+    error = _blend(state.base_frame, base_error, target - state.tool, fraction)
     distance, speed_limit, reference_velocity = _braking_profile(error, lifting)
     return Guidance(
         base_error=into(state.base_frame, base_error),
@@ -103,7 +103,7 @@ def guide(
         error=error,
         distance=distance,
         nearness=nearness,
-        velocity=_blend(state.base_frame, state.base_velocity, state.tool_velocity, share),
+        velocity=_blend(state.base_frame, state.base_velocity, state.tool_velocity, fraction),
         reference_velocity=reference_velocity,
         speed_limit=speed_limit,
         lift_target=lift_target,
@@ -155,12 +155,12 @@ def _nearness(distance: Array) -> Array:
 
 
 @kernel()
-def _blend(frames: Array, far: Array, near: Array, share: Array) -> Array:
+def _blend(frames: Array, far: Array, near: Array, fraction: Array) -> Array:
     """Return a blend of two world-frame vectors, in the body frame."""
-    mixed = np.empty((len(share), 3))
-    for world in range(len(share)):
+    mixed = np.empty((len(fraction), 3))
+    for world in range(len(fraction)):
         for axis in range(3):
-            mixed[world, axis] = far[world, axis] + share[world] * (near[world, axis] - far[world, axis])
+            mixed[world, axis] = far[world, axis] + fraction[world] * (near[world, axis] - far[world, axis])
     return into(frames, mixed)
 
 

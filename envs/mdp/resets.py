@@ -8,7 +8,7 @@ from aerograsp.envs.plugins import PluginError, Pose, broadcast_result, call, fu
 from aerograsp.envs.robot.model import Robot
 from aerograsp.envs.sim.initial_state import InitialState
 from aerograsp.envs.sim.scene import SETTLED_M
-from aerograsp.envs.utils.arrays import Array, turned
+from aerograsp.envs.utils.arrays import Array, rotate_z
 from aerograsp.envs.utils.rng import EpisodeRng, Stream, choose
 
 from .task import Task
@@ -56,10 +56,10 @@ def draw_initial_state(
     tool_offset = np.where(
         holding[:, None], _HELD_SPREAD_M * jitter, _NEAR_CENTRE_M + _NEAR_SPREAD_M * jitter
     )
-    near = grasp_point + turned(tool_offset - robot.tool, heading + side)
+    near = grasp_point + rotate_z(tool_offset - robot.tool, heading + side)
     # Bridge starts lie on the line from a near start (0) to a normal one (1).
     far = ((kind == NORMAL) + (kind == BRIDGE) * progress * mix.bridge_reach)[:, None]
-    closing_axis = turned(np.tile([0.0, 1.0, 0.0], (len(worlds), 1)), heading + side - object_yaw)
+    closing_axis = rotate_z(np.tile([0.0, 1.0, 0.0], (len(worlds), 1)), heading + side - object_yaw)
     width = objects.width_along(closing_axis.round(12), worlds)
     initial = InitialState(
         kind=kind,
@@ -78,7 +78,7 @@ def draw_initial_state(
         if (rows := kind == number).any():
             plugin_draws = rng.uniform(worlds[rows], Stream.OWN_START, _PLUGIN_DRAWS)
             offset, yaw, initial.velocity[rows] = _plugin_pose(config, name, plugin_draws)
-            initial.base[rows] = grasp_point[rows] + offset - turned(robot.tool[None], yaw)
+            initial.base[rows] = grasp_point[rows] + offset - rotate_z(robot.tool[None], yaw)
             initial.yaw[rows] = yaw
     return initial
 

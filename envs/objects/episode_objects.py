@@ -18,7 +18,7 @@ class Objects:
         self.yaw = np.zeros(count)
         self._item_properties = np.array([_properties(item) for item in items], float).T
         self._values = np.zeros((len(self._item_properties), count))
-        self.mass, self.grasp_height, self._ball, self._slack, self._crosswise, self._reversible = (
+        self.mass, self.grasp_height, self._ball, self._yaw_tolerance, self._crosswise, self._reversible = (
             self._values
         )
         self._surfaces = np.array([np.c_[i.surface, np.ones(len(i.surface))] for i in items], np.float32)
@@ -32,7 +32,7 @@ class Objects:
     @property
     def oblong(self) -> Array:
         """Whether each world's object can be grasped only from some headings."""
-        return self._slack < np.pi / 2
+        return self._yaw_tolerance < np.pi / 2
 
     def reset(self, worlds: Array) -> None:
         which, angle, end = self._rng.uniform(worlds, Stream.OBJECT, 3).T
@@ -70,7 +70,7 @@ class Objects:
             return np.zeros(len(self.yaw))
         object_yaw, tool_yaw = (np.arctan2(f[:, 1, 0], f[:, 0, 0]) for f in (object_frame, tool_frame))
         along, across = narrow_side(object_yaw - tool_yaw), narrow_side(object_yaw - tool_yaw + np.pi / 2)
-        along -= along.clip(-self._slack, self._slack)
+        along -= along.clip(-self._yaw_tolerance, self._yaw_tolerance)
         across -= across.clip(-self._crosswise, self._crosswise)
         return self.oblong * np.where(np.abs(across) < np.abs(along), across, along)
 
@@ -85,8 +85,8 @@ def _properties(item: ObjectModel) -> list[float | None]:
         item.mass,
         item.grasp_height,
         item.ball,
-        sides.slack_rad,
-        sides.crosswise_slack_rad,
+        sides.yaw_tolerance_rad,
+        sides.crosswise_tolerance_rad,
         sides.reversible,
     ]
 

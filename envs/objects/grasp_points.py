@@ -7,15 +7,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from aerograsp.envs.robot.design import Gripper
 from aerograsp.envs.sim.object_model import GraspSides
-from aerograsp.envs.utils.arrays import Array, turned
+from aerograsp.envs.utils.arrays import Array, rotate_z
 
 from .primitives import Cylinder
 
 LOWEST_GRASP_M = 0.03
 SPARE_OPENING_M = 0.014
-# The grasp is at the same share of the height as on the paper's cylinder. That is above most centres of mass,
-# so the object hangs and does not topple.
-_HEIGHT_SHARE = Cylinder.grasp_height / Cylinder.height
+# The grasp is at the same fraction of the height as on the paper's cylinder. That is above most centres of
+# mass, so the object hangs and does not topple.
+_HEIGHT_FRACTION = Cylinder.grasp_height / Cylinder.height
 _LAYER_M, _PAD_LAYERS, _EDGE_LAYERS = 0.0025, 5, 4
 # Each millimetre of narrowing, past the first, costs as much as this many millimetres of height error.
 _NARROWING_COST, _NARROWING_FREE_M = 8.0, 0.001
@@ -39,7 +39,7 @@ class GraspPoint:
     outline: Array
 
     def to_grasp_frame(self, points: Array) -> Array:
-        return turned(points - self.point, np.array(-self.heading))
+        return rotate_z(points - self.point, np.array(-self.heading))
 
 
 def find_grasp_point(points: Array, opening: float = Gripper.opening) -> GraspPoint:
@@ -58,15 +58,15 @@ def find_grasp_point(points: Array, opening: float = Gripper.opening) -> GraspPo
     # The pads' upper edge should find the object as wide as it is anywhere below.
     at_the_edge = np.append(edge[_EDGE_LAYERS:], np.zeros(_EDGE_LAYERS)).clip(0)
     narrowing = (np.maximum.accumulate(np.where(fits, pad, 0)) - at_the_edge - _NARROWING_FREE_M).clip(0)
-    cost = np.abs(heights - _HEIGHT_SHARE * top) + _NARROWING_COST * narrowing
+    cost = np.abs(heights - _HEIGHT_FRACTION * top) + _NARROWING_COST * narrowing
     height = heights[np.where(fits, cost, np.inf).argmin()]
 
     section = _section(points, height)
     heading = _HEADINGS[np.ptp(section @ _ACROSS, axis=0).argmin()]
-    local = turned(np.c_[section, np.zeros(len(section))], np.array(-heading))
+    local = rotate_z(np.c_[section, np.zeros(len(section))], np.array(-heading))
     (near, right, _), (far, left, _) = local.min(axis=0), local.max(axis=0)
     along = (near + far) / 2 if far - near <= 2 * _BEHIND_M else near + _END_M
-    point = turned(np.array([[along, (left + right) / 2, height]]), heading)[0]
+    point = rotate_z(np.array([[along, (left + right) / 2, height]]), heading)[0]
     return _make_grasp_point(section, point, heading)
 
 
@@ -116,22 +116,22 @@ def _section(points: Array, height: float) -> Array:
 
 
 def _make_grasp_point(section: Array, point: Array, heading: float) -> GraspPoint:
-    local = turned(np.c_[section - point[:2], np.zeros(len(section))], np.array(-heading))
+    local = rotate_z(np.c_[section - point[:2], np.zeros(len(section))], np.array(-heading))
     across = local[:, :2] @ _ACROSS
     widths = np.ptp(across, axis=0)
     easy = widths <= max(widths[0] + _EXTRA_WIDTH_M, _EASY_WIDTH_M)
     if easy.all():
         sides = GraspSides()
     else:
-        crosswise = _slack(np.roll(easy, _QUARTER)) if easy[_QUARTER] else None
-        sides = GraspSides(_slack(easy), crosswise, reversible=bool(local[:, 0].max() <= _BEHIND_M))
+        crosswise = _yaw_tolerance(np.roll(easy, _QUARTER)) if easy[_QUARTER] else None
+        sides = GraspSides(_yaw_tolerance(easy), crosswise, reversible=bool(local[:, 0].max() <= _BEHIND_M))
     corners = local[np.append(across[:, ::5].argmax(axis=0), across[:, ::5].argmin(axis=0))]
     return GraspPoint(
         point, float(heading), float(widths[0]), sides, np.c_[np.zeros((len(corners), 4)), corners]
     )
 
 
-def _slack(easy: Array) -> float:
+def _yaw_tolerance(easy: Array) -> float:
     """Return the angle to either side of the first heading within which every heading is easy."""
     return float(_HEADINGS[min(easy.argmin() - 1, easy[::-1].argmin())])
 

@@ -63,10 +63,10 @@ def load_mesh(
         hulls = [ConvexHull(corners) for corners in convex_parts(mesh, points[:_PROBES])]
     except QhullError as error:
         raise Ungraspable("is flat") from error
-    shares = np.array([hull.volume for hull in hulls]) / sum(hull.volume for hull in hulls)
+    fractions = np.array([hull.volume for hull in hulls]) / sum(hull.volume for hull in hulls)
     corners = [hull.points[hull.vertices] for hull in hulls]
 
-    frame, rise = _resting_pose(_pieces(corners, mass * shares))
+    frame, rise = _resting_pose(_pieces(corners, mass * fractions))
     radii = np.linalg.norm(points - points.mean(axis=0), axis=1)
     ball = bool(np.ptp(radii) < _ROUNDNESS * radii.mean())
     if frame[2, 2] < np.cos(np.radians(_FALLEN_DEG)) and not ball:
@@ -86,7 +86,7 @@ def load_mesh(
     surface, visual, *corners = (
         grasp.to_grasp_frame(settled(values)) for values in (points[:SURFACE_POINTS], mesh.vertices, *corners)
     )
-    pieces = _pieces(corners, mass * shares)
+    pieces = _pieces(corners, mass * fractions)
     item = ObjectModel(
         pieces, mass, grasp.point[2], surface, grasp.outline, grasp.sides, ball, (visual, faces)
     )

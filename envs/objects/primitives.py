@@ -11,7 +11,7 @@ from aerograsp.envs.utils.arrays import Array
 
 PART_KINDS = ("cylinder", "box")
 GRASP_HEIGHT_M = 0.0675
-_BOX_SIDES = GraspSides(slack_rad=np.radians(15))
+_BOX_SIDES = GraspSides(yaw_tolerance_rad=np.radians(15))
 _INSIDE_MARGIN_M = 1e-6
 
 
@@ -54,17 +54,17 @@ class Part:
     def surface_points(self, count: int) -> Array:
         """Return points on a golden spiral over the bottom, side and top, relative to the bottom's centre."""
         cap = self.footprint_m2 / self.area_m2
-        share = (np.arange(count) + 0.5) / count
-        outwards = np.sqrt(np.minimum(np.minimum(share, 1 - share) / cap, 1))
+        fraction = (np.arange(count) + 0.5) / count
+        outwards = np.sqrt(np.minimum(np.minimum(fraction, 1 - fraction) / cap, 1))
         angle = np.arange(count) * np.pi * (3 - np.sqrt(5))
         rim = np.column_stack([np.cos(angle), np.sin(angle)])
         if self.kind == "sphere":
-            return self.width * np.column_stack([np.sqrt(share * (1 - share))[:, None] * rim, share])
+            return self.width * np.column_stack([np.sqrt(fraction * (1 - fraction))[:, None] * rim, fraction])
         if self.kind == "box":
             rim *= [self.depth, self.width] / np.abs(rim).max(axis=1, keepdims=True)
         else:
             rim *= self.width
-        up = self.height * np.clip((share - cap) / (1 - 2 * cap), 0, 1)
+        up = self.height * np.clip((fraction - cap) / (1 - 2 * cap), 0, 1)
         return np.column_stack([outwards[:, None] * rim / 2, up])
 
     def encloses(self, points: Array) -> Array:
@@ -91,8 +91,8 @@ class Solid:
         weights = np.array([part.density * part.footprint_m2 * part.height for part in self.parts])
         middles = self.bottoms_m + [part.height / 2 for part in self.parts]
         pieces, outline = [], []
-        for part, middle, share in zip(self.parts, middles, weights / weights.sum(), strict=True):
-            pieces.append(ConvexPiece(part.kind, part.size, np.array([0, 0, middle]), share * self.mass))
+        for part, middle, fraction in zip(self.parts, middles, weights / weights.sum(), strict=True):
+            pieces.append(ConvexPiece(part.kind, part.size, np.array([0, 0, middle]), fraction * self.mass))
             across = [0, part.depth, part.width] if part.kind == "box" else [part.width, 0, 0]
             outline.append([*across, part.height, 0, 0, middle - middles[0]])
         sides = _BOX_SIDES if self.parts[0].kind == "box" else GraspSides()
@@ -116,8 +116,8 @@ class Solid:
         counts = np.diff(np.round(count * areas / areas[-1])).astype(int)
         return np.vstack(
             [
-                part.surface_points(share) + np.array([0, 0, bottom])
-                for part, share, bottom in zip(self.parts, counts, self.bottoms_m, strict=True)
+                part.surface_points(count) + np.array([0, 0, bottom])
+                for part, count, bottom in zip(self.parts, counts, self.bottoms_m, strict=True)
             ]
         )
 

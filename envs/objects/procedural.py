@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from aerograsp.envs.sim.object_model import SURFACE_POINTS, ConvexPiece, ObjectModel
-from aerograsp.envs.utils.arrays import Array, turned
+from aerograsp.envs.utils.arrays import Array, rotate_z
 
 from .grasp_points import Ungraspable, find_grasp_point
 from .primitives import Part
@@ -16,7 +16,7 @@ from .primitives import Part
 WIDTH_M, HEIGHT_M, MAX_ASPECT_RATIO, MASS_KG = (0.02, 0.07), (0.045, 0.25), 6, (0.02, 0.35)
 _MAX_DEPTH_M = 0.1
 _WEIGHT = Part("sphere", 0.004, 0.004)
-_WEIGHT_SHARE, _WEIGHT_REACH = (0.1, 0.3), 0.6
+_WEIGHT_FRACTION, _WEIGHT_REACH = (0.1, 0.3), 0.6
 _DENSE_POINTS = 4000
 
 
@@ -31,10 +31,10 @@ class _PlacedPart:
         return np.add(self.bottom, [0, 0, self.part.height / 2])
 
     def surface_points(self, count: int) -> Array:
-        return turned(self.part.surface_points(count), np.array(self.yaw)) + self.bottom
+        return rotate_z(self.part.surface_points(count), np.array(self.yaw)) + self.bottom
 
     def encloses(self, points: Array) -> Array:
-        return self.part.encloses(turned(points - self.bottom, np.array(-self.yaw)))
+        return self.part.encloses(rotate_z(points - self.bottom, np.array(-self.yaw)))
 
 
 def _box(rng: Generator, width: float, height: float) -> list[_PlacedPart]:
@@ -121,8 +121,8 @@ def _draw_object(rng: Generator, family: str, mass: float) -> ObjectModel | None
     except Ungraspable:
         return None
 
-    share, volumes = rng.uniform(*_WEIGHT_SHARE), np.array([placed.part.volume_m3 for placed in parts])
-    masses = mass * np.append((1 - share) * volumes / volumes.sum(), share)
+    fraction, volumes = rng.uniform(*_WEIGHT_FRACTION), np.array([placed.part.volume_m3 for placed in parts])
+    masses = mass * np.append((1 - fraction) * volumes / volumes.sum(), fraction)
     parts.append(_hidden_weight(rng, parts[0]))
     centres, lowest = np.array([placed.centre for placed in parts]), parts[0].part
     top = max(placed.bottom[2] + placed.part.height for placed in parts)

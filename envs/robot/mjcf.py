@@ -8,7 +8,6 @@ from typing import Any
 
 import mujoco
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from aerograsp.envs.utils.constants import CAMERA_NAMES
 from aerograsp.envs.utils.file_content import FileContent
@@ -143,12 +142,8 @@ def _require_nothing_lost(model: mujoco.MjModel, reduced: mujoco.MjModel) -> Non
     }
     for field in dir(model):
         prefix, _, attribute = field.partition("_")
-        if (
-            prefix not in kinds
-            or not attribute
-            or _DERIVED.fullmatch(field)
-            or _WITHOUT_EFFECT.fullmatch(field)
-        ):
+        ignored = _DERIVED.fullmatch(field) or _WITHOUT_EFFECT.fullmatch(field)
+        if ignored or prefix not in kinds or not attribute:
             continue
         kind, rows, reduced_rows = kinds[prefix]
         for row, reduced_row in zip(rows, reduced_rows, strict=True):
@@ -211,7 +206,8 @@ def _extract_robot(model: mujoco.MjModel) -> mujoco.MjSpec:
             fields = _fields(geom, "size pos quat")
             if kind == BOX:
                 centre, fields["size"] = np.split(model.geom_aabb[geom.id], 2)
-                fields["pos"] = geom.pos + Rotation.from_quat(geom.quat, scalar_first=True).apply(centre)
+                mujoco.mju_rotVecQuat(offset := np.empty(3), centre, geom.quat)
+                fields["pos"] = geom.pos + offset
             body.add_geom(type=int(kind), rgba=colour, **fields)
     for body, site in attached("site", model.nsite):
         body.add_site(group=4, **_fields(site, "pos quat"))

@@ -170,7 +170,7 @@ def _back_project(pixels: Array, depths: Array, to_body: Array, origin: Array) -
 
 @kernel(fastmath=True)
 def _quality(depths: Array, age_s: Array) -> Array:
-    """Return whether each frame has a point, its age, the share of its slots filled and its depth spread."""
+    """Return whether each frame has a point, its age, the fraction of slots filled and the depths' spread."""
     quality = np.zeros((len(depths), 4))
     for row in range(len(depths)):
         filled = total = squares = 0.0

@@ -48,7 +48,7 @@ def _apply(
     resolution: tuple[int, int],
     blind_m: float,
     shifts_px: Array,
-    stray_shares: Array,
+    stray_fractions: Array,
     neighbours: Array,
     pixels: Array,
     draws: Array,
@@ -57,7 +57,7 @@ def _apply(
     rays, depths = np.empty((slots, 2)), np.empty(slots)
     for row, world in enumerate(lenses.worlds):
         filled = np.count_nonzero(pixels[row, :, 2])
-        if not filled or shifts_px[world] + stray_shares[world] == 0:
+        if not filled or shifts_px[world] + stray_fractions[world] == 0:
             continue
         views = all_views[: view_image(scene, lenses, row, resolution, all_views)]
         eye, frame, (fx, fy) = lenses.eyes[row], lenses.frames[row], lenses.focals[row]
@@ -69,7 +69,7 @@ def _apply(
             descent = frame[2, 2] - (u / fx * frame[2, 0] + w / fy * frame[2, 1])
             depth = eye[2] / max(descent, 1e-9)  # this is the depth of the floor
             # A stray point takes the next point of clutter that the camera can see.
-            while draws[row, 1 + slot] < stray_shares[world] and clutter < slots:
+            while draws[row, 1 + slot] < stray_fractions[world] and clutter < slots:
                 first, second = draws[row, 1 + slots + clutter], draws[row, 1 + 2 * slots + clutter]
                 x, y, away = _project(_clutter_point(neighbours[world], clutter, first, second), eye, frame)
                 clutter += 1

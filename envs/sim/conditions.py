@@ -22,15 +22,15 @@ class Condition:
     thrust_to_weight: tuple[float, float] = setting((NOMINAL_THRUST_TO_WEIGHT,) * 2, above=0, is_range=True)
     """The default robot's thrust-to-weight ratio. Another robot's scales with its rotors' rating."""
     thrust_alpha: tuple[float, float] = setting((0.36, 0.36), above=0, at_most=1, is_range=True)
-    """The share of the gap to the commanded thrust that is closed in each step."""
+    """The fraction of the gap to the commanded thrust that is closed in each step."""
     rate_alpha: tuple[float, float] = setting((0.48, 0.48), above=0, at_most=1, is_range=True)
-    """The share of the gap to the commanded body rate that the set-point closes in each step."""
+    """The fraction of the gap to the commanded body rate that the set-point closes in each step."""
     delay_steps: tuple[int, int] = setting((1, 1), at_most=50, is_range=True)
     """The delay of every action."""
     friction: tuple[float, float] = setting((0.8, 0.8), is_range=True)
     """The object's coefficient of friction."""
     thrust_noise: float = 0.0
-    """The standard deviation of the thrust at each step, as a share of it."""
+    """The standard deviation of the thrust at each step, as a fraction of it."""
     velocity_noise_m_s: float = 0.0
     """The standard deviation of the measured velocity. Each episode also has a bias of half that spread."""
     rate_noise_rad_s: float = 0.0
@@ -42,19 +42,19 @@ class Condition:
     mount_error_deg: float = 0.0
     """The greatest error in a camera's direction about each axis."""
     focal_error: float = setting(0.0, at_most=1)
-    """The greatest error in a camera's focal length, as a share of it."""
+    """The greatest error in a camera's focal length, as a fraction of it."""
     depth_noise_m: float = 0.0
     """The constant part of the standard deviation of depth."""
     depth_noise_per_m2: float = 0.0
     """The part of that standard deviation that grows with the square of the depth."""
     points_lost: float = setting(0.0, at_most=1)
-    """The share of points that are lost."""
+    """The fraction of points that are lost."""
     frames_lost: float = setting(0.0, at_most=1)
-    """The share of frames that are lost."""
+    """The fraction of frames that are lost."""
     latency_steps: tuple[int, int] = setting((0, 0), at_most=50, is_range=True)
     """The delay of each frame."""
     stray_points: float = setting(0.0, at_most=1)
-    """The share of points that lie on the table or on another object."""
+    """The fraction of points that lie on the table or on another object."""
     mask_shift_px: float = 0.0
     """How far each frame's mask is shifted, in a random direction."""
     camera_hz: float = setting(1 / CONTROL_PERIOD_S, above=0, at_most=1 / CONTROL_PERIOD_S)
@@ -72,9 +72,9 @@ class Condition:
     )
     """The height of the table."""
     forced_misses: float = setting(0.0, at_most=1)
-    """The share of episodes in which the gripper is forced to close short of the object."""
+    """The fraction of episodes in which the gripper is forced to close short of the object."""
     forced_slips: float = setting(0.0, at_most=1)
-    """The share of episodes in which the object has no friction from its acquisition until it is lost."""
+    """The fraction of episodes in which the object has no friction from its acquisition until it is lost."""
 
 
 _NAMES = [field.name for field in fields(Condition)]
@@ -86,7 +86,7 @@ class EpisodeParameters:
 
     def __init__(self, conditions: list[tuple[Condition, float]], rng: EpisodeRng) -> None:
         self._rng = rng
-        self._odds = [odds for _, odds in conditions]
+        self._weights = [weight for _, weight in conditions]
         rows = [asdict(condition).values() for condition, _ in conditions]
         ranges = np.array([[np.broadcast_to(value, 2) for value in row] for row in rows], float)
         self._low = ranges[..., 0]
@@ -103,6 +103,6 @@ class EpisodeParameters:
 
     def reset(self, worlds: Array) -> None:
         draws = self._rng.uniform(worlds, Stream.CONDITION, 1 + len(_NAMES))
-        chosen = choose(self._odds, draws[:, 0])
+        chosen = choose(self._weights, draws[:, 0])
         values = self._low[chosen] + self._span[chosen] * draws[:, 1:]
         self._values[:, worlds] = np.where(_IS_INTEGER, np.floor(values), values).T

@@ -31,9 +31,9 @@ class ConvexPiece:
 class GraspSides:
     """The headings from which the fingers can grasp the object. The default allows every heading."""
 
-    slack_rad: float = np.pi / 2
+    yaw_tolerance_rad: float = np.pi / 2
     """How far the heading may lie to either side of x."""
-    crosswise_slack_rad: float | None = None
+    crosswise_tolerance_rad: float | None = None
     """How far the heading may lie to either side of y, or None if the object cannot be grasped along y."""
     reversible: bool = True
     """Whether the object can be grasped along -x as well as along x."""

@@ -44,7 +44,7 @@ def tilt_of(frames: Array) -> Array:
     return np.arccos(np.maximum(np.minimum(frames[:, 2, 2], 1.0), -1.0))
 
 
-def turned(vectors: Array, yaw: Array) -> Array:
+def rotate_z(vectors: Array, yaw: Array) -> Array:
     """Rotate vectors about the vertical axis."""
     x, y, z = vectors.T
     cos, sin = np.cos(yaw), np.sin(yaw)

@@ -90,7 +90,7 @@ class EpisodeRng:
         return np.sqrt(-2 * np.log(draws[:, :count])) * np.cos(2 * np.pi * draws[:, count:])
 
 
-def choose(odds: list[float], draws: Array) -> Array:
-    """Return the index that each uniform draw picks, with these relative odds."""
-    edges = np.cumsum(odds)
+def choose(weights: list[float], draws: Array) -> Array:
+    """Return the index that each uniform draw picks, with these relative weights."""
+    edges = np.cumsum(weights)
     return edges.searchsorted(draws * edges[-1], side="right")

@@ -9,7 +9,7 @@ import pandas as pd
 from aerograsp.pipeline.core.digests import as_record, digest_of
 from aerograsp.pipeline.evaluation.cell import Cell
 from aerograsp.pipeline.evaluation.lookup import find_policy
-from aerograsp.pipeline.evaluation.subject import (
+from aerograsp.pipeline.evaluation.metadata import (
     Metadata,
     describe,
     env_metadata,
@@ -30,19 +30,19 @@ SUMMARY_FORMAT_VERSION = 1
 
 
 def evaluate(settings: Settings, env_configs: EnvConfigs) -> None:
-    policy, cell, subject, out = prepare(settings, env_configs, "evaluate")
+    policy, cell, metadata, out = prepare(settings, env_configs, "evaluate")
     episodes = cell.score(policy)
     out.write(EPISODES_FILE, episodes.to_csv(index=False).encode())
     metrics = summarise(episodes)
     summary = {
         "version": SUMMARY_FORMAT_VERSION,
-        "scored": subject,
+        "scored": metadata,
         "weights": weights_digest(policy),
         "cell": as_record(cell),
         **metrics,
     }
     out.write("summary.json", json.dumps(summary, indent=2).encode())
-    label = policy_label(subject | {"policy": Path(settings.policy).name.removesuffix(".safetensors")})
+    label = policy_label(metadata | {"policy": Path(settings.policy).name.removesuffix(".safetensors")})
     print(markdown(pd.DataFrame([{"policy": label, "condition": settings.condition, **metrics}])))
     print(f"Saved in {out.location()}")
 
@@ -53,10 +53,10 @@ def prepare(settings: Settings, env_configs: EnvConfigs, label: str) -> tuple[Po
     cell = Cell.of(env_configs.scored(settings.condition, policy.uses_cameras), settings)
     # The default folder is named for what goes into it, so that no other result is overwritten.
     out = local_out(settings, f"{label}-{digest_of([weights_digest(policy), asdict(cell)])}")
-    subject = (
+    metadata = (
         policy_metadata(settings.policy, file)
         | env_metadata(env_configs, settings.object)
         | {"condition": settings.condition}
     )
-    print(f"Running {describe(subject)}\n", flush=True)
-    return policy, cell, subject, out
+    print(f"Running {describe(metadata)}\n", flush=True)
+    return policy, cell, metadata, out

@@ -7,7 +7,7 @@ from aerograsp.envs.vector import GraspVectorEnv
 from aerograsp.pipeline.core.digests import digest_of
 from aerograsp.pipeline.evaluation.lookup import find_policy
 from aerograsp.pipeline.evaluation.manifest import manifest
-from aerograsp.pipeline.evaluation.subject import describe, env_metadata, policy_metadata
+from aerograsp.pipeline.evaluation.metadata import describe, policy_metadata, task_metadata
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.stages.stage import POLICY_FILE
@@ -33,8 +33,6 @@ def export(settings: Settings, env_configs: EnvConfigs) -> None:
         "aerograsp_runtime.py": Path(runtime.__file__).read_bytes(),
         MODEL_FILE: model_file(POLICY_FILE),
     }
-    for name, data in files.items():
-        out.write(name, data)
-    subject = policy_metadata(settings.policy, file) | env_metadata(env_configs, settings.object)
-    del subject["object"]
-    print(f"Exported {describe(subject)}\nSaved in {out.location()}")
+    out.write_all(files)
+    description = describe(policy_metadata(settings.policy, file) | task_metadata(env_config))
+    print(f"Exported {description}\nSaved in {out.location()}")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import torch
 
-from aerograsp.pipeline.evaluation.plot import plot_trace
-from aerograsp.pipeline.evaluation.subject import (
+from aerograsp.pipeline.evaluation.metadata import (
     describe,
 )
+from aerograsp.pipeline.evaluation.plot import plot_trace
 from aerograsp.pipeline.evaluation.trace import record_episode
 from aerograsp.pipeline.evaluation.video import save_video
 from aerograsp.pipeline.evaluation.viewer import require_a_screen, show
@@ -26,7 +26,7 @@ def play(settings: Settings, env_configs: EnvConfigs) -> None:
     seed = settings.eval_seeds[0]
     if settings.viewer:
         require_a_screen()
-    policy, cell, subject, out = prepare(settings, env_configs, f"play-{seed}-{settings.episode}")
+    policy, cell, metadata, out = prepare(settings, env_configs, f"play-{seed}-{settings.episode}")
     torch.set_num_threads(1)
     recording = record_episode(policy, cell.env_config, seed, settings.episode)
     seconds = recording.trace["t"].iloc[-1]
@@ -34,7 +34,7 @@ def play(settings: Settings, env_configs: EnvConfigs) -> None:
     print(title)
     with tempfile.TemporaryDirectory() as scratch:
         recording.save(folder := Path(scratch))
-        plot = plot_trace(recording.trace, f"{title}\n{textwrap.fill(describe(subject), _TITLE_WIDTH)}")
+        plot = plot_trace(recording.trace, f"{title}\n{textwrap.fill(describe(metadata), _TITLE_WIDTH)}")
         plot.savefig(folder / "trace.png", dpi=120)
         out.discard("video.mp4")  # An earlier run's video would show another episode.
         for path in folder.iterdir():

@@ -1,6 +1,6 @@
 """`teacher`, `student` and `pipeline` each run their plan for every training seed."""
 
-from aerograsp.pipeline.evaluation.subject import describe, env_metadata, object_label
+from aerograsp.pipeline.evaluation.metadata import describe, env_metadata, object_label
 from aerograsp.pipeline.evaluation.summary import stored_episodes, summarise
 from aerograsp.pipeline.evaluation.table import markdown, paper_comparison
 from aerograsp.pipeline.settings.changes import changes_to_scoring
@@ -58,9 +58,9 @@ def pipeline(settings: Settings, env_configs: EnvConfigs) -> None:
             cell: summarise(stored_episodes(experiment.storage, result)) for cell, result in cells.items()
         }
         table = paper_comparison(summaries, settings.seeds)
-        subject = env_metadata(env_configs, settings.object)
-        text = f"{markdown(table)}\nThe policies of this run; {describe(subject)}\n{_scoring_note(settings)}"
-        labels = {"task": settings.task, "grasp": settings.grasp, "object": object_label(subject["object"])}
+        metadata = env_metadata(env_configs, settings.object)
+        text = f"{markdown(table)}\nThe policies of this run; {describe(metadata)}\n{_scoring_note(settings)}"
+        labels = {"task": settings.task, "grasp": settings.grasp, "object": object_label(metadata["object"])}
         csv = table.assign(**labels).to_csv(index=False)
         rows = table.reindex(columns=["policy", "condition", "seed", "success_pct"]).dropna().itertuples()
         metrics = {f"table3/{row.policy}/{row.condition}/seed{row.seed}": row.success_pct for row in rows}

@@ -103,7 +103,7 @@ def _download(uri: str, locations: Locations) -> bytes:
     if uri.startswith("models:/"):
         version = Registry(store).resolve(uri)
         run_id, name = (version and version.run_id) or "", POLICY_FILE
-    if not (data := run_id and store.retry(lambda: store.get(run_id, name))):
+    if not (data := run_id and store.get(run_id, name)):
         raise BadInput(f"cannot fetch the policy {uri!r}: it is not in {store.name}")
     if version and version.tags.get("weights") not in (None, file_weights_digest(data)):
         raise RunFailed(f"{uri} is damaged in {store.name}: its weights are not those that were registered")

@@ -57,7 +57,7 @@ class Overlap:
         }
         episodes = rollout.episodes().set_index("episode").join(pd.DataFrame(overlaps))
         episodes.to_csv(folder / EPISODES_FILE)
-        figures = {
+        metrics = {
             "episodes": len(episodes),
             "acquired": episodes["acquired"].sum(),
             "both_before": (episodes["fingers_before"] == 2).sum(),
@@ -66,7 +66,7 @@ class Overlap:
             "any_after": (episodes["fingers_after"] > 0).sum(),
             "deepest_mm": 1000 * episodes["deepest_m"].max(),
         }
-        return {name: float(value) for name, value in figures.items() if pd.notna(value)}
+        return {name: float(value) for name, value in metrics.items() if pd.notna(value)}
 
 
 def finger_depths(world: World, items: Array) -> Array:

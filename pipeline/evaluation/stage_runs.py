@@ -44,12 +44,12 @@ class Evaluator(StageRun):
         if not process_group.is_rank_zero():
             return Progress(1, [])
         with tempfile.TemporaryDirectory() as folder:
-            figures = self._runner.evaluate(partial(self.recipe.run, folder=Path(folder)))
+            metrics = self._runner.evaluate(partial(self.recipe.run, folder=Path(folder)))
             files = {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
-            return self._finish(figures, files)
+            return self._finish(metrics, files)
 
-    def _finish(self, figures: dict[str, float], files: dict[str, bytes]) -> Progress:
-        history = [(self._parent.env_steps, {f"test/{name}": value for name, value in figures.items()})]
+    def _finish(self, metrics: dict[str, float], files: dict[str, bytes]) -> Progress:
+        history = [(self._parent.env_steps, {f"test/{name}": value for name, value in metrics.items()})]
         if process_group.is_rank_zero():
             for name, data in files.items():
                 self.storage.write(self.stage.file(name), data)

@@ -22,8 +22,8 @@ _OVERLAP = {
 }
 
 
-def tables(lookup: Lookup) -> dict[str, Table]:
-    all_tables = [
+def tables(lookup: Lookup) -> list[Table]:
+    return [
         _by_variant(lookup, "table2", "Table II: teacher success in percent, by schedule", paper.SCHEDULES),
         _table_three(lookup, "table3", "ours", "Table III: success in percent, every episode run to its end"),
         _table_three(lookup, "table3_paper_protocol", "paper_protocol", "Table III by the paper's count"),
@@ -38,7 +38,6 @@ def tables(lookup: Lookup) -> dict[str, Table]:
         _profiles(lookup),
         *friction_tables(lookup),
     ]
-    return {table.name: table for table in all_tables}
 
 
 def _by_variant(
@@ -46,34 +45,30 @@ def _by_variant(
 ) -> Table:
     rows: list[Row] = []
     for variant in STUDIES[study].variants:
-        group, tests = f"{study}/{variant}", STUDIES[study].tests(variant)
+        group, evaluations = f"{study}/{variant}", STUDIES[study].evaluations(variant)
         lines = {
-            str(seed): {test: lookup.success(group, test, seed) for test in tests}
+            str(seed): {name: lookup.success(group, name, seed) for name in evaluations}
             for seed in lookup.seeds(group)
         }
-        lines["mean"] = {test: lookup.mean(group, test) for test in tests}
+        lines["mean"] = {name: lookup.mean(group, name) for name in evaluations}
         if published:
-            lines["paper"] = {test: number(published[variant][test]) for test in tests}
+            lines["paper"] = {name: number(published[variant][name]) for name in evaluations}
         rows += [{"Variant": variant, "Seed": label, **values} for label, values in lines.items()]
     return Table(study, caption, rows)
 
 
 def _table_three(lookup: Lookup, name: str, variant: str, caption: str) -> Table:
-    group = f"table3/{variant}"
-    rows: list[Row] = [
-        {
-            "Policy": policy,
-            "Condition": condition,
-            **{
-                f"Seed {seed}": lookup.success(group, f"{policy}/{condition}", seed)
-                for seed in lookup.seeds(group)
-            },
-            "Mean": lookup.mean(group, f"{policy}/{condition}"),
-            "Paper": number(published["success_pct"]),
-        }
-        for (policy, condition), published in PAPER.items()
-    ]
+    group, rows = f"table3/{variant}", []
+    for evaluation in STUDIES["table3"].evaluations(variant):
+        ours = {f"Seed {seed}": lookup.success(group, evaluation, seed) for seed in lookup.seeds(group)}
+        rows.append(_table_three_row(evaluation, ours | {"Mean": lookup.mean(group, evaluation)}))
     return Table(name, caption, rows)
+
+
+def _table_three_row(evaluation: str, ours: dict[str, Value]) -> Row:
+    policy, condition = evaluation.split("/")
+    published = number(PAPER[policy, condition]["success_pct"])
+    return {"Policy": policy, "Condition": condition, **ours, "Paper": published}
 
 
 def _acquisition(lookup: Lookup) -> Table:
@@ -157,10 +152,10 @@ def _payload(lookup: Lookup) -> Table:
     return Table("payload", "The frozen student against the cylinder's mass", rows)
 
 
-def out_of(lookup: Lookup, group: str, tests: Iterable[str], name: str) -> Value:
-    """Return the sum of a count over these tests, as `count/trials`."""
-    count = combined([lookup.metric(group, test, name) for test in tests], sum, 0)
-    trials = combined([lookup.metric(group, test, "episodes") for test in tests], sum, 0)
+def out_of(lookup: Lookup, group: str, evaluations: Iterable[str], name: str) -> Value:
+    """Return the sum of a count over these evaluations, as `count/trials`."""
+    count = combined([lookup.metric(group, evaluation, name) for evaluation in evaluations], sum, 0)
+    trials = combined([lookup.metric(group, evaluation, "episodes") for evaluation in evaluations], sum, 0)
     if count.absent:
         return count
     return Value(f"{count.text}/{trials.text}", count.number, run_ids=count.run_ids)
@@ -170,34 +165,25 @@ def _table_four(lookup: Lookup, name: str, suffix: str, caption: str) -> Table:
     rows: list[Row] = []
     for variant in STUDIES["table4"].variants:
         for shape in OBJECTS:
-            group, test = f"table4/{variant}", shape + suffix
-            rows.append(
-                {
-                    "Trained on": variant,
-                    "Object": shape,
-                    "Lifted": out_of(lookup, group, [test], "lifted"),
-                    "Full task %": lookup.success(group, test),
-                    "Failures": lookup.failures(group, test),
-                }
-            )
+            group, evaluation = f"table4/{variant}", shape + suffix
+            row: Row = {
+                "Trained on": variant,
+                "Object": shape,
+                "Lifted": out_of(lookup, group, [evaluation], "lifted"),
+                "Full task %": lookup.success(group, evaluation),
+                "Failures": lookup.failures(group, evaluation),
+            }
             if not suffix:
                 published = "{}/30; {}/30; {}".format(*paper.OBJECTS[shape])
-                rows[-1]["Paper: lifted; full task; failures"] = Value(published)
+                row["Paper: lifted; full task; failures"] = Value(published)
+            rows.append(row)
     return Table(name, caption, rows)
 
 
 def _profiles(lookup: Lookup) -> Table:
-    rows: list[Row] = [
-        {
-            "Policy": policy,
-            "Condition": condition,
-            **{
-                f"Profile {profile}": lookup.success(f"student_profiles/{profile}", f"{policy}/{condition}")
-                for profile in STUDIES["student_profiles"].variants
-            },
-            "Paper": number(published["success_pct"]),
-        }
-        for (policy, condition), published in PAPER.items()
-        if policy != "teacher"
-    ]
+    study, rows = STUDIES["student_profiles"], []
+    groups = {f"Profile {profile}": f"student_profiles/{profile}" for profile in study.variants}
+    for evaluation in study.evaluations("fast"):
+        ours = {heading: lookup.success(group, evaluation) for heading, group in groups.items()}
+        rows.append(_table_three_row(evaluation, ours))
     return Table("student_profiles", "Success in percent of a student of each profile", rows)

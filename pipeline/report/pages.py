@@ -1,5 +1,6 @@
 """The report's files. One template holds the text for both the HTML and the Markdown page."""
 
+import re
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Callable
@@ -13,9 +14,10 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from aerograsp.pipeline.studies.catalogue import OBJECTS, STUDIES, Entry
+from aerograsp.pipeline.evaluation.plot import plot_trace, png
+from aerograsp.pipeline.studies.catalogue import OBJECTS, STUDIES, StudyRun
 from aerograsp.pipeline.studies.findings import Finding, Findings, Setup
-from aerograsp.pipeline.studies.tracker import StudyTracker
+from aerograsp.pipeline.tracking.store import MlflowStore
 
 from . import figures
 from .claims import claims
@@ -39,29 +41,23 @@ _FIGURES: dict[str, Callable[[Lookup], Figure]] = {
 }
 
 
-def markdown_page(findings: Findings, picture: str) -> str:
-    """Render the Markdown page from the findings alone. `picture` is the file name of `markdown_picture`."""
+def markdown_page(findings: Findings, curves_file: str) -> str:
+    """Render the Markdown page from the findings alone. `curves_file` names the PNG of Table II's curves."""
     lookup = Lookup(findings)
     by_name = _tables(lookup)
     text = _text(
         lookup,
         table=lambda name: f"*{by_name[name].caption}*\n\n{by_name[name].markdown()}\n",
-        figure=lambda name, caption: f"![{caption}]({picture})\n" if name == "curves" else "",
+        figure=lambda name, caption: f"![{caption}]({curves_file})\n" if name == "curves" else "",
         video=lambda *_, **__: "",
     )
-    while "\n\n\n" in text:
-        text = text.replace("\n\n\n", "\n\n")
-    return text
+    return re.sub(r"\n{3,}", "\n\n", text)
 
 
-def markdown_picture(findings: Findings) -> bytes:
-    return figures.png(figures.learning_curves(Lookup(findings)))
-
-
-def report_files(findings: Findings, study_tracker: StudyTracker, ui: str) -> dict[str, bytes]:
+def report_files(findings: Findings, store: MlflowStore) -> dict[str, bytes]:
     lookup = Lookup(findings)
     by_name, page = _tables(lookup), _TEMPLATES.get_template("report.html")
-    parts: Any = _TEMPLATES.get_template("parts.html").make_module({"ui": ui, "embed": _data_uri})
+    parts: Any = _TEMPLATES.get_template("parts.html").make_module({"ui": store.ui, "embed": _data_uri})
     blocks: list[str] = []
 
     def block(html: str) -> str:
@@ -70,26 +66,27 @@ def report_files(findings: Findings, study_tracker: StudyTracker, ui: str) -> di
         return f"\nBLOCK{len(blocks) - 1}\n"
 
     @cache
-    def fetch_video(group: str, test: str) -> StoredVideo | None:
-        finding = findings.by_entry.get(lookup.entry(group))
-        if finding and test in finding.tests:
-            return StoredVideo.fetch(study_tracker, finding.tests[test])
+    def fetch_video(group: str, evaluation: str) -> StoredVideo | None:
+        finding = lookup.finding(group)
+        if finding and evaluation in finding.evaluations:
+            return StoredVideo.fetch(store, finding.evaluations[evaluation])
         return None
 
-    def video_block(group: str, test: str, caption: str, trace: bool = False) -> str:
-        video = fetch_video(group, test)
-        return block(parts.video(video, caption, figures.png(video.plot()) if video and trace else None))
+    def video_block(group: str, evaluation: str, caption: str, trace: bool = False) -> str:
+        video = fetch_video(group, evaluation)
+        plot = png(plot_trace(video.trace, video.title)) if video and trace else None
+        return block(parts.video(video, caption, plot))
 
     text = _text(
         lookup,
         table=lambda name: block(parts.table(by_name[name])),
-        figure=lambda name, caption: block(parts.figure(figures.png(_FIGURES[name](lookup)), caption)),
+        figure=lambda name, caption: block(parts.figure(png(_FIGURES[name](lookup)), caption)),
         video=video_block,
     )
     body = MarkdownIt("commonmark", {"html": False}).enable("table").render(text)
     for i, html in enumerate(blocks):
         body = body.replace(f"<p>BLOCK{i}</p>", html)
-    runs = parts.runs(sorted(findings.by_entry.values(), key=lambda finding: _order(finding.entry)))
+    runs = parts.runs(sorted(findings.by_run.values(), key=lambda finding: _order(finding.run)))
     files = {"report.html": page.render(body=Markup(body), runs=runs), "findings.json": findings.dump()}
     for name, table in by_name.items():
         files |= {f"tables/{name}.csv": table.csv(), f"tables/{name}.tex": table.latex()}
@@ -99,40 +96,40 @@ def report_files(findings: Findings, study_tracker: StudyTracker, ui: str) -> di
 
 
 def table_files() -> list[str]:
-    names = _tables(Lookup(Findings(Setup("fast", [], [0]), {})))
+    names = _tables(Lookup(Findings(Setup("fast", [], [0]), [])))
     return [f"tables/{name}.{suffix}" for name in names for suffix in ("csv", "tex")]
 
 
 def _tables(lookup: Lookup) -> dict[str, Table]:
-    return {"claims": claims(lookup), **tables(lookup)}
+    return {table.name: table for table in (claims(lookup), *tables(lookup))}
 
 
-def _order(entry: Entry) -> tuple[int, str, int]:
-    return list(STUDIES).index(entry.study), entry.variant, entry.seed
+def _order(run: StudyRun) -> tuple[int, str, int]:
+    return list(STUDIES).index(run.study), run.variant, run.seed
 
 
 def _differently_trained(findings: Findings) -> list[str]:
     """Return the studies that should share a policy, but whose policies have different weights."""
     groups: dict[tuple[str | None, int, bool], list[Finding]] = defaultdict(list)
-    for finding in findings.by_entry.values():
-        study, variant, seed = astuple(finding.entry)
+    for finding in findings.by_run.values():
+        study, variant, seed = astuple(finding.run)
         training = STUDIES[study].variants[variant]
         if training == f"{findings.setup.profile}_student":
             training = None
         if finding.complete:
             groups[training, seed, bool(finding.curve)].append(finding)
     mixed = (group for group in groups.values() if len({finding.weights for finding in group}) > 1)
-    return sorted({finding.entry.study for group in mixed for finding in group})
+    return sorted({finding.run.study for group in mixed for finding in group})
 
 
 def _text(lookup: Lookup, **inserts: Callable[..., str]) -> str:
-    findings = lookup.findings.by_entry.values()
+    findings = lookup.findings.by_run.values()
     return _TEMPLATES.get_template("results.md").render(
         setup=lookup.findings.setup,
         # Each change is put on one line with no backtick, so that it stays inside its code span.
         changes=[" ".join(change.replace("`", "'").split()) for change in lookup.findings.setup.changes],
         commits=sorted({finding.commit for finding in findings}),
-        budgets=sorted({run.env_steps for run in findings if run.entry.study == "table2" and run.tests}),
+        budgets=sorted({one.env_steps for one in findings if one.run.study == "table2" and one.evaluations}),
         mixed=_differently_trained(lookup.findings),
         largest_payload=largest_payload(lookup),
         objects=OBJECTS,

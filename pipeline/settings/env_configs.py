@@ -66,9 +66,9 @@ class EnvConfigs:
         return replace(config, reward=reward, task=stage.task or config.task, plugins=plugins)
 
     def training(
-        self, odds: dict[str, float], starts: StartMix, rules: Rules, with_cameras: bool
+        self, weights: dict[str, float], starts: StartMix, rules: Rules, with_cameras: bool
     ) -> EnvConfig:
-        conditions = [(self.conditions[name], share) for name, share in odds.items() if share]
+        conditions = [(self.conditions[name], weight) for name, weight in weights.items() if weight]
         cameras = self.base.cameras if with_cameras else None
         return replace(
             self.base, conditions=conditions, starts=starts, rules=rules, cameras=cameras, plugins=[]

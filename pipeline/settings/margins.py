@@ -58,11 +58,11 @@ def check_training(
     env_configs: EnvConfigs, teacher: TeacherSettings, student: StudentSettings | None
 ) -> None:
     for stage in (teacher.stages[name] for name in teacher.curriculum):
-        check_conditions(env_configs, _with_positive_odds(stage.conditions), may_reopen=stage.rules.reopen)
+        check_conditions(env_configs, _with_positive_weights(stage.conditions), may_reopen=stage.rules.reopen)
     check_conditions(env_configs, ["dr"])  # the teacher's validation
     if student:
         mixes = [stage.conditions for stage in (student.bc, student.dagger, student.consolidation)]
-        names = [name for mix in mixes for name in _with_positive_odds(mix)]
+        names = [name for mix in mixes for name in _with_positive_weights(mix)]
         check_conditions(env_configs, names, student.imitation.grasps, student.rules.reopen)
         check_conditions(env_configs, ["dr_camera"])
 
@@ -88,8 +88,8 @@ def check_conditions(
             )
 
 
-def _with_positive_odds(odds: dict[str, float]) -> list[str]:
-    return [name for name in odds if odds[name]]
+def _with_positive_weights(weights: dict[str, float]) -> list[str]:
+    return [name for name in weights if weights[name]]
 
 
 def _check_in_simulation(source: RobotSource, robot: Robot) -> None:

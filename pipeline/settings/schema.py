@@ -117,7 +117,7 @@ class TeacherStage:
     """The length of the stage in env steps."""
     starts: StartMix = setting(StartMix())
     conditions: dict[str, float] = setting({})
-    """The relative odds of each condition."""
+    """The relative weight of each condition."""
     rules: Rules = setting(Rules(truncate_at_success=True))
     reward: dict[str, float] = setting({}, at_least=None)
     """The reward weights that differ from `teacher.reward` in this stage."""
@@ -185,7 +185,7 @@ class StudentStage:
     frames: int = setting(above=0)
     """The number of new frames, rounded up to whole shards."""
     conditions: dict[str, float] = setting()
-    """The relative odds of each condition."""
+    """The relative weight of each condition."""
     epochs: int = setting(above=0)
     """The number of passes over all the frames collected so far."""
     learning_rate: tuple[float, float] = setting(above=0)

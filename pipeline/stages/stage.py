@@ -170,12 +170,12 @@ class StageJob(Generic[Recipe]):
 class Progress:
     """What a stage reports after each iteration."""
 
-    share_done: float
+    fraction_done: float
     history: History
 
     @property
     def done(self) -> bool:
-        return self.share_done == 1
+        return self.fraction_done == 1
 
 
 class StageRun(Iterator[Progress]):

@@ -1,16 +1,17 @@
 """Policies as MLflow's registered models: one model for teachers and one for students."""
 
 from mlflow.entities.model_registry import ModelVersion
-from mlflow.exceptions import MlflowException
 
 from aerograsp.pipeline.core.errors import BadInput
 from aerograsp.pipeline.stages.stage import POLICY_FILE
 from aerograsp.policies.files import parse_policy
 from aerograsp.policies.pyfunc import MODEL_FILE, model_file
 
-from .store import MlflowStore, is_not_found, retried
+from .store import ALREADY_EXISTS, NOT_FOUND, MlflowStore, retried, suppress_codes
 
 CHAMPION = "champion"
+BASELINE_TAG = "baseline"
+"""This tag of a model version names the baseline file in that version's run."""
 _ADOPTED_EXPERIMENT = "adopted_policies"
 
 
@@ -39,11 +40,8 @@ class Registry:
         if existing := self.find(kind, weights):
             return existing
         client = self.store.client
-        try:
+        with suppress_codes(ALREADY_EXISTS):
             client.create_registered_model(model_name(kind))
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
         self.store.put(run_id, MODEL_FILE, model_file(POLICY_FILE))
         source = client.get_run(run_id).info.artifact_uri
         return client.create_model_version(model_name(kind), source, run_id, lineage | {"weights": weights})
@@ -51,16 +49,12 @@ class Registry:
     @retried
     def adopt(self, kind: str, weights: str, file: bytes) -> ModelVersion:
         """Register a policy that was trained elsewhere, with a run to hold it."""
-        client, experiment = self.store.client, self.store.experiment_id(_ADOPTED_EXPERIMENT)
-        runs = client.search_runs([experiment], f"tags.weights = '{weights}'")
-        run = runs[0] if runs else client.create_run(experiment, tags={"weights": weights}, run_name=kind)
-        self.store.put(run.info.run_id, POLICY_FILE, file)
-        client.set_terminated(run.info.run_id)
+        run_id = self.store.find_or_create_run(_ADOPTED_EXPERIMENT, kind, {"weights": weights}).run_id
+        self.store.put(run_id, POLICY_FILE, file)
+        self.store.client.set_terminated(run_id)
         provenance = parse_policy(file)[1]
-        lineage: dict[str, str] = {
-            key: str(provenance[key]) for key in ("seed", "commit") if key in provenance
-        }
-        return self.register(kind, weights, run.info.run_id, lineage)
+        lineage = {key: str(value) for key, value in provenance.items() if key in ("seed", "commit")}
+        return self.register(kind, weights, run_id, lineage)
 
     @retried
     def resolve(self, uri: str) -> ModelVersion | None:
@@ -69,20 +63,16 @@ class Registry:
         (name, at, alias), (model, _, number) = rest.partition("@"), rest.partition("/")
         if not (at or number.isdigit()):
             raise BadInput(f"{uri!r} must be models:/NAME/VERSION or models:/NAME@ALIAS")
-        try:
+        with suppress_codes(*NOT_FOUND):
             if at:
                 return client.get_model_version_by_alias(name, alias)
             return client.get_model_version(model, number)
-        except MlflowException as error:
-            if is_not_found(error):
-                return None
-            raise
+        return None
 
     def champion(self, kind: str) -> ModelVersion | None:
         return self.resolve(f"models:/{model_name(kind)}@{CHAMPION}")
 
     @retried
-    def set_champion(self, version: ModelVersion, tags: dict[str, str]) -> None:
-        for key, value in tags.items():
-            self.store.client.set_model_version_tag(version.name, version.version, key, value)
+    def set_champion(self, version: ModelVersion, baseline_file: str) -> None:
+        self.store.client.set_model_version_tag(version.name, version.version, BASELINE_TAG, baseline_file)
         self.store.client.set_registered_model_alias(version.name, CHAMPION, version.version)

@@ -5,7 +5,8 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -14,7 +15,7 @@ import requests
 from boto3.exceptions import S3UploadFailedError
 from botocore.exceptions import BotoCoreError, ClientError
 from mlflow import MlflowClient
-from mlflow.entities import ViewType
+from mlflow.entities import RunInfo, ViewType
 from mlflow.exceptions import MlflowException
 
 from aerograsp.pipeline.core.errors import BadInput, RunFailed, require, without_secrets
@@ -31,6 +32,7 @@ from .relocation import moved_roots, relocate
 T = TypeVar("T")
 P = ParamSpec("P")
 _OURS = "name != 'Default'"  # MLflow creates that experiment itself
+ALREADY_EXISTS, NOT_FOUND = "RESOURCE_ALREADY_EXISTS", ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
 def store_uri(home: Path) -> str:
@@ -116,15 +118,19 @@ class MlflowStore:
         if experiment is None:
             # Without this tag, the UI shows its views for language models.
             tags = {"mlflow.experimentKind": "custom_model_development"}
-            try:
+            with suppress_codes(ALREADY_EXISTS):
                 return self.client.create_experiment(name, self._artifacts or None, tags)
-            except MlflowException as error:
-                if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                    raise
-                return self.experiment_id(name)  # another user of the server was first
+            return self.experiment_id(name)  # another user of the server was first
         if experiment.lifecycle_stage == "deleted":
             self.client.restore_experiment(experiment.experiment_id)
         return experiment.experiment_id
+
+    def find_or_create_run(self, experiment: str, name: str, tags: dict[str, str]) -> RunInfo:
+        """Return the experiment's run that has these tags. If there is none, create it with this name."""
+        experiment_id = self.experiment_id(experiment)
+        query = " and ".join(f"tags.`{key}` = '{value}'" for key, value in tags.items())
+        runs = self.client.search_runs([experiment_id], query)
+        return (runs[0] if runs else self.client.create_run(experiment_id, tags=tags, run_name=name)).info
 
     def put(self, run_id: str, name: str, data: bytes) -> None:
         with tempfile.TemporaryDirectory() as folder:
@@ -133,14 +139,14 @@ class MlflowStore:
 
     def get(self, run_id: str, name: str) -> bytes | None:
         """Return an artifact's bytes, or None if the run or the file is not in this store."""
-        try:
-            folder = name.rpartition("/")[0] or None
-            if name not in (artifact.path for artifact in self.client.list_artifacts(run_id, folder)):
-                return None
-        except MlflowException as error:
-            if is_not_found(error):
-                return None
-            raise
+        return self.retry(lambda: self._download(run_id, name))
+
+    def _download(self, run_id: str, name: str) -> bytes | None:
+        artifacts = []
+        with suppress_codes(*NOT_FOUND):
+            artifacts = self.client.list_artifacts(run_id, name.rpartition("/")[0] or None)
+        if name not in (artifact.path for artifact in artifacts):
+            return None
         with tempfile.TemporaryDirectory() as folder:
             return Path(self.client.download_artifacts(run_id, name, folder)).read_bytes()
 
@@ -162,13 +168,17 @@ class MlflowStore:
         return isinstance(error, S3UploadFailedError) or bucket.is_outage(error)
 
 
-def is_not_found(error: MlflowException) -> bool:
-    return error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
+@contextmanager
+def suppress_codes(*error_codes: str) -> Iterator[None]:
+    """Suppress an MlflowException that has one of these error codes."""
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code not in error_codes:
+            raise
 
 
-def retried(
-    method: Callable[Concatenate[Any, P], T],
-) -> Callable[Concatenate[Any, P], T]:
+def retried(method: Callable[Concatenate[Any, P], T]) -> Callable[Concatenate[Any, P], T]:
     """Wrap a method in `self.store.retry`. The method must be safe to repeat."""
 
     @wraps(method)

@@ -136,8 +136,8 @@ class EnvRunners:
         if group.num_healthy_remote_workers() < group.num_remote_env_runners():
             raise WorkerDied("a runner died")
         runners = group.healthy_env_runner_ids()[: len(requests)]
-        shares = [partial(_sample_all, requests=requests[i :: len(runners)]) for i in range(len(runners))]
-        replies = group.foreach_env_runner(shares, local_env_runner=False, remote_worker_ids=runners)
+        splits = [partial(_sample_all, requests=requests[i :: len(runners)]) for i in range(len(runners))]
+        replies = group.foreach_env_runner(splits, local_env_runner=False, remote_worker_ids=runners)
         if len(replies) < len(runners):
             raise WorkerDied("a runner died")
         for reply in replies:

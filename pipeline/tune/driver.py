@@ -69,9 +69,9 @@ class _Reporter(_NotPickled, tune.Callback):
     def on_trial_result(self, *, trial: Any, result: dict[str, Any], **_: Any) -> None:
         with self._stage_of(trial) as stage:
             if "error" not in result:
-                self._scheduler.record_progress(stage, result["share_done"])
+                self._scheduler.record_progress(stage, result["fraction_done"])
                 self._tracker.log(stage, json.loads(result["history"]))
-                self._bars.update(self._bar_ids[stage.key], completed=result["share_done"])
+                self._bars.update(self._bar_ids[stage.key], completed=result["fraction_done"])
 
     def on_trial_complete(self, *, trial: Any, **_: Any) -> None:
         with self._stage_of(trial) as stage:

@@ -48,7 +48,7 @@ class StageTrial(tune.Trainable):
         self._pending = [] if progress.done else self._workers.step()
         return {
             "done": progress.done,
-            "share_done": progress.share_done,
+            "fraction_done": progress.fraction_done,
             "history": json.dumps(progress.history),
         }
 

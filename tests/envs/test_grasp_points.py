@@ -29,7 +29,7 @@ def cylinder(diameter, height):
 def test_the_papers_cylinder_gets_the_papers_grasp_point():
     grasp = find_grasp_point(stacked(cylinder(0.04, 0.095)))
     assert grasp.point == pytest.approx([0, 0, 0.0675], abs=2e-4)
-    assert grasp.sides.slack_rad == np.pi / 2
+    assert grasp.sides.yaw_tolerance_rad == np.pi / 2
 
 
 @given(st.integers(0, 179), st.floats(-1, 1), st.floats(-1, 1))
@@ -38,13 +38,13 @@ def test_a_box_is_grasped_across_its_narrow_side_wherever_it_stands(yaw_deg, x, 
     assert abs(np.sin(grasp.heading - np.radians(yaw_deg))) < np.sin(np.radians(1.6))
     assert grasp.point == pytest.approx([x, y, 0.1], abs=1e-3)
     # 40 cos a + 90 sin a reaches 72 mm at 23 degrees.
-    assert np.degrees(grasp.sides.slack_rad) == pytest.approx(22, abs=2.1)
-    assert grasp.sides.crosswise_slack_rad is None
+    assert np.degrees(grasp.sides.yaw_tolerance_rad) == pytest.approx(22, abs=2.1)
+    assert grasp.sides.crosswise_tolerance_rad is None
 
 
 def test_a_nearly_square_box_can_be_grasped_either_way():
     sides = find_grasp_point(stacked(box(0.066, 0.06, 0.1))).sides
-    assert sides.slack_rad < np.radians(15) and 0 < sides.crosswise_slack_rad < np.radians(9)
+    assert sides.yaw_tolerance_rad < np.radians(15) and 0 < sides.crosswise_tolerance_rad < np.radians(9)
 
 
 def test_a_bottle_is_grasped_under_its_shoulder_and_a_ball_round_its_middle():

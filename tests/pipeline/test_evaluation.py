@@ -30,19 +30,19 @@ def episodes(seeds, errors, ends):
 
 
 def test_the_interval_is_wilsons():
-    figures = summarise(episodes(1, np.nan, ["success"] * 81 + ["crash"] * 182))
+    metrics = summarise(episodes(1, np.nan, ["success"] * 81 + ["crash"] * 182))
     # Newcombe's example (Statistics in Medicine 17, 1998): 81 of 263.
-    assert (figures["success_low_pct"], figures["success_high_pct"]) == pytest.approx(
+    assert (metrics["success_low_pct"], metrics["success_high_pct"]) == pytest.approx(
         (25.53, 36.62), abs=0.005
     )
-    assert figures["end/crash"] == 182 and "alignment_p90_mm" not in figures
+    assert metrics["end/crash"] == 182 and "alignment_p90_mm" not in metrics
 
 
 def test_alignment_is_the_weighted_mean_of_each_seeds_percentile():
     errors = [*np.arange(11) / 1000, 0.021, np.nan]
-    figures = summarise(episodes([1] * 11 + [2, 2], errors, "success"))
-    assert figures["alignment_p90_mm"] == pytest.approx((11 * 9 + 21) / 12)
-    assert figures["alignment_worst_p90_mm"] == pytest.approx(21)
+    metrics = summarise(episodes([1] * 11 + [2, 2], errors, "success"))
+    assert metrics["alignment_p90_mm"] == pytest.approx((11 * 9 + 21) / 12)
+    assert metrics["alignment_worst_p90_mm"] == pytest.approx(21)
 
 
 def test_the_table_shows_every_seed_their_mean_and_a_failed_seed_as_missing():

@@ -275,7 +275,7 @@ def mixes(tree, path=()):
         if path and name in ("conditions", "starts"):
             yield (
                 (*path, name),
-                {kind: odds for kind, odds in value.items() if odds and kind != "bridge_reach"},
+                {kind: weight for kind, weight in value.items() if weight and kind != "bridge_reach"},
             )
         elif isinstance(value, dict):
             yield from mixes(value, (*path, name))

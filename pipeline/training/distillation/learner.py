@@ -13,7 +13,7 @@ from aerograsp.policies.networks.policy import Tensors
 
 class DistillationLearner(PolicyLearner):
     progress = 0.0
-    """The share of the stage's training that is done, which sets the learning rate."""
+    """The fraction of the stage's training that is done, which sets the learning rate."""
     progress_per_row = 0.0
 
     def compute_loss_for_module(

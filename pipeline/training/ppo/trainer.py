@@ -66,10 +66,10 @@ class PpoTrainer(Trainer):
             self._resumed_at = first
         collector = partial(collect_experience, ppo=ppo, cached=self.recipe.perception.enabled)
         worlds = process_group.part(ppo.worlds)
-        shares = np.array_split(range(worlds), max(self.resources.runners, 1))
+        splits = np.array_split(range(worlds), max(self.resources.runners, 1))
         rollouts = {
-            f"worlds {self._resumed_at} {process_group.rank()} {i}": len(share)
-            for i, share in enumerate(shares)
+            f"worlds {self._resumed_at} {process_group.rank()} {i}": len(split)
+            for i, split in enumerate(splits)
         }
         for update in range(first, min(first + ppo.updates_per_checkpoint, self._updates)):
             samples = self.sample(collector, rollouts)
