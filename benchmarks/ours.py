@@ -9,6 +9,7 @@ from typing import Any
 
 import ray
 import torch
+from ray import cloudpickle
 
 from aerograsp.envs.robot.model import Robot
 from aerograsp.pipeline.cluster.capacity import resources_for
@@ -65,7 +66,7 @@ def teacher(world_factor: int = 1) -> Iterator[Workload]:
         storage.write(f"untrained/{checkpoint_name(1)}", untrained_checkpoint())
         parents = {"previous": Result("untrained", [], [checkpoint_name(1)])}
         stage = Stage("teacher", "full", 0, Recipes.of(settings).teacher["full"], parents)
-        worker_group.start(StageJob(stage, storage, resources))
+        worker_group.start(cloudpickle.dumps(StageJob(stage, storage, resources)))
         yield _workload(worker_group, updates * worlds * RECIPE.ppo.rollout_steps)
 
 
@@ -81,7 +82,7 @@ def student(shards: int) -> Iterator[Workload]:
         storage.write(f"teacher/{POLICY_FILE}", shipped_policies()["teacher"].read_bytes())
         parents = {"teacher": Result("teacher", [], [])}
         cloning = Stage("student", "bc", 0, recipes["bc"], parents)
-        worker_group.start(StageJob(cloning, storage, resources))
+        worker_group.start(cloudpickle.dumps(StageJob(cloning, storage, resources)))
         while not (cloned := cloning.result(storage)):
             gather(worker_group.step())
 
@@ -90,6 +91,6 @@ def student(shards: int) -> Iterator[Workload]:
             storage.write(key, storage.read(cloned.shards[0]))
         parents = parents | {"previous": replace(cloned, shards=copies)}
         dagger = Stage("student", "dagger1", 0, recipes["dagger1"], parents)
-        worker_group.start(StageJob(dagger, storage, resources))
+        worker_group.start(cloudpickle.dumps(StageJob(dagger, storage, resources)))
         gather(worker_group.step())  # This iteration collects the last shard.
         yield _workload(worker_group, shards * imitation.worlds * imitation.rollout_steps)

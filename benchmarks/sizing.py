@@ -13,6 +13,7 @@ from statistics import median
 from typing import Any
 
 import torch
+from ray import cloudpickle
 from tabulate import tabulate
 
 from aerograsp.pipeline.cluster.local import local_ray
@@ -76,7 +77,7 @@ def _time_exchange(worker: Any) -> tuple[float, int]:
 def _on_workers(resources: Resources, job: StageJob, *functions: Callable[[Any], Any]) -> list[Any]:
     """Call each function on every worker of a new group, and return rank 0's results."""
     group = WorkerGroup(resources)
-    group.start(replace(job, resources=resources))
+    group.start(cloudpickle.dumps(replace(job, resources=resources)))
     return [gather([worker.__ray_call__.remote(call) for worker in group.workers]) for call in functions]
 
 

@@ -70,6 +70,7 @@ student:
     # and needed at the goal.
     slow_units: 24
     sequence_steps: 128
+    batch_sequences: 16
     ready_within_m: 0.022
     near_m: 0.1
     near_weight: 3.0

@@ -12,7 +12,7 @@ student:
     worlds: 112
     rollout_steps: 320  # This is long enough for a grasp and a 3 s hold.
     sequence_steps: 64
-    batch_sequences: 16
+    batch_sequences: 32
     action_noise: 0.1
     ready_within_m: 0.0085  # Closure labels need a smaller error than a scored grasp does.
     near_m: 0.05

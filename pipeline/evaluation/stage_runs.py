@@ -7,12 +7,16 @@ from pathlib import Path
 import pandas as pd
 import torch
 
-from aerograsp.pipeline.stages.stage import EPISODES_FILE, Progress, Result, StageJob, StageRun
+from aerograsp.pipeline.core.progress import Progress
+from aerograsp.pipeline.stages.stage import EPISODES_FILE, Result, StageJob, StageRun
 from aerograsp.pipeline.training import process_group
 from aerograsp.pipeline.training.runner import Runner, rllib_config
+from aerograsp.pipeline.training.scoring import split_evenly
 
 from .cell import Cell
 from .summary import summarise
+
+_BLOCKS_PER_WORKER = 3  # the workers wait for each other only after that many
 
 
 class Evaluator(StageRun):
@@ -30,10 +34,11 @@ class Evaluator(StageRun):
         return self._score_blocks(self.recipe) if isinstance(self.recipe, Cell) else self._probe()
 
     def _score_blocks(self, cell: Cell) -> Progress:
-        """Score one block for each worker."""
+        """Score a few blocks for each worker."""
         blocks = cell.blocks()
-        own_blocks = process_group.items_for_rank(blocks[len(self._tables) :][: process_group.size()])
-        scorers = [partial(cell.score_block, block=block) for block in own_blocks]
+        upcoming = blocks[len(self._tables) :][: _BLOCKS_PER_WORKER * process_group.size()]
+        own = process_group.items_for_rank(split_evenly(upcoming, process_group.size()))
+        scorers = [partial(cell.score_block, block=block) for run in own for block in run]
         self._tables += process_group.gather([self._runner.evaluate(score) for score in scorers])
         if len(self._tables) < len(blocks):
             return Progress(len(self._tables) / len(blocks), [])

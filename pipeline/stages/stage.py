@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 from aerograsp.pipeline.core.build_info import commit, release
 from aerograsp.pipeline.core.digests import as_record, digest_of
 from aerograsp.pipeline.core.errors import RunFailed
+from aerograsp.pipeline.core.progress import History, Progress
 from aerograsp.pipeline.settings.schema import Resources
 from aerograsp.pipeline.storage.base import Storage
 from aerograsp.policies.files import parse_policy
@@ -28,8 +29,6 @@ CHECKPOINT = "checkpoint"
 """The prefix of every checkpoint's file name."""
 
 Recipe = TypeVar("Recipe")
-History = list[tuple[int, dict[str, float]]]
-"""Rows of (step, metrics), in the order in which they were logged."""
 
 
 @dataclass(frozen=True)
@@ -164,18 +163,6 @@ class StageJob(Generic[Recipe]):
     resources: Resources = field(
         default_factory=lambda: Resources(learners=1, learner_cpus=1, learner_gpus=0, runners=0)
     )
-
-
-@dataclass(frozen=True)
-class Progress:
-    """What a stage reports after each iteration."""
-
-    fraction_done: float
-    history: History
-
-    @property
-    def done(self) -> bool:
-        return self.fraction_done == 1
 
 
 class StageRun(Iterator[Progress]):

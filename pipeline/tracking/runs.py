@@ -10,8 +10,9 @@ from mlflow.entities import Metric, Param, Run
 
 from aerograsp.pipeline.core.build_info import commit
 from aerograsp.pipeline.core.digests import digest_of
+from aerograsp.pipeline.core.progress import History
 from aerograsp.pipeline.settings.schema import Settings, flatten
-from aerograsp.pipeline.stages.stage import CHECKPOINT, History, Result, Stage
+from aerograsp.pipeline.stages.stage import CHECKPOINT, Result, Stage
 from aerograsp.pipeline.storage.base import Storage
 
 from .names import parameter_key

@@ -1,5 +1,6 @@
 """The RLModule and the Learner that both kinds of training build on."""
 
+import math
 from collections import defaultdict
 from copy import deepcopy
 from typing import Any
@@ -37,7 +38,7 @@ class PolicyModule(TorchRLModule):
 
 class PolicyLearner(TorchLearner):
     def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
-        parameters = list(self.policy.parameters())
+        self._parameters = parameters = list(self.policy.parameters())
         self.optimiser = torch.optim.Adam(parameters, eps=1e-5, fused=True)
         self.register_optimizer(module_id=module_id, optimizer=self.optimiser, params=parameters)
         self._metrics_so_far: dict[str, list[Tensor]] = defaultdict(list)
@@ -55,15 +56,17 @@ class PolicyLearner(TorchLearner):
         self.optimiser.param_groups[0]["lr"] = rate
 
     def postprocess_gradients(self, gradients_dict: dict[Any, Tensor]) -> dict[Any, Tensor]:
-        gradients = {
-            parameter: gradient for parameter, gradient in gradients_dict.items() if gradient is not None
-        }
-        process_group.average(list(gradients.values()))
+        """Average the gradients over the learners and clip their norm, as one flat tensor."""
+        trained = [parameter for parameter in self._parameters if parameter.grad is not None]
+        flat = torch.cat([parameter.grad.flatten() for parameter in trained])
+        process_group.average([flat])
         # RLlib would zero a non-finite gradient and carry on, which hides a broken run.
-        torch.nn.utils.clip_grad_norm_(
-            self.policy.parameters(), _MAX_GRADIENT_NORM, error_if_nonfinite=True, foreach=True
-        )
-        return gradients
+        if not math.isfinite(norm := float(flat.dot(flat).sqrt())):
+            raise RuntimeError("the gradient is non-finite")
+        flat *= min(_MAX_GRADIENT_NORM / (norm + 1e-6), 1)
+        for parameter, part in zip(trained, flat.split([each.numel() for each in trained]), strict=True):
+            parameter.grad = part.view_as(parameter)
+        return gradients_dict  # apply_gradients reads the parameters' own
 
     def apply_gradients(self, gradients_dict: dict[Any, Tensor]) -> None:
         self.optimiser.step()

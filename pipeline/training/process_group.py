@@ -62,8 +62,11 @@ def average(tensors: Sequence[Tensor]) -> None:
     """Replace each tensor by its mean over the learners."""
     if size() == 1:
         return
-    flat = torch.nn.utils.parameters_to_vector(tensors)  # one all-reduce, since latency is the main cost
-    with collective_errors():
-        distributed.all_reduce(flat)
-    for tensor, total in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
-        torch.div(total.view_as(tensor), size(), out=tensor)
+    if len(tensors) == 1:
+        with collective_errors():
+            distributed.all_reduce(tensors[0])
+        tensors[0].div_(size())
+        return
+    average([flat := torch.nn.utils.parameters_to_vector(tensors)])  # latency is the main cost
+    for tensor, mean in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+        tensor.copy_(mean.view_as(tensor))

@@ -16,8 +16,9 @@ from aerograsp.envs.config import EnvConfig
 from aerograsp.envs.robot.interface import interface_of
 from aerograsp.envs.robot.model import Robot
 from aerograsp.pipeline.core.digests import digest_of
+from aerograsp.pipeline.core.progress import History, Progress
 from aerograsp.pipeline.settings.trained import embedded_files
-from aerograsp.pipeline.stages.stage import POLICY_FILE, History, Progress, Result, StageJob, StageRun
+from aerograsp.pipeline.stages.stage import POLICY_FILE, Result, StageJob, StageRun
 from aerograsp.policies.files import dump_policy, weights_digest
 from aerograsp.policies.networks.policy import Tensors
 
@@ -128,7 +129,7 @@ class Trainer(StageRun):
             batch=MultiAgentBatch({DEFAULT_MODULE_ID: rows}, env_steps=batch["episode_starts"].numel()),
             minibatch_size=min(minibatch_rows, len(rows)),
             num_epochs=epochs,
-            shuffle_batch_per_epoch=True,
+            shuffle_batch_per_epoch=epochs > 1,
         )
 
     def validate(self) -> None:

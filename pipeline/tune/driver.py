@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import ray
-from ray import tune
+from ray import cloudpickle, tune
 from ray.tune.search import Searcher
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -43,7 +43,9 @@ class _StageSearcher(_NotPickled, Searcher):
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
         if stage := self._scheduler.start_next():
             resources = resources_for(self._resources, stage.kind, self._trials)
-            return {"job": StageJob(stage, self._scheduler.storage, resources)}
+            job = StageJob(stage, self._scheduler.storage, resources)
+            # The job travels as bytes, so that the trial's own process need not import PyTorch to read it.
+            return {"key": stage.key, "resources": resources, "job": cloudpickle.dumps(job)}
         return None if self._scheduler.running else Searcher.FINISHED
 
     def on_trial_complete(self, *_: Any, **__: Any) -> None:
@@ -105,7 +107,7 @@ class _Reporter(_NotPickled, tune.Callback):
         if self.failure:
             raise self.failure
         try:
-            yield trial.config["job"].stage
+            yield self._scheduler.started[trial.config["key"]]
         except Failure as failure:
             self.failure = failure
             raise

@@ -31,6 +31,8 @@ class StageScheduler(Generic[Outcome]):
         self.reused: list[tuple[Stage, Result]] = []
         self._ready: dict[str, Stage] = {}
         self.running: dict[str, Stage] = {}
+        self.started: dict[str, Stage] = {}
+        """Every stage that has been started, by its key."""
         self.failures: dict[str, str] = {}
         """The error message of each failed stage, by the stage's key."""
         self.outcome = plan(self._request)
@@ -44,7 +46,7 @@ class StageScheduler(Generic[Outcome]):
         if not self.ready:
             return None
         stage = self._ready.pop(self.ready[0].key)
-        self.running[stage.key] = stage
+        self.running[stage.key] = self.started[stage.key] = stage
         # The stages of a study or a search are meant to differ from each other.
         first_try = stage.key not in self._furthest and not (stage.label or stage.night)
         if first_try and (reason := stage.reason_to_run_again(self.storage)):

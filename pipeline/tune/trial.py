@@ -21,20 +21,20 @@ class StageTrial(tune.Trainable):
 
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
-        return tune.PlacementGroupFactory([{}, *bundles(config["job"].resources)])
+        return tune.PlacementGroupFactory([{}, *bundles(config["resources"])])
 
     def setup(self, config: dict[str, Any]) -> None:
         self._workers: WorkerGroup | None = None
         self._pending: list[Any] = []
 
     def reset_config(self, config: dict[str, Any]) -> bool:
-        if self._workers and self._workers.resources != config["job"].resources:
+        if self._workers and self._workers.resources != config["resources"]:
             self._stop_workers()
         return True
 
     def step(self) -> dict[str, Any]:
         try:
-            self._workers = self._workers or WorkerGroup(self.config["job"].resources)
+            self._workers = self._workers or WorkerGroup(self.config["resources"])
             if not self._pending:
                 self._workers.start(self.config["job"])
                 self._pending = self._workers.step()

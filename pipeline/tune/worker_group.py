@@ -1,16 +1,19 @@
 """The Ray actors that run a trial's stage. The next trial reuses them, since each takes seconds to start."""
 
+import gc
+import importlib
+from collections.abc import Iterator
 from typing import Any
 
 import ray
+from ray import cloudpickle
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
-from aerograsp.pipeline.run_stage import run_stage
+from aerograsp.pipeline.core.allocator import release_memory
+from aerograsp.pipeline.core.progress import Progress
 from aerograsp.pipeline.settings.schema import Resources
-from aerograsp.pipeline.stages.stage import Progress, StageJob
 
 from .key_value_actor import KeyValueActor
-from .rendezvous import join_process_group
 
 
 def bundles(resources: Resources) -> list[dict[str, int]]:
@@ -20,11 +23,26 @@ def bundles(resources: Resources) -> list[dict[str, int]]:
 
 
 class Worker:
+    """A worker imports PyTorch in its methods, since the trial's process loads this module too."""
+
+    def __init__(self) -> None:
+        gc.disable()  # the libraries' objects last for ever, so the collector should never go through them
+        importlib.import_module("aerograsp.pipeline.training.runner")
+        gc.freeze()
+        gc.enable()
+        self.run: Iterator[Progress] = iter(())
+
     def join(self, key_value_actor: Any, rank: int, size: int) -> None:
+        from .rendezvous import join_process_group
+
         join_process_group(key_value_actor, rank, size)
 
-    def start(self, job: StageJob) -> None:
-        self.run = run_stage(job)
+    def start(self, job: bytes) -> None:
+        from aerograsp.pipeline.run_stage import run_stage
+
+        self.run = iter(())
+        release_memory()
+        self.run = run_stage(cloudpickle.loads(job))
 
     def step(self) -> Progress:
         return next(self.run)
@@ -45,7 +63,8 @@ class WorkerGroup:
             gather([worker.join.remote(actor, rank, size) for rank, worker in enumerate(self.workers)])
             ray.kill(actor)
 
-    def start(self, job: StageJob) -> None:
+    def start(self, job: bytes) -> None:
+        """Begin a pickled StageJob."""
         gather([worker.start.remote(job) for worker in self.workers])
 
     def step(self) -> list[ray.ObjectRef]:

@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .linear import Linear
 from .points import FEATURES
-from .precision import Linear
 
 
 class ErrorEstimator(nn.Module):

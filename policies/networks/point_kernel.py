@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from aerograsp.conf.compiled import kernel
 
-from .tile_product import TILE_COLUMNS, product, round_up
+from .tile_product import TILE_COLUMNS, TILE_ROWS, product, round_up, transposed
 
 
 @kernel(fastmath={"reassoc", "nsz"})
@@ -28,22 +28,36 @@ def _activate(values: NDArray, bias: NDArray, width: int, active: NDArray) -> ND
 
 
 @kernel()
+def _connected_units(outgoing: NDArray) -> NDArray:
+    """Return the units that have an outgoing weight, and enough others to fill the last tile."""
+    weights = np.zeros(outgoing.shape[1], np.int32)
+    for row in range(len(outgoing)):
+        for unit in range(len(weights)):
+            weights[unit] += outgoing[row, unit] != 0
+    connected, others = np.nonzero(weights)[0], np.nonzero(weights == 0)[0]
+    return np.concatenate((connected, others[: -len(connected) % TILE_ROWS]))
+
+
+@kernel()
 def pool(points: NDArray, valid: NDArray, layers: tuple[NDArray, ...], winners: NDArray | None) -> NDArray:
     """Return the maxima of the last layer, without its bias, over each cloud's valid points.
 
-    `layers` has the weights as [inputs, outputs] and the biases, in order. Each layer's outputs must fill
-    whole tiles. A cloud with no valid point gives zeros. `winners` receives the slot of each maximum.
+    `layers` has the weights and biases in order. A cloud with no valid point gives zeros. If `winners` is
+    given, it receives the slot of each maximum.
     """
     first, first_bias, second, second_bias, last = layers
+    used_1, used_2 = _connected_units(second), _connected_units(last)
+    first, first_bias, second_bias = first[used_1], first_bias[used_1], second_bias[used_2]
+    second, last = second[used_2][:, used_1], transposed(last[:, used_2].copy())
     clouds, slots = valid.shape
     room, features = round_up(slots, TILE_COLUMNS), last.shape[1]
     maxima, outputs = np.zeros((clouds, features), points.dtype), np.empty((room, features), points.dtype)
     cloud, slot_of = np.empty((3, room), points.dtype), np.empty(room, np.int32)
     hidden_1, hidden_2 = (
+        np.empty((len(first), room), points.dtype),
         np.empty((len(second), room), points.dtype),
-        np.empty((len(last), room), points.dtype),
     )
-    axes, units = np.arange(3), np.empty(max(len(second), len(last)), np.int64)
+    axes, units = np.arange(3), np.empty(max(len(first), len(second)), np.int64)
     for c in range(clouds):
         count = 0
         for slot in range(slots):
@@ -58,9 +72,9 @@ def pool(points: NDArray, valid: NDArray, layers: tuple[NDArray, ...], winners: 
             for axis in range(3):
                 cloud[axis, point] = points[c, slot_of[point], axis]
 
-        product(first.T, cloud, axes, len(second), width, hidden_1)
+        product(first, cloud, axes, len(first), width, hidden_1)
         active = _activate(hidden_1, first_bias, width, units)
-        product(second.T, hidden_1, active, len(last), width, hidden_2)
+        product(second, hidden_1, active, len(second), width, hidden_2)
         active = _activate(hidden_2, second_bias, width, units)
         product(hidden_2.T, last, active, count, features, outputs)
 
@@ -95,7 +109,7 @@ def winning_points(winners: NDArray, slots: int) -> tuple[NDArray, NDArray]:
 
 @kernel(fastmath={"contract"})
 def last_layer_gradients(
-    hidden: NDArray, weight: NDArray, places: NDArray, grad_out: NDArray
+    places: NDArray, hidden: NDArray, weight: NDArray, grad_out: NDArray
 ) -> tuple[NDArray, NDArray]:
     """Return the gradients of `hidden` and `weight`. A feature is a weight row times its winner's row."""
     grad_hidden, grad_weight = np.zeros_like(hidden), np.zeros_like(weight)

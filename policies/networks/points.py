@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from . import point_kernel
-from .precision import mixed_precision, runs_kernels
-from .tile_product import TILE_ROWS
+from .precision import as_arrays, mixed_precision, runs_kernels
 
 FEATURES = 128
+_ROW_MULTIPLE = 256
 
 
 class PointEncoder(nn.Module):
@@ -41,18 +41,10 @@ class PointEncoder(nn.Module):
         return torch.where(valid.any(dim=1, keepdim=True), maxima, 0)
 
     def maxima(self, points: Tensor, valid: Tensor, winners: np.ndarray | None = None) -> Tensor:
-        """Return the features without the last bias. Units that nothing reads are not computed."""
-        first, first_bias, second, second_bias, last, _ = (p.detach().numpy() for p in self.parameters())
-        used_first, used_second = _connected_units(second), _connected_units(last)
-        layers = (
-            first[used_first].T,
-            first_bias[used_first],
-            second[used_second][:, used_first].T,
-            second_bias[used_second],
-            last[:, used_second].T,
-        )
-        clouds = points.detach().contiguous().numpy(), valid.contiguous().numpy()
-        return torch.from_numpy(point_kernel.pool(*clouds, tuple(map(np.ascontiguousarray, layers)), winners))
+        """Return the features without the last bias."""
+        first, _, second, _ = self.hidden
+        layers = as_arrays(first.weight, first.bias, second.weight, second.bias, self.output.weight)
+        return torch.from_numpy(point_kernel.pool(*as_arrays(points, valid), tuple(layers), winners))
 
     def activity(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """Return the root mean square of each hidden unit over all the points, by layer."""
@@ -65,12 +57,6 @@ class PointEncoder(nn.Module):
         _, *later = (layer for layer in self.modules() if isinstance(layer, nn.Linear))
         for following, units in zip(later, activity, strict=True):
             following.weight[:, units == 0] = 0
-
-
-def _connected_units(outgoing: np.ndarray) -> np.ndarray:
-    """Return the units that have an outgoing weight, and enough others to fill the kernel's last tile."""
-    connected = outgoing.any(axis=0)
-    return (~connected).argsort(stable=True)[: TILE_ROWS * (connected.sum() // TILE_ROWS + 1)]
 
 
 class _SparseMaxima(torch.autograd.Function):
@@ -86,11 +72,12 @@ class _SparseMaxima(torch.autograd.Function):
     def backward(ctx: Any, *grad_output: Tensor) -> tuple[Tensor | None, ...]:
         encoder, (points, valid) = ctx.encoder, ctx.saved_tensors
         rows, places = point_kernel.winning_points(ctx.winners, points.shape[1])
+        rows = np.pad(rows, (0, -len(rows) % _ROW_MULTIPLE))  # mixed precision needs few batch sizes
         with torch.enable_grad(), mixed_precision():
             hidden = encoder.hidden(points.flatten(0, 1)[rows]).to(points.dtype)
-        grad_out = (grad_output[0] * valid.any(dim=1, keepdim=True)).contiguous()
+        grad_out = grad_output[0] * valid.any(dim=1, keepdim=True)
         gradients = point_kernel.last_layer_gradients(
-            hidden.detach().numpy(), encoder.output.weight.detach().numpy(), places, grad_out.numpy()
+            places, *as_arrays(hidden, encoder.output.weight, grad_out)
         )
         grad_hidden, grad_weight = map(torch.from_numpy, gradients)
         earlier = torch.autograd.grad(hidden, list(encoder.hidden.parameters()), grad_hidden)

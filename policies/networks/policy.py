@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from aerograsp.policies.config import HIDDEN_SIZE
 
 from .estimator import ErrorEstimator
+from .linear import Linear
 from .normaliser import Normaliser
 from .points import FEATURES, PointEncoder
-from .precision import Linear
 from .recurrence import run_gru
 
 FLIGHT_ARM_ACTIONS = 7  # the number of flight and arm actions, which precede the gripper's

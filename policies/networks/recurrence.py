@@ -14,8 +14,9 @@ from torch import Tensor, nn
 
 from aerograsp.conf.compiled import kernel
 
-from .precision import linear, runs_kernels
-from .tile_product import TILE_ROWS, product, round_up
+from .linear import linear
+from .precision import as_arrays, runs_kernels
+from .tile_product import TILE_ROWS, product, round_up, transposed
 
 _FUSED = {"fastmath": {"contract"}, "error_model": "numpy"}
 _HALF, _ONE = np.float32(0.5), np.float32(1)  # Python's own numbers would make the sums double precision
@@ -48,17 +49,13 @@ def gru_step(cell: nn.GRUCell, inputs: Tensor, hidden_state: Tensor) -> Tensor:
     return n + gates[:, size:] * (hidden_state - n)
 
 
-def _arrays(*tensors: Tensor) -> list[NDArray]:
-    return [tensor.detach().contiguous().numpy() for tensor in tensors]
-
-
 class _Recurrence(torch.autograd.Function):
     @staticmethod
     @torch.amp.custom_fwd(device_type="cpu")
     def forward(
         ctx: Any, ih: Tensor, hidden_state: Tensor, episode_starts: Tensor, weight: Tensor, bias: Tensor
     ) -> Tensor:
-        results = _forward(*_arrays(ih, hidden_state, episode_starts, weight.T, bias))
+        results = _forward(*as_arrays(ih, hidden_state, episode_starts, weight, bias))
         after, before, gates = map(torch.from_numpy, results)
         ctx.save_for_backward(before, gates, episode_starts, weight)
         return after
@@ -66,7 +63,7 @@ class _Recurrence(torch.autograd.Function):
     @staticmethod
     @torch.amp.custom_bwd(device_type="cpu")
     def backward(ctx: Any, *grad_output: Tensor) -> tuple[Tensor, Tensor, None, Tensor, Tensor]:
-        results = _backward(*_arrays(grad_output[0], *ctx.saved_tensors))
+        results = _backward(*as_arrays(grad_output[0], *ctx.saved_tensors))
         grad_ih, grad_hh, grad_state = map(torch.from_numpy, results)
         before, grad_hh = ctx.saved_tensors[0].flatten(0, 1), grad_hh.flatten(0, 1)
         return grad_ih, grad_state, None, (grad_hh.T @ before).to(before.dtype), grad_hh.sum(dim=0)
@@ -90,7 +87,8 @@ def _forward(
     ih: NDArray, first_state: NDArray, episode_starts: NDArray, weight: NDArray, bias: NDArray
 ) -> tuple[NDArray, NDArray, NDArray]:
     """Return the states after and before each step, and each step's r, z, n and candidate part of `hh`."""
-    (rows, steps), size = episode_starts.shape, len(weight)
+    (rows, steps), size = episode_starts.shape, weight.shape[1]
+    by_input = transposed(weight)
     before, after = np.empty((rows, steps, size), ih.dtype), np.empty((rows, steps, size), ih.dtype)
     gates, units = np.empty((rows, steps, 4 * size), ih.dtype), np.arange(size)
     state = np.zeros((round_up(rows, TILE_ROWS), size), ih.dtype)
@@ -100,7 +98,7 @@ def _forward(
             previous = after[row, t - 1] if t else first_state[row]
             for i in range(size):
                 state[row, i] = before[row, t, i] = np.float32(0) if episode_starts[row, t] else previous[i]
-        product(state, weight, units, rows, 3 * size, hh)
+        product(state, by_input, units, rows, 3 * size, hh)
         for row in range(rows):
             step = gates[row, t]
             for i in range(2 * size):

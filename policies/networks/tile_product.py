@@ -6,23 +6,39 @@ itself. So the innermost loop is written with LLVM's vector types, which compile
 
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from aerograsp.conf.compiled import kernel
+
 # A tile fills half of the vector registers. Its shape changes the speed, but not the order of the sums.
 TILE_ROWS = 4
 TILE_COLUMNS = 64 if binding.get_host_cpu_features().get("avx512f") else 16
+_BAND_ROWS = 16
 
 
-@njit(inline="always")
+@kernel()
 def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
-@njit(inline="always")
+@kernel()
+def transposed(matrix: NDArray) -> NDArray:
+    """Return a contiguous transpose. It is made in bands of rows, which stay in the cache."""
+    result = np.empty(matrix.shape[::-1], matrix.dtype)
+    for first in range(0, len(matrix), _BAND_ROWS):
+        band = matrix[first : first + _BAND_ROWS]
+        for column in range(matrix.shape[1]):
+            for row in range(len(band)):
+                result[column, np.uint64(first + row)] = band[row, column]
+    return result
+
+
+@kernel()
 def product(a: NDArray, b: NDArray, terms: NDArray, rows: int, columns: int, out: NDArray) -> None:
     """Set `out[:rows, :columns]` to `a[:rows, terms] @ b[terms, :columns]`, rounded up to whole tiles.
 

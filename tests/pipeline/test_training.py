@@ -63,7 +63,10 @@ def test_timeout_bootstraps_from_the_final_observation_and_a_crash_does_not():
     # Without the limit the same flight goes on, so its sixth step holds the final observation.
     with mixed_precision():
         hidden_states = teacher.unroll_batch(whole)
-    torch.testing.assert_close(cut["return"][:, 4], 1 + 0.5 * teacher.value(hidden_states)[:, 5])
+    final_state = teacher.unroll(
+        whole["inputs"][:, 5:6], hidden_states[:, 4], whole["episode_starts"][:, 5:6]
+    )
+    torch.testing.assert_close(cut["return"][:, 4], 1 + 0.5 * teacher.value(final_state)[:, 0])
 
     teacher.action_head.bias[1] = 50
     (crashed,), episodes = batches(record, teacher, EnvConfig(reward={"failure": -3}), worlds=1)

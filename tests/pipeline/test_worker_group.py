@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import ray
 import torch
+from ray import cloudpickle
 
 from aerograsp.pipeline.cluster.capacity import resources_for
 from aerograsp.pipeline.cluster.local import local_ray
@@ -59,7 +60,7 @@ def ask(worker_group, question):
 
 
 def complete(worker_group, stage, storage):
-    worker_group.start(StageJob(stage, storage))
+    worker_group.start(cloudpickle.dumps(StageJob(stage, storage)))
     while not gather(worker_group.step()).done:
         pass
     return stage.result(storage)

@@ -4,9 +4,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from aerograsp.policies.networks.linear import Linear
 from aerograsp.policies.networks.normaliser import Normaliser
 from aerograsp.policies.networks.points import PointEncoder
-from aerograsp.policies.networks.precision import Linear, mixed_precision
+from aerograsp.policies.networks.precision import mixed_precision
 from aerograsp.policies.networks.recurrence import run_gru
 from aerograsp.policies.networks.student import Student
 from aerograsp.policies.networks.teacher import Teacher
@@ -128,7 +129,7 @@ def test_the_tiled_product_is_numpys_over_the_chosen_terms(seed, rows, columns, 
         product(a, b, terms, 13, columns, out)
 
 
-@pytest.mark.parametrize("shape", [(1, 161), (300, 161), (100, 1, 161)])
+@pytest.mark.parametrize("shape", [(1, 161), (300, 161), (101, 1, 161), (3, 9, 161)])
 @torch.no_grad()
 def test_inference_keeps_single_precision_at_any_batch_size(shape):
     torch.manual_seed(0)

@@ -26,12 +26,10 @@ class StochasticActor(Actor):
         super().__init__(teacher, worlds)
         self.teacher, self._rng = teacher, rng
 
-    def observe(self, observation: Observation, episode_starts: Array) -> Tensor:
-        with mixed_precision():  # as in the learner, so that the probability ratio starts at 1
-            return super().observe(observation, episode_starts)
-
     def act(self, observation: Observation, episode_starts: Array) -> Tensor:
-        actions = self.teacher.distribution(self.observe(observation, episode_starts))
+        with mixed_precision():  # as in the learner, so that the probability ratio starts at 1
+            hidden_state = self.observe(observation, episode_starts)
+        actions = self.teacher.distribution(hidden_state)
         return torch.normal(actions.mean, actions.stddev, generator=self._rng)
 
     def next_value(self, observation: Observation, episode_starts: Array, hidden_state: Tensor) -> Tensor:
