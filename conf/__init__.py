@@ -1,4 +1,4 @@
-"""The default recipes as YAML, and `setting`, with which every setting is declared."""
+"""The default recipes as YAML, and two helpers that the packages share: `setting` and `compiled.kernel`."""
 
 from collections.abc import Collection
 from copy import deepcopy

@@ -38,7 +38,7 @@ class MaskNoise:
     def apply(self, scene: Scene, lenses: Lenses, pixels: Array, draws: Array) -> None:
         """Apply the noise to `pixels`, in place. `draws` has one column, and then three for each slot."""
         noise = self._parameters["mask_shift_px"], self._parameters["stray_points"], self._neighbour
-        _apply(scene, lenses, *self._image, *noise, pixels, draws)
+        _apply(scene, lenses, *self._image, *noise, TABLE_HALF_SIZE_M, pixels, draws)
 
 
 @kernel()
@@ -50,6 +50,7 @@ def _apply(
     shifts_px: Array,
     stray_fractions: Array,
     neighbours: Array,
+    table_half_size: tuple[float, float],
     pixels: Array,
     draws: Array,
 ) -> None:
@@ -71,7 +72,8 @@ def _apply(
             # A stray point takes the next point of clutter that the camera can see.
             while draws[row, 1 + slot] < stray_fractions[world] and clutter < slots:
                 first, second = draws[row, 1 + slots + clutter], draws[row, 1 + 2 * slots + clutter]
-                x, y, away = _project(_clutter_point(neighbours[world], clutter, first, second), eye, frame)
+                point = _clutter_point(neighbours[world], table_half_size, clutter, first, second)
+                x, y, away = _project(point, eye, frame)
                 clutter += 1
                 if _in_image(x * fx, y * fy, away, resolution, blind_m):
                     rays[slot, 0], rays[slot, 1], depths[slot] = x, y, away
@@ -88,11 +90,13 @@ def _apply(
 
 
 @kernel()
-def _clutter_point(neighbour: Array, number: int, first: float, second: float) -> Vector:
+def _clutter_point(
+    neighbour: Array, half_size: tuple[float, float], number: int, first: float, second: float
+) -> Vector:
     """Return a point on the table top if `number` is even, and on the neighbour if it is odd."""
     x, y, table = neighbour[0], neighbour[1], neighbour[2]
     if number % 2 == 0:
-        return (2 * first - 1) * TABLE_HALF_SIZE_M[0], (2 * second - 1) * TABLE_HALF_SIZE_M[1], table
+        return (2 * first - 1) * half_size[0], (2 * second - 1) * half_size[1], table
     angle, height = 2 * math.pi * first, table + _NEIGHBOUR_HEIGHT_M * second
     return x + _NEIGHBOUR_RADIUS_M * math.cos(angle), y + _NEIGHBOUR_RADIUS_M * math.sin(angle), height
 

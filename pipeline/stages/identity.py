@@ -58,16 +58,22 @@ def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
 
 
 def describe_differences(keys: list[str]) -> str:
-    names = [
-        key.replace("parents.", "the weights of its ", 1).removeprefix("recipe.").removeprefix("code.")
-        for key in keys
-    ]
-    names = [
-        name.replace("libraries.", "the version of ", 1).replace("its previous", "the stage before")
-        for name in names
-    ]
+    names = list(map(_in_words, keys))
     more = f" and {len(names) - _MAX_LISTED_KEYS} more" if len(names) > _MAX_LISTED_KEYS else ""
     return ", ".join(names[:_MAX_LISTED_KEYS]) + more
+
+
+def _in_words(key: str) -> str:
+    match key.split(".", 1):
+        case ["parents", "previous"]:
+            return "the weights of the stage before"
+        case ["parents", role]:
+            return f"the weights of its {role}"
+        case ["libraries", name]:
+            return f"the version of {name}"
+        case ["recipe" | "code", name]:
+            return name
+    return key
 
 
 def _source_files(root: Path, places: tuple[str, ...]) -> list[Path]:

@@ -114,6 +114,7 @@ def test_the_teachers_share_decides_who_flies():
 
 
 @torch.no_grad()
+@mixed_precision()
 def test_short_sequences_replay_as_the_whole_flight_does(rollouts):
     student = shipped("student")
     whole = student.unroll_batch(rollouts | {"initial_state": torch.zeros(4, 128)})
