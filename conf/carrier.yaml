@@ -8,6 +8,8 @@ teacher:
   # The teacher observes the lean, since an object can swivel in the fingers and topple when set down.
   lean: true
   checkpoints_per_validation: 12
+  # This recipe was tuned with Adam alone.
+  ppo: {epochs: 4, minibatches: 2, muon_factor: 0}
   reward:
     closure_progress: 25
     fumbling: -1.0
@@ -61,7 +63,7 @@ teacher:
         wrong_side: -0.8
 
 student:
-  perception: {frames: 215_040, updates: 36_000, activity_weight: 0.005}
+  perception: {frames: 215_040, updates: 36_000, batch_frames: 64, activity_weight: 0.005}
   # Episodes go on after success. Otherwise the student stalls just short of where it should back off to.
   rules: {hold_steps: 50, hold_share: 0.5, gate_distance_m: 0.022, gate_speed_m_s: 0.2}
   imitation:
@@ -71,6 +73,7 @@ student:
     slow_units: 24
     sequence_steps: 128
     batch_sequences: 16
+    muon_factor: 0
     ready_within_m: 0.022
     near_m: 0.1
     near_weight: 3.0

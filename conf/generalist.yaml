@@ -11,15 +11,15 @@ teacher:
     # A grasp counts only within the gate (the limits on distance and speed). Otherwise the teacher snatches
     # at objects in passing, which a student cannot copy.
     approach: {rules: {gated_contact: true, time_limit_steps: 100}}
-    closure: {env_steps: 500_000, rules: {gated_contact: true, time_limit_steps: 120}}
+    closure: {env_steps: 400_000, rules: {gated_contact: true, time_limit_steps: 120}}
     bridge:
-      env_steps: 1_000_000
+      env_steps: 700_000
       conditions: {nominal: 0.1, dr: 0.35, harsh: 0.25, forced_miss: 0.15, forced_slip: 0.15}
       rules: {gated_contact: true, gate_distance_m: 0.015, gate_speed_m_s: 0.15, time_limit_steps: 250}
       # Without loaded_offset, the load drags the robot 5 cm forwards in the lift, and a gust does the rest.
       reward: {loaded_offset: -0.5, failure: -30}
     full:
-      env_steps: 3_600_000
+      env_steps: 2_400_000
       # These are relative weights, which add up to 1.15.
       conditions: {nominal: 0.05, dr: 0.1, sluggish: 0.15, harsh: 0.45, adrift: 0.1, weak: 0.1, strong: 0.05, forced_miss: 0.05, forced_slip: 0.1}
       # Any grasp now counts. Otherwise the teacher lets go of good grasps whenever a gust shuts the gate.
@@ -36,7 +36,7 @@ teacher:
         overshoot: -1.5
 
 student:
-  perception: {frames: 215_040, updates: 36_000, activity_weight: 0.005}
+  perception: {frames: 215_040, updates: 14_000, activity_weight: 0.005}
   # The gate is wider than the latch's, since fingers tolerate more error. With the latch's gate, a student
   # waits in gusts for a calm that never comes.
   rules: {hold_steps: 400, hold_share: 0.06, gate_distance_m: 0.022, gate_speed_m_s: 0.2}
@@ -47,6 +47,7 @@ student:
     slow_units: 24
     sequence_steps: 128
     batch_sequences: 16
+    muon_factor: 3
     ready_within_m: 0.022
     near_m: 0.1
     near_weight: 3.0
@@ -57,11 +58,11 @@ student:
     # `weak` is included since a weak robot sags under these objects as a normal one does under heavier ones.
     # These are relative weights, which add up to 1.3.
     conditions: &conditions {nominal: 0.03, dr: 0.3, weak: 0.08, dr_camera: 0.11, any_table: 0.09, harsh: 0.4, adrift: 0.2, forced_miss: 0.03, forced_slip: 0.06}
-  dagger: {frames: 286_720, epochs: 3, learning_rate: [1.5e-3, 1.0e-4], conditions: *conditions}
-  dagger_teacher_shares: [0.25, 0.15, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05]
+  dagger: {frames: 286_720, epochs: 2, learning_rate: [1.5e-3, 1.0e-4], conditions: *conditions}
+  dagger_teacher_shares: [0.25, 0.15, 0.05, 0.05, 0.05, 0.05]
   # With 16 epochs on DAgger's mix of conditions, the student holds large, unfamiliar objects too low.
   consolidation:
     frames: 1_433_600
-    epochs: 8
+    epochs: 4
     learning_rate: [1.0e-3, 1.0e-5]
     conditions: {nominal: 0.02, sagging: 0.22, dr_camera: 0.05, any_table: 0.05, harsh: 0.4, adrift: 0.2, forced_miss: 0.02, forced_slip: 0.04}

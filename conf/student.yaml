@@ -1,6 +1,6 @@
 student:
   resources: {learners: 0, learner_cpus: 1, learner_gpus: 0, runners: 0}
-  perception: {enabled: true, frames: 53_760, updates: 3000, batch_frames: 64, learning_rate: 3.0e-3, activity_weight: 0.03}
+  perception: {enabled: true, frames: 53_760, updates: 1500, batch_frames: 128, learning_rate: 3.0e-3, activity_weight: 0.03}
 
   imitation:
     feed_estimate: true
@@ -13,6 +13,7 @@ student:
     rollout_steps: 320  # This is long enough for a grasp and a 3 s hold.
     sequence_steps: 64
     batch_sequences: 32
+    muon_factor: 6
     action_noise: 0.1
     ready_within_m: 0.0085  # Closure labels need a smaller error than a scored grasp does.
     near_m: 0.05
@@ -47,7 +48,7 @@ student:
   consolidation:
     frames: 143_360
     conditions: {nominal: 0.1, dr_camera: 0.9}
-    epochs: 5
+    epochs: 4
     learning_rate: [1.0e-3, 1.0e-5]
     error_cutoff_m: 0.3
   consolidation_teacher_share: 0.05

@@ -8,8 +8,8 @@ teacher:
   ppo:
     worlds: 256
     rollout_steps: 32
-    epochs: 4
-    minibatches: 2
+    epochs: 2
+    minibatches: 4
     gamma: 0.98
     gae_lambda: 0.9
     clip: 0.2
@@ -17,6 +17,7 @@ teacher:
     value_weight: 6.0
     entropy_weight: 0.0
     learning_rate: 1.0e-3  # This is the initial rate, which then adapts to kl_target.
+    muon_factor: 8
     initial_std: [0.25, 0.3, 0.3, 0.3, 0.4, 0.4, 0.4, 0.5]
     updates_per_checkpoint: 8
 
@@ -79,14 +80,14 @@ teacher:
       reward: {premature_closure: -0.3, lift_height: 0}
       kl_target: [0.025, 0.025]
     bridge:
-      env_steps: 600_000
+      env_steps: 400_000
       starts: {normal: 0.4, near: 0.1, bridge: 0.45, lifting: 0.05, bridge_reach: 0.8}
       conditions: *conditions
       rules: {<<: *rules, gate_distance_m: 0.011, gate_speed_m_s: 0.12, time_limit_steps: 200, hold_share: 0.1}
       reward: {}
       kl_target: [0.025, 0.02]
     full:
-      env_steps: 1_300_000
+      env_steps: 700_000
       starts: {normal: 1, near: 0, bridge: 0, lifting: 0, bridge_reach: 1}
       conditions: {nominal: 0.2, dr: 0.4, sluggish: 0.15, weak: 0.15, strong: 0.1}
       rules: {<<: *rules, gate_distance_m: 0.008, gate_speed_m_s: 0.1, time_limit_steps: 300, hold_share: 0.15}

@@ -1,13 +1,14 @@
-# This profile follows the paper's schedule, and trains the point encoder throughout.
+# This profile follows the paper's schedule, with Adam alone, and trains the point encoder throughout.
 teacher:
   perception: {enabled: false}
+  ppo: {epochs: 4, minibatches: 2, muon_factor: 0}
   stages:
     bridge: {env_steps: 1_200_000}
     full: {env_steps: 3_000_000}
 
 student:
   perception: {enabled: false}
-  imitation: {feed_estimate: false, batch_sequences: 4, action_noise: 0, ready_within_m: 0.015}
+  imitation: {feed_estimate: false, batch_sequences: 4, muon_factor: 0, action_noise: 0, ready_within_m: 0.015}
   bc:
     frames: 71_680
     conditions: {nominal: 0.3, dr: 0.7, dr_camera: 0}

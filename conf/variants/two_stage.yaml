@@ -1,4 +1,4 @@
-# This is the second baseline of the paper's Table II. It trains the approach alone for half the budget, and
+# This is the second baseline of the paper's Table II. It trains the approach alone for about half the budget, and
 # then the whole task, from normal starts only.
 teacher:
   stages:

@@ -105,6 +105,8 @@ class Ppo:
     """The weight of the entropy bonus."""
     learning_rate: float = setting(above=0)
     """The initial learning rate. It then adapts to each stage's `kl_target`."""
+    muon_factor: float = setting()
+    """Muon's learning rate for the hidden layers, as a multiple of Adam's. With 0, Adam trains them."""
     initial_std: list[float] = setting(above=0)
     """The initial standard deviation of each action."""
     updates_per_checkpoint: int = setting(above=0)
@@ -167,6 +169,8 @@ class Imitation:
     """The length of the sequences that the GRU is trained on."""
     batch_sequences: int = setting(above=0)
     """The number of sequences in a gradient step."""
+    muon_factor: float = setting()
+    """Muon's learning rate for the hidden layers, as a multiple of Adam's. With 0, Adam trains them."""
     action_noise: float = setting()
     """The standard deviation of the noise on the executed actions. The labels have no noise."""
     ready_within_m: float = setting(above=0)

@@ -10,7 +10,7 @@ from aerograsp.pipeline.storage.base import Storage
 from aerograsp.policies.files import pack, unpack
 from aerograsp.policies.networks.policy import Tensors
 
-CHECKPOINT_FORMAT = ("aerograsp.checkpoint", 1)
+CHECKPOINT_FORMAT = ("aerograsp.checkpoint", 2)
 
 
 def checkpoint_name(number: int) -> str:

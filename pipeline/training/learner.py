@@ -11,6 +11,7 @@ from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from torch import Tensor
 
+from aerograsp.policies.muon import Muon
 from aerograsp.policies.networks.policy import Policy, Tensors
 from aerograsp.policies.networks.precision import mixed_precision
 
@@ -41,6 +42,9 @@ class PolicyLearner(TorchLearner):
         self._parameters = parameters = list(self.policy.parameters())
         self.optimiser = torch.optim.Adam(parameters, eps=1e-5, fused=True)
         self.register_optimizer(module_id=module_id, optimizer=self.optimiser, params=parameters)
+        self._muon = Muon(self.policy.trunk_matrices())
+        self._muon_factor = config.learner_config_dict["recipe"].muon_factor
+        self._optimisers = {"adam": self.optimiser, "muon": self._muon}
         self._metrics_so_far: dict[str, list[Tensor]] = defaultdict(list)
 
     @property
@@ -69,6 +73,10 @@ class PolicyLearner(TorchLearner):
         return gradients_dict  # apply_gradients reads the parameters' own
 
     def apply_gradients(self, gradients_dict: dict[Any, Tensor]) -> None:
+        if self._muon_factor:
+            self._muon.param_groups[0]["lr"] = self._muon_factor * self.learning_rate
+            self._muon.step()
+            self._muon.zero_grad()  # Adam skips the parameters that have no gradient
         self.optimiser.step()
 
     def log_metrics(self, values: dict[str, Tensor]) -> None:
@@ -83,13 +91,13 @@ class PolicyLearner(TorchLearner):
         return {name: float(mean) for name, mean in means.items()} | {"learning_rate": self.learning_rate}
 
     def snapshot(self) -> dict[str, Tensor]:
-        """Return the weights and the optimiser's state as plain tensors."""
-        moments = self.optimiser.state_dict()["state"]
+        """Return the weights and the optimisers' state as plain tensors."""
         return {
             **{f"policy/{name}": value for name, value in self.policy.state_dict().items()},
             **{
-                f"adam/{index}/{name}": value
-                for index, state in moments.items()
+                f"{kind}/{index}/{name}": value
+                for kind, optimiser in self._optimisers.items()
+                for index, state in optimiser.state_dict()["state"].items()
                 for name, value in state.items()
             },
             "learning_rate": torch.tensor(self.learning_rate, dtype=torch.float64),
@@ -97,13 +105,16 @@ class PolicyLearner(TorchLearner):
 
     def restore(self, snapshot: Tensors) -> None:
         weights = {}
-        moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        states: dict[str, dict[int, dict[str, Tensor]]] = {
+            kind: defaultdict(dict) for kind in self._optimisers
+        }
         for key, value in snapshot.items():
             match key.split("/"):
                 case ["policy", name]:
                     weights[name] = value
-                case ["adam", index, name]:
-                    moments[int(index)][name] = value
+                case [kind, index, name]:
+                    states[kind][int(index)][name] = value
         self.policy.load_state_dict(weights)
-        self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": moments})
+        for kind, optimiser in self._optimisers.items():
+            optimiser.load_state_dict({**optimiser.state_dict(), "state": states[kind]})
         self.learning_rate = float(snapshot["learning_rate"])

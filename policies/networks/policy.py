@@ -115,6 +115,13 @@ class Policy(nn.Module, ABC):
         """Whether the policy reads the cameras, as a student does."""
         return self.kind == "student"
 
+    def trunk_matrices(self) -> list[Tensor]:
+        """Return the weight matrices of the MLP, the GRU and the estimator's hidden layers."""
+        layers = [self.fusion, self.gru]
+        if self.estimator is not None:
+            layers += [self.estimator.first, self.estimator.rest[:-1]]
+        return [weight for layer in layers for weight in layer.parameters() if weight.ndim == 2]
+
     def freeze_encoder(self) -> None:
         self.encoder.requires_grad_(False)
 

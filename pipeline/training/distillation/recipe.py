@@ -27,6 +27,10 @@ class StudentRecipe:
     validation: Validation
     validation_env_config: EnvConfig
 
+    @property
+    def muon_factor(self) -> float:
+        return self.imitation.muon_factor
+
     def network(self) -> Student:
         return Student(
             input_terms(self.env_config, "student"), self.estimator_outputs, self.imitation.loss.drift > 0

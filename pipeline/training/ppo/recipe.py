@@ -22,6 +22,10 @@ class TeacherRecipe:
     validation: Validation
     validation_env_config: EnvConfig
 
+    @property
+    def muon_factor(self) -> float:
+        return self.ppo.muon_factor
+
     def input_terms(self) -> list[InputTerm]:
         return input_terms(self.env_config, "teacher", self.optional_observations)
 
