@@ -15,7 +15,7 @@ student:
     batch_sequences: 32
     muon_factor: 6
     action_noise: 0.1
-    ready_within_m: 0.0085  # Closure labels need a smaller error than a scored grasp does.
+    ready_within_m: 0.011  # Closure labels need a smaller error than a scored grasp does.
     near_m: 0.05
     near_weight: 2.0
     acquired_weight: 1.5

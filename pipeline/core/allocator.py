@@ -1,7 +1,6 @@
-"""Settings of the C library's allocator, for processes that train or score."""
+"""A setting of the C library's allocator, for processes that train or score."""
 
 import ctypes
-import gc
 import platform
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
@@ -12,11 +11,4 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
-
-
-def release_memory() -> None:
-    """Give the memory of finished work back to the system, so that a reused process does not keep growing."""
-    gc.collect()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+        mallopt(_M_TRIM_THRESHOLD, 512 << 20)

@@ -9,7 +9,6 @@ import ray
 from ray import cloudpickle
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
-from aerograsp.pipeline.core.allocator import release_memory
 from aerograsp.pipeline.core.progress import Progress
 from aerograsp.pipeline.settings.schema import Resources
 
@@ -41,7 +40,7 @@ class Worker:
         from aerograsp.pipeline.run_stage import run_stage
 
         self.run = iter(())
-        release_memory()
+        gc.collect()  # the last stage's worlds and data are in reference cycles
         self.run = run_stage(cloudpickle.loads(job))
 
     def step(self) -> Progress:
