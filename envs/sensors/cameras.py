@@ -151,8 +151,9 @@ class Camera:
         self._depths[worlds, places] = depths
 
     def _scene(self) -> Scene:
-        poses = self._world.batch.bind("geom_xpos"), self._world.batch.bind("geom_xmat")
-        return Scene(*self._shapes, self._objects.index, *poses, *self._geoms)
+        centres, frames = (self._world.batch.bind(name) for name in ("geom_xpos", "geom_xmat"))
+        (types, sizes), (targets, occluders, bvh) = self._shapes, self._geoms
+        return Scene(types, sizes, self._objects.index, centres, frames, targets, occluders, bvh)
 
 
 @kernel()

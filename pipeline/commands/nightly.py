@@ -7,7 +7,7 @@ from aerograsp.pipeline.cluster.health import library_versions
 from aerograsp.pipeline.core.build_info import commit
 from aerograsp.pipeline.core.digests import checksum, digest_of
 from aerograsp.pipeline.core.errors import BadInput, Regression, RunFailed
-from aerograsp.pipeline.evaluation.lookup import find_policy
+from aerograsp.pipeline.evaluation.lookup import checked_policy, find_policy
 from aerograsp.pipeline.evaluation.metadata import Metadata, describe, env_metadata, policy_metadata
 from aerograsp.pipeline.nightly.baseline import Champion, find_champion
 from aerograsp.pipeline.nightly.comparisons import run_comparisons
@@ -41,7 +41,7 @@ def nightly(settings: Settings, env_configs: EnvConfigs) -> None:
         with open_experiment(settings, name, night=night) as experiment:
             champion = find_champion(experiment.tracker.store, kind, settings)
             if candidate or settings.nightly.train:
-                find_policy(champion.name, settings, env_configs)  # The champion must suit tonight's env too.
+                checked_policy(champion.name, champion.file, env_configs)  # It must suit tonight's env too.
             scored = _announce(settings, env_configs, champion, candidate)
             metadata |= {"champion": champion.name, "scored": scored}
             verdicts = run_comparisons(experiment, settings, env_configs, night, kind, champion, candidate)

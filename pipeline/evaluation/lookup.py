@@ -23,6 +23,11 @@ _MAX_BYTES = 100_000_000
 def find_policy(name: str, locations: Locations, env_configs: EnvConfigs) -> tuple[Policy, bytes]:
     """Return a policy and its file, once it is known to suit the task and the robot."""
     data = read_policy_file(name, locations)
+    return checked_policy(name, data, env_configs), data
+
+
+def checked_policy(name: str, data: bytes, env_configs: EnvConfigs) -> Policy:
+    """Parse a policy file, and refuse it unless it suits the task and the robot."""
     try:
         policy, provenance = parse_policy(data)
         differing = _robot_differences(policy, provenance, env_configs.robot)
@@ -31,7 +36,7 @@ def find_policy(name: str, locations: Locations, env_configs: EnvConfigs) -> tup
     _check_observations(name, policy, env_configs.base)
     details = "; ".join(differing)
     require(not differing, f"the policy {name!r} was trained for another robot; on this one, {details}")
-    return policy, data
+    return policy
 
 
 def _check_observations(name: str, policy: Policy, env_config: EnvConfig) -> None:

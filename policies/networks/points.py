@@ -42,8 +42,7 @@ class PointEncoder(nn.Module):
 
     def maxima(self, points: Tensor, valid: Tensor, winners: np.ndarray | None = None) -> Tensor:
         """Return the features without the last bias."""
-        first, _, second, _ = self.hidden
-        layers = as_arrays(first.weight, first.bias, second.weight, second.bias, self.output.weight)
+        layers = as_arrays(*self.hidden.parameters(), self.output.weight)
         return torch.from_numpy(point_kernel.pool(*as_arrays(points, valid), tuple(layers), winners))
 
     def activity(self, points: Tensor) -> tuple[Tensor, Tensor]:

@@ -184,6 +184,7 @@ class Lab:
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=1,
             RAY_worker_niceness=0,
             PYTHONPATH=self.here / "site",
+            NUMBA_CACHE_DIR=self.top / "kernels",  # or each new node would compile them again
         )
         assert started.wait() == 0, (host.folder / "log").read_text()
 

@@ -13,35 +13,35 @@ from aerograsp.policies.files import parse_policy, shipped_policies
 pytestmark = pytest.mark.slow
 
 
-def flown(episodes, *args, condition="dr_camera", **changes):
+def scored(episodes, *args, condition="dr_camera", **changes):
     world = EnvConfigs.of(load_settings(["grasp=contact", *args])).scored(condition, True)
     policy = parse_policy(shipped_policies()["generalist"].read_bytes())[0]
     return score_episodes(policy, replace(world, **changes), 11, range(episodes))
 
 
 def test_it_lifts_procedural_objects_that_no_table_has():
-    assert flown(60, "object.shape=procedural", "object.procedural.seed=11")["success"].sum() >= 52
+    assert scored(60, "object.shape=procedural", "object.procedural.seed=11")["success"].sum() >= 52
 
 
 @pytest.mark.parametrize("condition", ["forced_miss", "forced_slip"])
 def test_it_opens_and_tries_again_when_its_first_grasp_fails(condition):
-    table = flown(30, condition=condition)
+    table = scored(30, condition=condition)
     assert table["success"].sum() >= 20
     # Now and then shut fingers catch a slipping object again.
     assert (table.loc[table["success"] == 1, "closures"] > 1).mean() > 0.9
 
 
 def test_it_finds_another_table_with_good_masks_too():
-    assert flown(40, condition="any_table")["success"].sum() >= 36
+    assert scored(40, condition="any_table")["success"].sum() >= 36
 
 
 def test_half_the_time_step_moves_its_success_by_under_two_points():
-    coarse, fine = (flown(200, timestep_s=step) for step in (None, 0.0025))
+    coarse, fine = (scored(200, timestep_s=step) for step in (None, 0.0025))
     assert not coarse["slip_m"].equals(fine["slip_m"])
     assert coarse["success"].mean() > 0.95
     assert coarse["success"].mean() == pytest.approx(fine["success"].mean(), abs=0.0199)
 
 
 def test_without_friction_it_lifts_nothing():
-    table = flown(20, conditions=[(Condition(friction=(0.005, 0.005)), 1)])
+    table = scored(20, conditions=[(Condition(friction=(0.005, 0.005)), 1)])
     assert table["acquired"].any() and not table["success"].any()
