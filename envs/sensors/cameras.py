@@ -45,8 +45,8 @@ class Camera:
         self._world, self._objects, self._parameters = world, objects, parameters
         self._rng = rng
         # The cameras share their streams of random numbers, and take the draws in turn.
-        own_turn = CAMERA_NAMES.index(name), len(CAMERA_NAMES)
-        self._uniform, self._normal = partial(rng.uniform, turn=own_turn), partial(rng.normal, turn=own_turn)
+        own = CAMERA_NAMES.index(name), len(CAMERA_NAMES)
+        self._uniform, self._normal = partial(rng.uniform, stride=own), partial(rng.normal, stride=own)
         model, count = world.model, world.batch.nsim
         optics = world.robot.optics[name]
         self._resolution = tuple(optics.resolution.tolist())

@@ -12,8 +12,8 @@ from aerograsp.conf.compiled import kernel
 
 from .arrays import Array, Worlds
 
-Turn = tuple[int, int]
-"""With a turn of (i, n), a reader gets every n-th draw of a stream, from the i-th on."""
+Stride = tuple[int, int]
+"""With a stride of (i, n), a reader gets every n-th draw of a stream, from the i-th on."""
 
 
 class Stream(IntEnum):
@@ -50,13 +50,13 @@ def _splitmix(key: np.uint64, value: int) -> np.uint64:
 
 
 @kernel()
-def _uniform(seeds: Array, episodes: Array, stream: int, steps: Array, count: int, turn: Turn) -> Array:
+def _uniform(seeds: Array, episodes: Array, stream: int, steps: Array, count: int, stride: Stride) -> Array:
     draws = np.empty((len(episodes), count))
     for world in range(len(episodes)):
         root = _splitmix(np.uint64(0), seeds[world])
         key = _splitmix(_splitmix(_splitmix(root, episodes[world]), stream), steps[world])
         for i in range(count):
-            draws[world, i] = (_splitmix(key, turn[0] + i * turn[1]) >> np.uint64(11)) * 2.0**-53
+            draws[world, i] = (_splitmix(key, stride[0] + i * stride[1]) >> np.uint64(11)) * 2.0**-53
     return draws
 
 
@@ -69,11 +69,11 @@ class EpisodeRng:
         self.step = np.zeros(worlds, np.int64)
 
     def uniform(
-        self, worlds: Worlds, stream: Stream, count: int, every: int = 1, turn: Turn = (0, 1)
+        self, worlds: Worlds, stream: Stream, count: int, every: int = 1, stride: Stride = (0, 1)
     ) -> Array:
         """Return `count` uniform draws for each world. They change once in `every` steps."""
         counters = self.seed[worlds], self.episode[worlds], int(stream), self.step[worlds] // every
-        return _uniform(*counters, count, turn)
+        return _uniform(*counters, count, stride)
 
     def in_burst(self, worlds: Worlds, stream: Stream, steps: Array | int, every: int) -> Array:
         """Return whether this step is in a burst of `steps` steps, placed at random in each `every` steps."""
@@ -81,12 +81,12 @@ class EpisodeRng:
         since = self.step[worlds] % every - first
         return (since >= 0) & (since < steps)
 
-    def normal(self, worlds: Worlds, stream: Stream, count: int, turn: Turn = (0, 1)) -> Array:
+    def normal(self, worlds: Worlds, stream: Stream, count: int, stride: Stride = (0, 1)) -> Array:
         """Return standard normal draws by the Box-Muller transform.
 
         It runs in single precision, where NumPy's cosine is vectorised.
         """
-        draws = (1 - self.uniform(worlds, stream, 2 * count, turn=turn)).astype(np.float32)
+        draws = (1 - self.uniform(worlds, stream, 2 * count, stride=stride)).astype(np.float32)
         return np.sqrt(-2 * np.log(draws[:, :count])) * np.cos(2 * np.pi * draws[:, count:])
 
 
