@@ -26,6 +26,8 @@ def bench(settings: Settings, env_configs: EnvConfigs) -> None:
     )
     out = local_out(replace(settings, out=settings.out or "."), "")
     sys.path.insert(0, str(ROOT))
+    # Ray's workers import the benchmarks too.
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     rows = {}
     for name, row in importlib.import_module("benchmarks.suite").rows(
         settings.bench.rows, settings.bench.against
