@@ -195,7 +195,7 @@ def test_one_seed_of_three_fails_and_a_truncated_checkpoint_does_not(lab):
 
 def test_a_full_disk_is_named_and_the_same_command_goes_on_once_there_is_room(s3):
     (disk := s3.top / "small").mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=5m", "none", disk], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=3m", "none", disk], check=True)
     args, alone = (
         [*long_stage(3), f"storage={disk}", "home=full"],
         {"RAY_ADDRESS": "", "MLFLOW_TRACKING_URI": ""},
