@@ -11,7 +11,7 @@ _HAS_BFLOAT16 = any(_FEATURES.get(name) for name in ("avx512_bf16", "amx_bf16"))
 def mixed_precision() -> torch.autocast:
     """Return a context in which the CPU's matrix products are in bfloat16, if it has instructions for that.
 
-    Only training uses it. Coordinates, the hidden state, the output layers and the losses stay in float32.
+    Only training uses it. Point features, hidden states, output layers and losses stay in float32.
     PyTorch compiles and keeps a kernel for each shape of product, so the batch size must not keep changing.
     """
     return torch.autocast("cpu", torch.bfloat16, enabled=_HAS_BFLOAT16)
