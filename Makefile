@@ -2,14 +2,40 @@ PYTHON ?= python3
 TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -rs
-COMMANDS := pipeline teacher student evaluate play export search reproduce report ui check nightly promote
+COMMANDS := pipeline teacher student evaluate play export search reproduce report config runs ui clean check nightly promote
 
 comma := ,
 space := $() $()
 SETTINGS = $(if $(PROFILE),profile=$(PROFILE)) $(if $(STAGE),stage=$(STAGE)) $(if $(STORAGE),'storage=$(STORAGE)') \
 	$(if $(SEEDS),'seeds=[$(subst $(space),$(comma),$(strip $(subst $(comma),$(space),$(SEEDS))))]') $(ARGS)
 
-.PHONY: $(COMMANDS) demo results bench test test-all test-cluster lint docs
+.PHONY: help $(COMMANDS) demo results bench test test-all test-cluster lint docs
+
+define HELP
+Each target installs what it needs into .venv first.
+
+  make pipeline      train a teacher and a student, and print their success rates
+  make teacher       train the teacher; STAGE=bridge stops after that stage
+  make student       train the student, and first its teacher if that is missing
+  make evaluate      score a policy, such as ARGS="policy=latest condition=dr"
+  make demo          save a video of the shipped student
+  make runs          list the experiments
+  make ui            compare them in MLflow
+  make clean         free the disk of shards and spare checkpoints; policies and results stay
+  make config        print the settings, such as ARGS=teacher.reward
+  make test          run the quick tests; test-all and test-cluster run the rest
+  make lint          run ruff, import-linter and mypy
+  make docs          write docs/settings.md
+  make results       write docs/results.md from the latest reproduction
+  make bench         time aerograsp beside other libraries
+
+The other commands are targets too: play, export, search, reproduce, report, check, nightly, promote.
+Every command takes PROFILE=smoke, STORAGE=s3://BUCKET and ARGS="key=value ...", and training
+takes SEEDS="0 1 2". `make teacher ARGS=--help` lists a command's settings.
+endef
+
+help:
+	@:$(info $(HELP))
 
 $(COMMANDS): .venv/installed
 	@$(BIN)/aerograsp $@ $(SETTINGS)
@@ -30,7 +56,7 @@ test-all: .venv/installed
 	$(PYTEST) $(ARGS)
 
 # In a network of its own, with no route out. docs/cluster.md lists the programs that it needs.
-test-cluster: .venv/cluster
+test-cluster: .venv/installed
 	unshare --user --map-root-user --net --mount $(BIN)/pytest tests/cluster $(ARGS)
 
 lint: .venv/installed
@@ -59,8 +85,4 @@ endif
 
 .venv/peers: .venv/installed
 	$(BIN)/pip install --constraint constraints.txt --editable '.[bench]'
-	touch $@
-
-.venv/cluster: .venv/installed
-	$(BIN)/pip install --constraint constraints.txt --editable '.[cluster]'
 	touch $@

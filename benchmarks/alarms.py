@@ -12,7 +12,8 @@ from statistics import mean
 from typing import Any
 
 from aerograsp.pipeline import cli
-from aerograsp.policies.files import dump_policy, parse_policy, shipped_policies
+from aerograsp.policies.config import shipped_policies
+from aerograsp.policies.files import dump_policy, parse_policy
 
 _EPISODE_SEEDS = range(101, 121)
 _GRIPPER_SHIFT = 0.91  # This shift cost 2.0 points of success on episode seed 7.

@@ -21,7 +21,8 @@ from aerograsp.pipeline.training.checkpoints import CHECKPOINT_FORMAT, checkpoin
 from aerograsp.pipeline.training.ppo.trainer import start_near_hover
 from aerograsp.pipeline.tune.plans import Recipes
 from aerograsp.pipeline.tune.worker_group import WorkerGroup, gather
-from aerograsp.policies.files import pack, shipped_policies
+from aerograsp.policies.config import shipped_policies
+from aerograsp.policies.files import pack
 from aerograsp.policies.networks.teacher import Teacher
 
 from .rollouts import RECIPE, shipped_policy

@@ -5,7 +5,8 @@ from dataclasses import replace
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.training.rollout import Actor, Rollout
 from aerograsp.pipeline.tune.plans import Recipes
-from aerograsp.policies.files import parse_policy, shipped_policies
+from aerograsp.policies.config import shipped_policies
+from aerograsp.policies.files import parse_policy
 from aerograsp.policies.networks.policy import Policy
 
 RECIPE = Recipes.of(load_settings()).teacher["full"]

@@ -1,9 +1,11 @@
 """Plugins are a user's Python files. Their functions define reward terms, potentials and kinds of start."""
 
+import linecache
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import decode_source
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -90,5 +92,8 @@ def _mark(function: Function, role: str) -> Function:
 def _load_module(plugin: Plugin) -> ModuleType:
     module = ModuleType(f"aerograsp_plugin_{plugin.source}")
     sys.modules[module.__name__] = module  # dataclasses look their module up there
+    # The source may have come from another machine, so a debugger or a traceback must not look for its file.
+    lines = decode_source(plugin.source.content).splitlines(keepends=True)
+    linecache.cache[plugin.name] = (len(plugin.source.content), None, lines, plugin.name)
     exec(compile(plugin.source.content, plugin.name, "exec", dont_inherit=True), vars(module))
     return module

@@ -83,6 +83,8 @@ class Simulation:
             key: terms for key, terms in observation_terms(config).items() if keys is None or key in keys
         }
         self.now: Moment
+        self.rewards = np.zeros((len(self.reward.names), worlds))
+        """The last step's weighted reward terms, with one row for each of `reward.names`."""
 
     def reset(self, worlds: Array, episodes: Array) -> None:
         config, robot = self.config, self.world.robot
@@ -131,7 +133,7 @@ class Simulation:
         close, change = action[:, GRIPPER] < CLOSE_BELOW, action - self.previous_action
         met, failed = self.terminations.criterion_met, termination < SUCCESS
         self.now = Moment(state, self.grasp, guidance, robot, close, change, met, failed)
-        rewards = self.reward.compute(self.now)
+        self.rewards = rewards = self.reward.compute(self.now)
 
         self.previous_action[:] = action
         # The gripper command is binarised, so that teacher and student observe it alike.

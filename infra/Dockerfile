@@ -8,7 +8,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 RUN --mount=type=bind,target=/source,rw \
-    pip install --no-cache-dir --constraint /source/constraints.txt '/source[cluster]' psycopg2-binary
+    pip install --no-cache-dir --constraint /source/constraints.txt /source psycopg2-binary
 
 # With statistics off, Ray would still send one report, so its address is set to a closed port.
 ENV RAY_AUTH_MODE=token \

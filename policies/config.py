@@ -1,9 +1,14 @@
-"""The sizes and loss weights that the settings refer to. Reading them does not wait for PyTorch's import."""
+"""The sizes, loss weights and shipped policies that the settings refer to. This module needs no PyTorch."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 HIDDEN_SIZE = 128
 LOOK_AHEAD_STEPS = 3
+
+
+def shipped_policies() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(Path(__file__).with_name("shipped").glob("*.safetensors"))}
 
 
 @dataclass

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import safetensors.torch
@@ -16,7 +15,6 @@ from .networks.student import Student
 from .networks.teacher import Teacher
 
 POLICY_FORMAT = ("aerograsp.policy", 2)
-SHIPPED = Path(__file__).parent / "shipped"
 
 
 class UnreadableFile(ValueError):
@@ -77,10 +75,6 @@ def _build_policy(network: dict[str, Any], weights: Tensors) -> Policy:
         policy = Student(terms, len(weights.get("estimator.rest.3.bias", ())), "drift_head.bias" in weights)
     policy.load_state_dict(weights)
     return policy
-
-
-def shipped_policies() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(SHIPPED.glob("*.safetensors"))}
 
 
 def weights_digest(policy: Policy) -> str:

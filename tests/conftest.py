@@ -20,7 +20,8 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_cache(tmp_path_factory):
+def own_cache_and_folder(tmp_path_factory):
+    os.chdir(tmp_path_factory.mktemp("work"))  # The default home is under the working directory.
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 

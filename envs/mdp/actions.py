@@ -10,7 +10,8 @@ from aerograsp.envs.utils.constants import CONTROL_PERIOD_S, NOMINAL_THRUST_TO_W
 from aerograsp.envs.utils.rng import EpisodeRng, Stream
 from aerograsp.envs.world import World
 
-ACTIONS = 8
+ACTION_NAMES = ("thrust", "roll_rate", "pitch_rate", "yaw_rate", "joint1", "joint2", "joint3", "gripper")
+ACTIONS = len(ACTION_NAMES)
 THRUST, RATES, JOINTS, GRIPPER = 0, slice(1, 4), slice(4, 7), 7
 CLOSE_BELOW = -0.2
 FULL_RATE_RAD_S = np.array([2.0, 2.0, 1.0])

@@ -120,6 +120,13 @@ class Camera:
             trace(views[:geoms], scene.bvh, np.empty(MAX_BVH_DEPTH, np.int64), rays, image.ravel())
         return depth, (depth == unoccluded) & (depth >= self._blind_m) & np.isfinite(depth)
 
+    def pixels_of(self, points: Array, state: State) -> Array:
+        """Return the column and the row in `image` of each of the first world's body-frame points."""
+        in_world = points @ state.base_frame[0].T + state.base[0]
+        right, up, back = ((in_world - self._mount[0]) @ self._mount_frame[0].reshape(3, 3)).T
+        offsets = np.column_stack([right, -up]) * self._focal / np.maximum(-back, 1e-6)[:, None]
+        return offsets + (np.array(self._resolution) - 1) / 2
+
     def _capture(self, worlds: Array, places: Array, state: State) -> None:
         """Put a new frame at each world's place in the ring buffers."""
         parameters, scene = self._parameters, self._scene()

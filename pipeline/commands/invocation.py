@@ -1,8 +1,15 @@
 """A command's settings come from the user first, then from its policy file, then from the defaults."""
 
+import shlex
 from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from aerograsp.pipeline.core.display import live_status, with_elapsed_time
+from aerograsp.pipeline.core.errors import require
+from aerograsp.pipeline.core.ray_address import ray_address
 from aerograsp.pipeline.settings.checks import check
 from aerograsp.pipeline.settings.command_keys import (
     reads,
@@ -13,7 +20,16 @@ from aerograsp.pipeline.settings.command_keys import (
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import merge_with_defaults, read_override, read_user_file
 from aerograsp.pipeline.settings.margins import check_conditions, check_training
-from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.settings.schema import Settings, flatten
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """A command may return one of these, to name the command that the user may want next."""
+
+    purpose: str
+    command: str
+    settings: dict[str, object]
 
 
 def resolve(
@@ -25,14 +41,34 @@ def resolve(
         require_read(command, layer)
     layers = [*(without_other_commands_keys(command, read_user_file(file)) for file in files), *cli_layers]
     settings = merge_with_defaults(layers)
-    # These imports are late, so that a misspelt key is refused without waiting for PyTorch.
-    from .policy_settings import nightly_settings, policy_settings
+    # A debugger may stop in a plugin as it is checked, and a live line would write over its prompt.
+    with nullcontext() if settings.debug else live_status(with_elapsed_time("Checking the settings")):
+        if reads(command, "policy") or command == "nightly":
+            from .policy_settings import with_policy_settings  # Other commands need not wait for PyTorch.
 
-    if reads(command, "policy"):
-        settings = policy_settings(settings.policy, command, settings, layers, cli_layers)
-    elif command == "nightly" and (settings.candidate or settings.nightly.train):
-        settings = nightly_settings(settings, layers)
+            settings = with_policy_settings(command, settings, layers, cli_layers)
+        return settings, _checked(command, settings, cli_layers)
+
+
+def command_line(suggestion: Suggestion, overrides: Sequence[str], files: Sequence[Path]) -> str:
+    """Return a suggested command, with those of the user's own arguments that it reads and does not set."""
+    command = suggestion.command
+    kept = [
+        override
+        for override in overrides
+        if override.partition("=")[0] not in (*suggestion.settings, "out", "overwrite")
+        and all(reads(command, key) for key, _ in flatten(read_override(override)))
+    ]
+    given = [f"{key}={value}" for key, value in suggestion.settings.items()]
+    return shlex.join(["aerograsp", command, *(f"--config={file}" for file in files), *kept, *given])
+
+
+def _checked(command: str, settings: Settings, cli_layers: list[dict[str, Any]]) -> EnvConfigs:
     env_configs = check(settings)
+    require(
+        not (settings.dashboard and ray_address()),
+        "dashboard=true is for a private Ray; a cluster has its own",
+    )
     for layer in cli_layers:
         require_effect(command, layer, settings)
     if reads(command, "teacher") and (command != "nightly" or settings.nightly.train):
@@ -41,4 +77,4 @@ def resolve(
     for key, condition in conditions.items():
         if reads(command, key):
             check_conditions(env_configs, [condition])
-    return settings, env_configs
+    return env_configs

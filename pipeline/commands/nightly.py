@@ -15,8 +15,8 @@ from aerograsp.pipeline.nightly.verdicts import Verdict, as_metrics, error_verdi
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.stages.identity import whole_code_digest
-from aerograsp.pipeline.storage.places import open_out, open_storage
-from aerograsp.pipeline.tune.experiment import NIGHTLY, Experiment, open_experiment, run_name
+from aerograsp.pipeline.storage.places import NIGHTLY, open_out, open_storage
+from aerograsp.pipeline.tune.experiment import Experiment, name_experiment, open_experiment
 
 
 def nightly(settings: Settings, env_configs: EnvConfigs) -> None:
@@ -27,9 +27,10 @@ def nightly(settings: Settings, env_configs: EnvConfigs) -> None:
     today = datetime.now(UTC).date()
     # A second run on the same day and with the same code resumes the first.
     night = f"nightly-{today}-{digest_of([whole_code_digest(), library_versions()])[:8]}"
-    inputs = [run_name(settings, env_configs), asdict(settings.nightly), candidate and checksum(candidate)]
-    name = f"{night}-{digest_of(inputs)[:8]}"
-    out = open_out(settings, name)
+    name = name_experiment(
+        settings, env_configs, f"{night}-", asdict(settings.nightly), candidate and checksum(candidate)
+    )
+    out = open_out(settings, name.key)
     metadata: dict[str, object] = {
         "scored": {},
         "night": night,

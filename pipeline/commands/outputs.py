@@ -10,12 +10,14 @@ from aerograsp.pipeline.core.digests import checksum
 from aerograsp.pipeline.core.errors import RunFailed
 from aerograsp.pipeline.core.paths import user_path
 from aerograsp.pipeline.evaluation.lookup import read_policy_file
+from aerograsp.pipeline.settings.command_keys import reads
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.stages.stage import POLICY_FILE, Result, Stage
 from aerograsp.pipeline.storage.out_folder import OutFolder
-from aerograsp.pipeline.storage.places import open_storage
-from aerograsp.pipeline.tune.plans import Recipes, all_policies, teacher_policy
+from aerograsp.pipeline.storage.places import storage_to_read
+from aerograsp.pipeline.tune.plans import Recipes, Results, all_policies, extending, teacher_policy
+from aerograsp.pipeline.tune.stage_scheduler import Plan
 from aerograsp.policies.files import file_weights_digest, parse_policy
 
 _REPORT = ("findings.json", "report.html", "grasp.gif")
@@ -111,7 +113,7 @@ def _policy_files(command: str, settings: Settings, recipes: Recipes, out: OutFo
 
 def _trained_weights(command: str, settings: Settings, recipes: Recipes) -> dict[tuple[str, int], set[str]]:
     """Look in the storage for the policies that an earlier run of this command has finished."""
-    storage, candidates = open_storage(settings), [recipes]
+    storage, candidates = storage_to_read(settings), [recipes]
     if command == "search":
         from aerograsp.pipeline.search.space import draw_trials  # This imports Ray.
 
@@ -123,9 +125,12 @@ def _trained_weights(command: str, settings: Settings, recipes: Recipes) -> dict
         return None
 
     trained: dict[tuple[str, int], set[str]] = defaultdict(set)
-    plan = partial(teacher_policy, last_stage=settings.stage) if command == "teacher" else all_policies
+    policies = partial(teacher_policy, last_stage=settings.stage) if command == "teacher" else all_policies
     for candidate in candidates:
         for seed in settings.seeds:
-            for kind, result in plan(finished, candidate, seed).items():
+            plan: Plan[Results] = partial(policies, recipes=candidate, seed=seed)
+            if reads(command, "extend") and settings.extend:
+                plan = extending(plan, storage)
+            for kind, result in plan(finished).items():
                 trained[kind, seed].add(result.weights)
     return trained

@@ -3,19 +3,27 @@
 import sys
 import tempfile
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
-from aerograsp.pipeline.evaluation.metadata import (
-    describe,
-)
+from aerograsp.envs.mdp.rewards import term_names
+from aerograsp.envs.tasks import TASKS
+from aerograsp.envs.utils.constants import CAMERA_NAMES
+from aerograsp.pipeline.core.display import live_status, status, with_elapsed_time
+from aerograsp.pipeline.evaluation.camera_panels import CameraPanels
+from aerograsp.pipeline.evaluation.lookup import read_policy_file
+from aerograsp.pipeline.evaluation.metadata import describe
 from aerograsp.pipeline.evaluation.plot import plot_trace
 from aerograsp.pipeline.evaluation.trace import record_episode
-from aerograsp.pipeline.evaluation.video import save_video
+from aerograsp.pipeline.evaluation.video import PANELS_FILE, save_video
 from aerograsp.pipeline.evaluation.viewer import require_a_screen, show
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
+from aerograsp.pipeline.settings.plugins import plugin_function_names
 from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.policies.files import parse_policy
 
 from .evaluate import prepare
 
@@ -28,17 +36,23 @@ def play(settings: Settings, env_configs: EnvConfigs) -> None:
         require_a_screen()
     policy, cell, metadata, out = prepare(settings, env_configs, f"play-{seed}-{settings.episode}")
     torch.set_num_threads(1)
-    recording = record_episode(policy, cell.env_config, seed, settings.episode)
+    cameras = cell.env_config.cameras if policy.uses_cameras else list(CAMERA_NAMES)  # The video shows them.
+    plugins, reward = env_configs.base.plugins, _traced_reward(settings, env_configs)
+    env_config = replace(cell.env_config, cameras=cameras, plugins=plugins, reward=reward)
+    panels = CameraPanels(policy.uses_cameras)
+    with live_status(with_elapsed_time("Flying the episode")):
+        recording = record_episode(policy, env_config, seed, settings.episode, panels.record)
     seconds = recording.trace["t"].iloc[-1]
     title = f"Seed {seed}, episode {settings.episode}: {recording.end} after {seconds:.2f} s"
     print(title)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, status(with_elapsed_time("Drawing the video")):
         recording.save(folder := Path(scratch))
         plot = plot_trace(recording.trace, f"{title}\n{textwrap.fill(describe(metadata), _TITLE_WIDTH)}")
         plot.savefig(folder / "trace.png", dpi=120)
         out.discard("video.mp4")  # An earlier run's video would show another episode.
         for path in folder.iterdir():
             out.write(path.name, path.read_bytes())
+        np.save(folder / PANELS_FILE, panels.frames)
         if save_video(folder):
             out.write("video.mp4", (folder / "video.mp4").read_bytes())
         else:
@@ -46,3 +60,21 @@ def play(settings: Settings, env_configs: EnvConfigs) -> None:
     print(f"Saved in {out.location()}", flush=True)
     if settings.viewer:
         show(out.root)
+
+
+def _traced_reward(settings: Settings, env_configs: EnvConfigs) -> dict[str, float]:
+    """Return the weights of the terms that the trace shows.
+
+    They are those of the policy's training if its file has them, and else the default teacher's. Any other
+    term of the task or of a plugin that the user has named has the weight 1.
+    """
+    provenance, teacher = parse_policy(read_policy_file(settings.policy, settings))[1], settings.teacher
+    trained = provenance.get("reward") or provenance.get("recipe", {}).get("world", {}).get("reward")
+    task, own_terms = TASKS[settings.task], plugin_function_names(env_configs.base.plugins)[0]
+    weights = dict.fromkeys(own_terms, 1.0)
+    if trained:
+        weights |= trained
+    else:
+        weights |= {term.__name__: 1.0 for term in (*task.reward_terms, *task.potentials)}
+        weights |= teacher.reward | teacher.stages[teacher.curriculum[-1]].reward
+    return {name: weight for name, weight in weights.items() if name in (*term_names(task), *own_terms)}

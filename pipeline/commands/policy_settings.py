@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from aerograsp.pipeline.core.errors import BadInput, RunFailed, require
-from aerograsp.pipeline.evaluation.lookup import champion_name, read_policy_file
+from aerograsp.pipeline.evaluation.lookup import champion_name, fixed_name, read_policy_file
 from aerograsp.pipeline.settings.changes import changes_from
 from aerograsp.pipeline.settings.command_keys import reads
 from aerograsp.pipeline.settings.load import merge_with_defaults
@@ -13,7 +13,23 @@ from aerograsp.pipeline.settings.trained import trained_settings
 from aerograsp.policies.files import UnreadableFile, parse_policy
 
 
-def nightly_settings(user: Settings, layers: list[dict[str, Any]]) -> Settings:
+def with_policy_settings(
+    command: str, user: Settings, layers: list[dict[str, Any]], cli_layers: list[dict[str, Any]]
+) -> Settings:
+    """Return the settings with the defaults that the command's policies record.
+
+    `latest` or a run's name is replaced by an address, so that it means one policy for the whole command.
+    """
+    key = "policy" if reads(command, "policy") else "candidate"
+    if name := getattr(user, key):
+        layers = [*layers, {key: fixed_name(name, user)}]
+        user = merge_with_defaults(layers)
+    if key == "policy":
+        return policy_settings(user.policy, command, user, layers, cli_layers)
+    return _nightly_settings(user, layers) if user.candidate or user.nightly.train else user
+
+
+def _nightly_settings(user: Settings, layers: list[dict[str, Any]]) -> Settings:
     """Return the settings under which `nightly` compares policies. If theirs differ, the user must choose."""
     compared, kind = {}, "student"
     if user.candidate:

@@ -2,6 +2,7 @@
 
 from aerograsp.pipeline.core.errors import BadInput, require
 from aerograsp.pipeline.core.paths import user_path, writable_folder
+from aerograsp.pipeline.core.text_table import text_table
 from aerograsp.pipeline.evaluation.plot import png
 from aerograsp.pipeline.report.claims import claims
 from aerograsp.pipeline.report.figures import learning_curves
@@ -36,7 +37,7 @@ def write_report(settings: Settings, store: MlflowStore, findings: Findings) -> 
         Folder(export.parent, checksums=False).write_all(files)
     out = open_out(settings, f"report-{findings.setup.name}")
     out.write_all(report_files(findings, store))
-    print(f"{claims(Lookup(findings)).markdown()}\n\nOpen {out.location('report.html')}")
+    print(f"{text_table(claims(Lookup(findings)).rows)}\n\nOpen {out.location('report.html')}")
 
 
 def read_export(name: str, setup: Setup) -> Findings:

@@ -13,6 +13,7 @@ from aerograsp.envs.simulation import Simulation
 from aerograsp.envs.single import GraspEnv
 from aerograsp.envs.utils.arrays import Array
 from aerograsp.envs.utils.constants import CONTROL_PERIOD_S, NOMINAL_THRUST_TO_WEIGHT
+from aerograsp.pipeline.evaluation.robot_picture import robot_picture
 from aerograsp.pipeline.settings.margins import heaviest_kg, table_clearance_m
 from aerograsp.pipeline.settings.measurements import (
     RISE_FRACTION,
@@ -44,7 +45,7 @@ def inspect_robot(env_config: EnvConfig, weakest_ratio: float) -> tuple[dict[str
         sees = "in" if simulation.cameras[name].sees(simulation.now.state.object)[0] else "out of"
         view = f"{mask.sum()} pixels of the object; grasp point {sees} view"
         lines[f"The {name} camera at the grasp"] = view
-    return lines, _plot(views, responses)
+    return lines, _plot(robot_picture(simulation), views, responses)
 
 
 def _describe_response(response: Array) -> str:
@@ -66,9 +67,12 @@ def _reach(simulation: Simulation, clearance_m: float) -> str:
     )
 
 
-def _plot(views: dict[str, tuple[Array, Array]], responses: dict[str, Array]) -> Figure:
-    figure = Figure(figsize=(13, 3.2), layout="constrained")
-    *images, curves = figure.subplots(1, len(views) + 1)
+def _plot(picture: Array, views: dict[str, tuple[Array, Array]], responses: dict[str, Array]) -> Figure:
+    figure = Figure(figsize=(12, 7), layout="constrained")
+    top, bottom = figure.subfigures(2, squeeze=False, height_ratios=(4, 3))[:, 0]
+    (scene, curves), images = top.subplots(1, 2), bottom.subplots(1, len(views), squeeze=False)[0]
+    scene.imshow(picture)
+    scene.set(title="The robot at the grasp", xticks=[], yticks=[])
     for axis, (name, (depth, mask)) in zip(images, views.items(), strict=True):
         axis.imshow(np.minimum(depth, 1), cmap="gray", vmin=-0.1, vmax=1)
         axis.imshow(np.ma.masked_where(~mask, mask), cmap="winter", alpha=0.7)

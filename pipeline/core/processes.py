@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import TypeVar
@@ -18,13 +18,14 @@ Item = TypeVar("Item")
 _START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
 
-def map_in_processes(function: Callable[[Item], T], items: Sequence[Item], processes: int) -> list[T]:
-    """Return the function's result for each item, in order."""
+def map_in_processes(function: Callable[[Item], T], items: Sequence[Item], processes: int) -> Iterator[T]:
+    """Yield the function's result for each item, in order."""
     if processes == 1:
-        return list(map(function, items))
+        yield from map(function, items)
+        return
     with ProcessPoolExecutor(processes, multiprocessing.get_context(_START_METHOD), _end_with_parent) as pool:
         try:
-            return list(pool.map(function, items))
+            yield from pool.map(function, items)
         except BrokenProcessPool as error:
             raise RunFailed("a worker's process was lost: it crashed or was killed") from error
 

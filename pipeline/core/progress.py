@@ -12,6 +12,12 @@ class Progress:
 
     fraction_done: float
     history: History
+    env_steps: int = 0
+    """The env steps that this iteration simulated, over all the learners."""
+    success: float | None = None
+    """The share of the latest episodes that succeeded."""
+    seconds: float = 0
+    """How long this iteration took."""
 
     @property
     def done(self) -> bool:

@@ -1,7 +1,7 @@
 """A cell of a results table: one policy under one condition, over the evaluation seeds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import product
@@ -64,10 +64,14 @@ class Cell:
         can_slip = GRASP_MODELS[self.env_config.grasp].can_reopen
         return table if can_slip else table.drop(columns=["slip_m", "closures"])
 
-    def score(self, policy: Policy) -> pd.DataFrame:
+    def score(
+        self, policy: Policy, on_block: Callable[[pd.DataFrame], None] = lambda table: None
+    ) -> pd.DataFrame:
         """Score all the blocks in processes of their own, on every core that this process may use."""
-        blocks, cores = self.blocks(), cpu_count()
+        blocks, cores, tables = self.blocks(), cpu_count(), []
         processes = min(len(blocks), cores)
         threads = cores // processes if len(blocks) > 1 else 1  # a few worlds are not worth more threads
-        score = partial(self.score_block, policy, threads=threads)
-        return pd.concat(map_in_processes(score, blocks, processes), ignore_index=True)
+        for table in map_in_processes(partial(self.score_block, policy, threads=threads), blocks, processes):
+            on_block(table)
+            tables.append(table)
+        return pd.concat(tables, ignore_index=True)

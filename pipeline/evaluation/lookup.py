@@ -10,14 +10,17 @@ from aerograsp.envs.robot.model import Robot
 from aerograsp.envs.tasks import TASKS
 from aerograsp.pipeline.core.errors import BadInput, RunFailed, require
 from aerograsp.pipeline.core.paths import user_path
+from aerograsp.pipeline.settings.checks import LATEST
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Locations
 from aerograsp.pipeline.stages.stage import POLICY_FILE
 from aerograsp.pipeline.training.inputs import input_terms
-from aerograsp.policies.files import UnreadableFile, file_weights_digest, parse_policy, shipped_policies
+from aerograsp.policies.config import shipped_policies
+from aerograsp.policies.files import UnreadableFile, file_weights_digest, parse_policy
 from aerograsp.policies.networks.policy import Policy
 
 _MAX_BYTES = 100_000_000
+MLFLOW_SCHEMES = ("runs:/", "models:/")
 
 
 def find_policy(name: str, locations: Locations, env_configs: EnvConfigs) -> tuple[Policy, bytes]:
@@ -58,9 +61,28 @@ def _check_observations(name: str, policy: Policy, env_config: EnvConfig) -> Non
     require(not differing, f"the policy {name!r} was trained with other observation terms: {details}")
 
 
+def fixed_name(name: str, locations: Locations) -> str:
+    """Return the address in MLflow of `latest` or of a run's policy. Return any other name as it is."""
+    is_file = name.endswith(".safetensors") or (name != LATEST and os.path.isfile(user_path(name)))  # noqa: PTH113
+    if is_file or name in shipped_policies() or name.startswith(MLFLOW_SCHEMES):
+        return name
+    from aerograsp.pipeline.tracking.experiments import Experiments  # MLflow takes seconds to import.
+
+    experiments = Experiments(locations)
+    if not (found := experiments.find_policy(name)):
+        require(
+            name != LATEST,
+            f"{experiments.place} has no trained policy yet; train first, or choose another home=",
+        )
+        return name
+    run, experiment = found
+    print(f"{name} is {run.data.tags['stage']} of {experiment}/seed{run.data.tags['seed']}", flush=True)
+    return f"runs:/{run.info.run_id}/{POLICY_FILE}"
+
+
 def read_policy_file(name: str, locations: Locations) -> bytes:
     try:
-        return _download(name, locations) if name.startswith(("runs:/", "models:/")) else _read(name)
+        return _download(name, locations) if name.startswith(MLFLOW_SCHEMES) else _read(name)
     except (UnreadableFile, OSError) as error:
         raise BadInput(f"cannot use the policy {name!r}: {error}") from error
 
@@ -89,8 +111,8 @@ def _read(name: str) -> bytes:
     path = shipped.get(name) or user_path(name)
     if not os.path.isfile(path):  # noqa: PTH113 (Path's raises at an overlong name)
         raise BadInput(
-            f"no policy file {name!r}; choose from: {', '.join(shipped)}, a .safetensors file,"
-            f" runs:/RUN_ID/{POLICY_FILE}, models:/aerograsp-student@champion"
+            f"no policy file {name!r}; choose from: {', '.join(shipped)}, {LATEST}, a name that `runs` lists,"
+            f" a .safetensors file, runs:/RUN_ID/{POLICY_FILE}, models:/aerograsp-student@champion"
         )
     if path.stat().st_size > _MAX_BYTES:
         raise UnreadableFile(f"it is larger than the limit of {_MAX_BYTES} bytes")

@@ -10,7 +10,7 @@ from aerograsp.envs.robot.mjcf import Mjcf
 from aerograsp.envs.sim.object_model import size_in_mm
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import ObjectSettings
-from aerograsp.policies.files import shipped_policies
+from aerograsp.policies.config import shipped_policies
 
 Metadata = dict[str, Any]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import torch
 
-from aerograsp.pipeline.core.progress import Progress
+from aerograsp.pipeline.core.progress import History, Progress
 from aerograsp.pipeline.stages.stage import EPISODES_FILE, Result, StageJob, StageRun
 from aerograsp.pipeline.training import process_group
 from aerograsp.pipeline.training.runner import Runner, rllib_config
@@ -39,11 +39,15 @@ class Evaluator(StageRun):
         upcoming = blocks[len(self._tables) :][: _BLOCKS_PER_WORKER * process_group.size()]
         own = process_group.items_for_rank(split_evenly(upcoming, process_group.size()))
         scorers = [partial(cell.score_block, block=block) for run in own for block in run]
-        self._tables += process_group.gather([self._runner.evaluate(score) for score in scorers])
-        if len(self._tables) < len(blocks):
-            return Progress(len(self._tables) / len(blocks), [])
-        episodes = pd.concat(self._tables, ignore_index=True)
-        return self._finish(summarise(episodes), {EPISODES_FILE: episodes.to_csv(index=False).encode()})
+        tables = process_group.gather([self._runner.evaluate(score) for score in scorers])
+        self._tables += tables
+        episodes, history = pd.concat(self._tables, ignore_index=True), []
+        if len(self._tables) == len(blocks):
+            history = self._finish(
+                summarise(episodes), {EPISODES_FILE: episodes.to_csv(index=False).encode()}
+            )
+        steps = sum(int(table["steps"].sum()) for table in tables)
+        return Progress(len(self._tables) / len(blocks), history, steps, float(episodes["success"].mean()))
 
     def _probe(self) -> Progress:
         if not process_group.is_rank_zero():
@@ -51,12 +55,12 @@ class Evaluator(StageRun):
         with tempfile.TemporaryDirectory() as folder:
             metrics = self._runner.evaluate(partial(self.recipe.run, folder=Path(folder)))
             files = {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
-            return self._finish(metrics, files)
+            return Progress(1, self._finish(metrics, files))
 
-    def _finish(self, metrics: dict[str, float], files: dict[str, bytes]) -> Progress:
+    def _finish(self, metrics: dict[str, float], files: dict[str, bytes]) -> History:
         history = [(self._parent.env_steps, {f"test/{name}": value for name, value in metrics.items()})]
         if process_group.is_rank_zero():
             for name, data in files.items():
                 self.storage.write(self.stage.file(name), data)
             self.stage.finish(self.storage, Result(self.stage.folder, history, list(files)))
-        return Progress(1, history)
+        return history

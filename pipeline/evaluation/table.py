@@ -1,11 +1,9 @@
 """Teacher and student results beside the paper's (its Table III), as data and as Markdown."""
 
-from typing import Any
-
 import pandas as pd
-from tabulate import tabulate
 
 from aerograsp.envs.mdp.terminations import TERMINATIONS
+from aerograsp.pipeline.core.text_table import text_table
 
 # Jin et al., arXiv:2610.00404: Table III and sections V-D and V-E. Its times are ranges over seeds;
 # these are their midpoints.
@@ -67,25 +65,49 @@ def paper_comparison(metrics: dict[tuple[str, str, int], dict[str, float]], seed
     )
 
 
+# The statistics are printed as two tables, so that each fits in a terminal.
+_STATISTICS_TABLES = {
+    "At acquisition: the 90th percentile of the gripper's error (mean and worst seed) and of its speed": {
+        "acquired_pct": "Acquired %",
+        "alignment_p90_mm": "Error mm",
+        "alignment_worst_p90_mm": "Worst mm",
+        "speed_p90_m_s": "Speed m/s",
+    },
+    "The median time of each event": {
+        key: STATISTICS[key][0] for key in STATISTICS if key.endswith("_time_s")
+    },
+}
+
+
 def markdown(table: pd.DataFrame) -> str:
     """Format the success rates, then the statistics at acquisition, with the paper's values in brackets."""
     labels = [name for name in ("policy", "condition", "seed") if name in table]
-    success, statistics = [], []
+    rows, success = [], []
     for _, cell in table.groupby(["policy", "condition"], sort=False):
         for _, row in cell.iterrows():
-            names = {label.capitalize(): str(row[label]).replace("|", r"\|") for label in labels}
+            names = {label.capitalize(): str(row[label]) for label in labels}
             success.append(names | _success_columns(row))
-            values = {title: _format_value(row, key, digits) for key, (title, digits) in STATISTICS.items()}
-            statistics.append(names | values)
+            rows.append((names, row))
         if len(cell) > 1:
             mean = cell.reindex(columns=["success_pct", "paper_success_pct"]).mean(skipna=False)
             success.append(names | {"Seed": "mean", "Success %": _format_value(mean, "success_pct", 2)})
-    return f"{format_rows(success)}\n\n{format_rows(statistics)}\n"
+    parts = [text_table(success)]
+    for caption, titles in _STATISTICS_TABLES.items():
+        statistics = [
+            names | {title: _format_value(row, key, STATISTICS[key][1]) for key, title in titles.items()}
+            for names, row in rows
+        ]
+        parts += [caption, text_table(statistics)]
+    return "\n\n".join(parts) + "\n"
 
 
-def format_rows(rows: list[dict[str, Any]], style: str = "github") -> str:
-    """Format the rows as a text table, with their keys as its headings."""
-    return tabulate(rows, headers="keys", tablefmt=style, disable_numparse=True)
+def seed_summary(rates: pd.DataFrame) -> str:
+    """Format a row of rates for each seed, then their mean and spread. A failed seed leaves those blank."""
+    summary = {"mean": rates.mean(skipna=False), "std. dev.": rates.std(skipna=False)}
+    rows = [*rates.iterrows(), *summary.items()]
+    return text_table(
+        [{"Seed": seed} | {name: _format_value(row, name, 2) for name in rates} for seed, row in rows]
+    )
 
 
 def _format_value(row: pd.Series, key: str, digits: int) -> str:

@@ -1,5 +1,6 @@
 """Recording one episode, step by step."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from aerograsp.envs.config import EnvConfig
+from aerograsp.envs.mdp.actions import ACTION_NAMES
+from aerograsp.envs.mdp.observations import Observation
 from aerograsp.envs.simulation import Simulation
 from aerograsp.envs.single import GraspEnv
 from aerograsp.envs.utils.arrays import Array
@@ -31,16 +34,31 @@ class Recording:
         np.save(folder / "qpos.npy", self.qpos)
 
 
-def record_episode(policy: Policy, env_config: EnvConfig, seed: int, episode: int) -> Recording:
+def record_episode(
+    policy: Policy,
+    env_config: EnvConfig,
+    seed: int,
+    episode: int,
+    on_state: Callable[[Simulation, Observation], None] = lambda simulation, observation: None,
+) -> Recording:
+    """Run one episode. A row's action is the one taken in its state, and its rewards are that action's."""
     env, actor = GraspEnv(env_config), Actor(policy, 1)
+    simulation, rows, qpos = env.simulation, [], []
     observation, info = env.reset(seed=seed, options={"episode": episode})
-    rows, qpos = [_row(env.simulation)], [env.simulation.world.qpos[0].copy()]
-    while "end" not in info:
-        action = actor.act({name: values[None] for name, values in observation.items()}, np.array([False]))
-        observation, *_, info = env.step(action[0].numpy())
-        rows.append(_row(env.simulation))
-        qpos.append(env.simulation.world.qpos[0].copy())
-    return Recording(env.simulation.world.batch.get_model(0), pd.DataFrame(rows), np.array(qpos), info["end"])
+    while True:
+        rows.append(_row(simulation))
+        qpos.append(simulation.world.qpos[0].copy())
+        on_state(simulation, observation)
+        if "end" in info:
+            return Recording(
+                simulation.world.batch.get_model(0), pd.DataFrame(rows), np.array(qpos), info["end"]
+            )
+        batch = {name: values[None] for name, values in observation.items()}
+        action = actor.act(batch, np.array([False]))[0].numpy().clip(-1, 1)
+        observation, *_, info = env.step(action)
+        rewards = zip(simulation.reward.names, simulation.rewards[:, 0], strict=True)
+        rows[-1] |= {f"action_{name}": value for name, value in zip(ACTION_NAMES, action, strict=True)}
+        rows[-1] |= {f"reward/{name}": value for name, value in rewards}
 
 
 def _row(simulation: Simulation) -> dict[str, float]:
@@ -55,4 +73,5 @@ def _row(simulation: Simulation) -> dict[str, float]:
         "relative_speed_m_s": state.relative_speed[0],
         "closing": int(simulation.grasp.closing[0]),
         "finger_gap_m": state.finger_gap[0],
+        **{f"joint{number}_rad": angle for number, angle in enumerate(state.arm[0], 1)},
     }

@@ -13,8 +13,10 @@ import numpy as np
 from aerograsp.envs.utils.constants import CONTROL_PERIOD_S
 from aerograsp.pipeline.core.errors import RunFailed
 
-_WIDTH, _HEIGHT, _STEPS_PER_FRAME = 640, 480, 2
-FRAME_PERIOD_S = _STEPS_PER_FRAME * CONTROL_PERIOD_S
+_WIDTH, HEIGHT, STEPS_PER_FRAME = 640, 480, 2
+PANELS_FILE = "panels.npy"
+"""If this file is in the folder, it holds a picture to put beside each frame."""
+FRAME_PERIOD_S = STEPS_PER_FRAME * CONTROL_PERIOD_S
 _RENDER_TEST = "import mujoco; mujoco.Renderer(mujoco.MjModel.from_xml_string('<mujoco/>'), 8, 8).close()"
 
 
@@ -46,18 +48,20 @@ def _render(folder: Path) -> None:
     model.vis.quality.shadowsize, model.vis.quality.offsamples = 2048, 2
     data, camera = mujoco.MjData(model), mujoco.MjvCamera()
     camera.azimuth, camera.elevation = 115, -15
+    panels = np.load(folder / PANELS_FILE, mmap_mode="r") if (folder / PANELS_FILE).exists() else None
     with (
-        mujoco.Renderer(model, _HEIGHT, _WIDTH) as renderer,
+        mujoco.Renderer(model, HEIGHT, _WIDTH) as renderer,
         imageio.get_writer(folder / "video.mp4", fps=1 / FRAME_PERIOD_S) as video,
     ):
-        for qpos in np.load(folder / "qpos.npy")[::_STEPS_PER_FRAME]:
+        for number, qpos in enumerate(np.load(folder / "qpos.npy")[::STEPS_PER_FRAME]):
             data.qpos = qpos
             mujoco.mj_forward(model, data)
             base, target = data.body("base").xpos, data.body("object").xpos
             camera.lookat = 0.6 * base + 0.4 * target
             camera.distance = 0.6 + 0.9 * np.linalg.norm(base - target)
             renderer.update_scene(data, camera)
-            video.append_data(renderer.render())
+            frame = renderer.render()
+            video.append_data(frame if panels is None else np.hstack([frame, panels[number]]))
 
 
 if __name__ == "__main__":

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 
 import pandas as pd
-
-from aerograsp.pipeline.evaluation.table import format_rows
+from tabulate import tabulate
 
 MISSING, FAILED = "missing", "failed"
 _COUNTS = ("successes", "episodes", "success_low_pct", "success_high_pct")
@@ -43,10 +42,13 @@ class Table:
     rows: list[Row]
 
     def markdown(self) -> str:
-        return format_rows(self.rows)
+        return self._formatted("github")
 
     def latex(self) -> str:
-        return f"% {self.caption}\n{format_rows(self.rows, 'latex_booktabs')}\n"
+        return f"% {self.caption}\n{self._formatted('latex_booktabs')}\n"
+
+    def _formatted(self, style: str) -> str:
+        return tabulate(self.rows, headers="keys", tablefmt=style, disable_numparse=True)
 
     def csv(self) -> str:
         """Return a CSV with a line for each value. A missing or failed value has no number."""

@@ -1,9 +1,12 @@
 """Validation of the settings. A value that cannot work is refused in one line, before any long work."""
 
+import re
+
 from aerograsp.envs.mdp.grasp import GRASP_MODELS, reopening_grasp_model
 from aerograsp.envs.tasks import TASKS
 from aerograsp.envs.utils.constants import CAMERA_NAMES
 from aerograsp.pipeline.core.errors import require, require_choice
+from aerograsp.policies.config import shipped_policies
 
 from .addresses import bucket_address
 from .declarations import check_bounds
@@ -14,12 +17,16 @@ from .robots import checked_robot
 from .schema import Settings
 from .training_checks import check_curriculum, check_student, check_teacher
 
+LATEST = "latest"
+_MAX_NAME_LENGTH = 100
+
 
 def check(settings: Settings) -> EnvConfigs:
     """Raise BadInput for settings that cannot work. Return the env configs that were built to check them."""
     check_curriculum(settings.teacher, settings.stage)
     check_bounds(settings)
     _check_choices(settings)
+    _check_name(settings.name)
     bucket_address(settings.storage)
     check_objects(settings.object, settings.shapes, checked_robot(settings.robot))
     check_margins(env_configs := EnvConfigs.of(settings))
@@ -33,6 +40,21 @@ def check_protocol(settings: Settings) -> None:
     require(
         settings.protocol != "paper" or settings.paper_protocol.steps >= time_limit,
         f"paper_protocol.steps must be at least {time_limit}, so that each world finishes an episode",
+    )
+
+
+def _check_name(name: str | None) -> None:
+    """Refuse a run's name that `policy=` would take for something else."""
+    if name is None:
+        return
+    require(
+        0 < len(name) <= _MAX_NAME_LENGTH and name.isprintable() and name == name.strip(),
+        f"name must be 1 to {_MAX_NAME_LENGTH} printable characters with no space at an end, not {name!r}",
+    )
+    require(
+        name not in (LATEST, *shipped_policies())
+        and not re.search(r"^(runs|models):/|\.safetensors$|/seed\d+$", name),
+        f"choose another name than {name!r}, which already has a meaning in policy=",
     )
 
 

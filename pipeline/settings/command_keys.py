@@ -54,6 +54,7 @@ def require_effect(command: str, layer: dict[str, Any], settings: Settings) -> N
             # A baseline needs the mesh and MJCF keys to find its files.
             unused &= key not in ENV_FILE_KEYS and key != "detach"
             require(not unused, f"{key} has no effect with nightly.train=false")
+    require(not (settings.debug and settings.dashboard), "dashboard has no effect with debug=true")
     if command in ("evaluate", "pipeline"):
         ignored = "episodes" if settings.protocol == "paper" else "paper_protocol"
         require(ignored not in layer, f"{ignored} has no effect with protocol={settings.protocol}")

@@ -90,20 +90,33 @@ def read_user_file(file: Path) -> dict[str, Any]:
     if not isinstance(layer, dict):
         raise BadInput(f"{file} must contain `key: value` lines")
     _check_structure(layer := expanded(layer), Settings, "")
+    _resolve_paths(layer, file.parent)
+    return layer
+
+
+def with_absolute_paths(settings: Settings) -> Settings:
+    _resolve_paths(tree := asdict(settings), Path())
+    return _typed([tree])
+
+
+def _resolve_paths(layer: dict[str, Any], folder: Path) -> None:
+    """Make the layer's paths absolute. A symlink keeps its name, whose suffix gives the format."""
+
+    def absolute(name: str) -> str:
+        return str(user_path(str(folder)) / os.path.expanduser(name))  # noqa: PTH111
+
     for key in _PATH_KEYS:
         section, _, leaf = key.rpartition(".")
         group = layer.get(section) if section else layer
         name = isinstance(group, dict) and group.get(leaf)
-        if isinstance(name, str) and not is_address(name) and (key not in _POLICY_KEYS or Path(name).suffix):
-            cast(dict[str, Any], group)[leaf] = _relative_to_file(file, name)
+        if not isinstance(name, str) or is_address(name):
+            continue
+        # A policy may also be given by its name, which can contain a dot.
+        is_file = name.endswith(".safetensors") or (Path(name).suffix and os.path.isfile(absolute(name)))  # noqa: PTH113
+        if key not in _POLICY_KEYS or is_file:
+            cast(dict[str, Any], group)[leaf] = absolute(name)
     if isinstance(plugins := layer.get("plugins"), list):
-        layer["plugins"] = [_relative_to_file(file, str(name)) for name in plugins]
-    return layer
-
-
-def _relative_to_file(file: Path, name: str) -> str:
-    """Resolve a path relative to the config file. A symlink keeps its name, whose suffix gives the format."""
-    return str(user_path(str(file.parent)) / os.path.expanduser(name))  # noqa: PTH111
+        layer["plugins"] = [absolute(str(name)) for name in plugins]
 
 
 def read_override(override: str) -> dict[str, Any]:

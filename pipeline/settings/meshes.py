@@ -7,10 +7,13 @@ from aerograsp.envs.objects.grasp_points import Ungraspable
 from aerograsp.envs.objects.mesh_files import FORMATS, MAX_BYTES, METRES, UPRIGHT
 from aerograsp.envs.objects.meshes import MeshObject, load_mesh
 from aerograsp.envs.objects.primitives import Cylinder
+from aerograsp.pipeline.core.display import status, with_elapsed_time
 from aerograsp.pipeline.core.errors import BadInput, require, require_choice
 from aerograsp.pipeline.core.paths import read_at_most, user_path
 
 from .schema import ObjectSettings
+
+_QUIET_S = 2.0  # Without a terminal, a mesh that is refused sooner gets only its one line of error.
 
 
 def mesh_of(spec: ObjectSettings, opening_m: float) -> MeshObject:
@@ -23,7 +26,8 @@ def mesh_of(spec: ObjectSettings, opening_m: float) -> MeshObject:
     data = read_at_most(MAX_BYTES, path, name)
     try:
         mass = spec.mass or Cylinder().mass
-        return load_mesh(data, suffix, mass, spec.units, spec.up, tuple(spec.grasp_point), opening_m)
+        with status(with_elapsed_time(f"Preparing the mesh {Path(spec.mesh or '').name}"), _QUIET_S):
+            return load_mesh(data, suffix, mass, spec.units, spec.up, tuple(spec.grasp_point), opening_m)
     except Ungraspable as error:
         suspect_up = not spec.up and re.search("across|tall", str(error)) and "object.up" not in str(error)
         raise BadInput(f"{name} {error}{'; is object.up right?' if suspect_up else ''}") from error

@@ -3,17 +3,21 @@
 import ast
 import inspect
 import json
+import textwrap
 from dataclasses import asdict
+from functools import cache
 from itertools import groupby, pairwise
 from typing import Any, get_type_hints
 
 from aerograsp.envs.sim.conditions import Condition
+from aerograsp.pipeline.core.text_table import MAX_COLUMNS
 
-from .declarations import DECLARATIONS, declared, describe_bounds, readers_of
-from .load import load_settings
+from .declarations import declared, describe_bounds, readers_of
+from .load import merge_with_defaults
 from .schema import COMMANDS, Settings, TeacherStage
 
 _MAX_DEFAULT_LENGTH = 60  # characters
+_HELP_MARGIN = " " * 24
 _INTRODUCTION = """# Settings
 
 `make docs` generates this page from the declarations in `pipeline/settings/schema.py`.
@@ -22,10 +26,10 @@ _INTRODUCTION = """# Settings
 
 
 def reference_page() -> str:
-    defaults, rows = asdict(load_settings()), []
+    defaults, rows = asdict(merge_with_defaults([])), []
     for key, owner, declaration in declared():
         name = key.rpartition(".")[2]
-        if text := help_lines(owner).get(name):
+        if (text := help_lines(owner).get(name)) and not isinstance(defaults.get(key), dict):
             is_number = any(kind in str(get_type_hints(owner)[name]) for kind in ("int", "float"))
             bounds = describe_bounds(declaration) if is_number else ""
             row = [f"`{key}`", _default(key, owner, defaults), bounds, text, _readers(key)]
@@ -40,14 +44,25 @@ def reference_page() -> str:
 
 
 def command_help(command: str) -> str:
-    """List the top-level keys that a command reads, each with its help line."""
-    texts, keys = help_lines(Settings), [key for key in DECLARATIONS if "." not in key]
-    lines = [f"  {key:16}{texts.get(key, 'A group of keys.')}" for key in keys if command in readers_of(key)]
-    return "\n".join(
-        ["settings, given as key=value (docs/settings.md has every nested key):", *sorted(lines)]
-    )
+    """List the top-level keys that a command reads, with their defaults and help, and then its groups."""
+    defaults, texts, lines, groups = asdict(merge_with_defaults([])), help_lines(Settings), [], []
+    for key in sorted(key for key in defaults if command in readers_of(key)):
+        if isinstance(defaults[key], dict):
+            groups.append(f"  {key:16}{texts[key]}")
+            continue
+        given = f"  {key}={_default(key, Settings, defaults).strip('`').replace(', ', ',')}"
+        text = textwrap.fill(
+            texts[key], MAX_COLUMNS, initial_indent=_HELP_MARGIN, subsequent_indent=_HELP_MARGIN
+        )
+        lines.append(given + text[len(given) :] if len(given) < len(_HELP_MARGIN) else f"{given}\n{text}")
+    sections = {
+        "settings, with their defaults:": lines,
+        "groups of settings, whose keys `aerograsp config GROUP` lists:": groups,
+    }
+    return "\n\n".join("\n".join([title, *items]) for title, items in sections.items() if items)
 
 
+@cache
 def help_lines(owner: type) -> dict[str, str]:
     """Return the docstring that follows each field of a dataclass and its bases, by the field's name."""
     lines = {}

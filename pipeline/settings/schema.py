@@ -21,10 +21,12 @@ TEACHER_STAGES = ("approach", "closure", "bridge", "full")
 _TABLES = ("pipeline", "reproduce", "check")
 _STUDENT = (*_TABLES, "student", "search", "nightly")
 _TRAINING = (*_STUDENT, "teacher")
+_RUNNING_STAGES = tuple(command for command in _TRAINING if command != "check")
 _RUNNING_POLICY = ("evaluate", "play", "promote")
 _SIMULATING = (*_TRAINING, *_RUNNING_POLICY)
 _WRITING = (*_SIMULATING, "export", "report", "bench")
-COMMANDS = (*_WRITING, "ui")
+COMMANDS = (*_WRITING, "ui", "runs", "clean")
+_SWEEPS = ("pipeline", "teacher", "student")
 
 
 def flatten(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -341,10 +343,20 @@ class Settings:
     """The profile of defaults: `fast`, `paper` or `smoke`."""
     seeds: list[int] = setting([0], commands=_TRAINING)
     """The training seeds, which run side by side as a Tune sweep."""
+    name: str | None = _option(None, (*_SWEEPS, "search", "reproduce", "evaluate", "check"), is_text=True)
+    """The name of the run in MLflow. By default it is made from the settings that were changed."""
+    extend: bool = setting(True, commands=(*_SWEEPS, "check"))
+    """Whether a teacher stage with more `env_steps` goes on from the end of a finished, shorter one."""
+    dry_run: bool = _option(False, (*_SWEEPS, "search", "reproduce", "clean"))
+    """Whether only to list what the command would do, and why."""
+    debug: bool = _option(False, _RUNNING_STAGES)
+    """Whether to run the stages in this process with no Ray, for `print`, `breakpoint()` or a profiler."""
+    dashboard: bool = _option(False, _RUNNING_STAGES)
+    """Whether to start Ray's dashboard on 127.0.0.1 while the stages run."""
     stage: str | None = _option(None, ("teacher", "check"))
     """The stage of the curriculum to stop after. By default it is the last."""
     policy: str = _option("student", (*_RUNNING_POLICY, "export"), is_path=True)
-    """A shipped policy's name, a file, `runs:/RUN_ID/policy.safetensors` or `models:/NAME/VERSION`."""
+    """A shipped policy, `latest`, a run's name, a file, `runs:/ID/policy.safetensors` or `models:/NAME/N`."""
     candidate: str | None = _option(None, ("nightly",), is_path=True)
     """A policy to compare with the champion, named as for `policy`."""
     eval_seeds: list[int] = setting([1893, 2893, 3893], commands=(*_TABLES, "evaluate", "play"))
@@ -362,15 +374,19 @@ class Settings:
     protocol: str = setting("episodes", commands=(*_TABLES, "evaluate"))
     """`episodes` runs each episode to its end. `paper` counts those that end within a set number of steps."""
     paper_protocol: PaperProtocol = setting(PaperProtocol(), commands=(*_TABLES, "evaluate"))
+    """The size of a score with `protocol=paper`."""
     cameras: list[str] = setting(["body", "wrist"], commands=(*_STUDENT, *_RUNNING_POLICY))
     """The cameras that are enabled: any subset, even none."""
     object: ObjectSettings = setting(ObjectSettings(), commands=_SIMULATING)
+    """The object to grasp: a shape or a mesh, and its mass."""
     robot: RobotSettings = setting(RobotSettings(), commands=(*_SIMULATING, "export"))
-    plugins: list[str] = setting([], commands=_TRAINING)
-    """Python files with your own reward terms and start samplers."""
+    """The aircraft, its arm, its gripper and its cameras."""
+    plugins: list[str] = setting([], commands=(*_TRAINING, "play"))
+    """Python files with your own reward terms and start samplers. `play` traces their terms."""
     viewer: bool = _option(False, ("play",))
     """Whether to show the episode in MuJoCo's window, where the space bar pauses."""
     search: Search = _option(Search(), ("search", "check"))
+    """The search space, and when weak trials are stopped."""
     out: str | None = _option(None, _WRITING, is_path=True)
     """The folder for the command's results. By default it is under `results` in the storage or the home."""
     overwrite: bool = _option(False, _WRITING)
@@ -388,13 +404,21 @@ class Settings:
     export: str | None = _option(None, ("report", "reproduce"), is_path=True)
     """A `.json` file, of at most 10 MB, that the report merges its findings into."""
     reproduce: Reproduction = _option(Reproduction(), ("reproduce", "check"))
+    """The studies to run, and their number of seeds."""
     nightly: Nightly = _option(Nightly(), ("nightly", "promote", "check"))
+    """The comparison with the champion."""
     bench: Bench = _option(Bench(), ("bench",))
+    """The benchmarks to run."""
     validation: Validation = setting(Validation(), commands=_TRAINING)
+    """The episodes that score a stage while it trains."""
     conditions: dict[str, Condition] = setting(commands=_SIMULATING)
+    """Named ranges of physics and sensor faults, such as `dr`."""
     shapes: dict[str, Solid] = setting(commands=_SIMULATING)
+    """Named objects, built from boxes, cylinders and other primitives."""
     teacher: TeacherSettings = setting(commands=_TRAINING)
+    """The teacher's reward weights, PPO settings and curriculum."""
     student: StudentSettings = setting(commands=_STUDENT)
+    """The student's losses, data and rounds of DAgger."""
 
     def requested_resources(self) -> dict[str, ResourceRequest]:
         return {

@@ -1,6 +1,7 @@
-"""Reading YAML with ordinary decimal numbers, no duplicate keys, and limits on its size."""
+"""Reading and writing YAML with ordinary decimal numbers, no duplicate keys, and limits on its size."""
 
 import re
+from dataclasses import asdict, is_dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -36,6 +37,24 @@ _Loader.yaml_implicit_resolvers = {
     for first, others in yaml.SafeLoader.yaml_implicit_resolvers.items()
 }
 _Loader.add_constructor("!decimal", _decimal)
+
+
+class _Dumper(yaml.SafeDumper):
+    """A dumper that quotes any text that the loader would take for a number, and puts a list on one line."""
+
+    def represent_other(self, value: Any) -> yaml.Node:
+        if is_dataclass(value) and not isinstance(value, type):
+            return self.represent_dict(asdict(value))
+        return self.represent_sequence("tag:yaml.org,2002:seq", value, flow_style=True)
+
+
+_Dumper.add_implicit_resolver("!decimal", _NUMBER, list("-+0123456789"))
+for _type in (list, tuple, None):  # None stands for every type that has no other representer.
+    _Dumper.add_representer(_type, _Dumper.represent_other)
+
+
+def dump_yaml(name: str, value: Any) -> str:
+    return yaml.dump({name: value}, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=96)
 
 
 def read_yaml(text: bytes, source: str) -> Any:

@@ -20,7 +20,17 @@ _PPO = ("pipeline/training/ppo", "policies/losses/ppo.py")
 _DISTILLATION = ("pipeline/training/distillation", "policies/losses/imitation.py")
 _EXPORT = ("policies/onnx_export.py", "policies/pyfunc.py", "policies/runtime.py")
 _PRESENTATION = [
-    f"pipeline/evaluation/{name}.py" for name in ("lookup", "manifest", "metadata", "plot", "table", "viewer")
+    f"pipeline/evaluation/{name}.py"
+    for name in (
+        "camera_panels",
+        "lookup",
+        "manifest",
+        "metadata",
+        "plot",
+        "robot_picture",
+        "table",
+        "viewer",
+    )
 ]
 _TRAINING = [
     f"pipeline/training/{name}.py" for name in ("checkpoints", "curves", "inputs", "perception", "trainer")
@@ -67,6 +77,8 @@ def _in_words(key: str) -> str:
     match key.split(".", 1):
         case ["parents", "previous"]:
             return "the weights of the stage before"
+        case ["parents", "shorter"]:
+            return "the run that it extends"
         case ["parents", role]:
             return f"the weights of its {role}"
         case ["libraries", name]:

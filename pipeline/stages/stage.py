@@ -2,10 +2,11 @@
 
 import json
 import re
+import time
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -23,12 +24,20 @@ from .identity import code_of, describe_differences, differences, stage_librarie
 RESULT_FORMAT_VERSION = 2
 # These fields of a recipe do not affect the trained weights.
 _VALIDATION = ("validation", "validation_world")
-_NOT_IDENTITY = (*_VALIDATION, "checkpoints_per_validation")
+NOT_IDENTITY = (*_VALIDATION, "checkpoints_per_validation")
 POLICY_FILE, RESULT_FILE, EPISODES_FILE = "policy.safetensors", "result.json", "episodes.csv"
 CHECKPOINT = "checkpoint"
 """The prefix of every checkpoint's file name."""
+COLLECTION_CHECKPOINT = 1
+"""A student stage collects its shards with the weights of the checkpoint that has this number."""
+ERROR_FILE, OUTPUT = "error.txt", "output"
+"""A failed stage's traceback, and the prefix of the files that hold what its workers printed."""
 
 Recipe = TypeVar("Recipe")
+
+
+def checkpoint_name(number: int) -> str:
+    return f"{CHECKPOINT}-{number:04}.safetensors"
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,11 @@ class Result:
         return storage.load(f"{self.folder}/{POLICY_FILE}", parse_policy)[0]
 
     @property
+    def own_shards(self) -> set[str]:
+        """Return the names of the shards that this stage collected. It can collect them again."""
+        return {name for name in self.files if f"{self.folder}/{name}" in self.shards}
+
+    @property
     def checkpoint(self) -> str:
         """Return the storage key of the stage's last checkpoint."""
         return next(f"{self.folder}/{name}" for name in self.files if name.startswith(CHECKPOINT))
@@ -63,7 +77,7 @@ class Stage(Generic[Recipe]):
     recipe: Recipe
     """A dataclass with all the settings that the stage reads."""
     parents: dict[str, Result]
-    """The results that the stage starts from, by role: `previous`, `teacher` or `policy`."""
+    """The results that the stage starts from, by role: `previous`, `shorter`, `teacher` or `policy`."""
     label: str = ""
     """The label tells the stage from others of the same name. It is not part of the stage's identity."""
     night: str = ""
@@ -89,7 +103,7 @@ class Stage(Generic[Recipe]):
     @cached_property
     def identity(self) -> dict[str, Any]:
         """Return the inputs that decide the weights or the episodes. Equal identities mean one stage."""
-        recipe = {name: value for name, value in self.record["recipe"].items() if name not in _NOT_IDENTITY}
+        recipe = {name: value for name, value in self.record["recipe"].items() if name not in NOT_IDENTITY}
         return self.record | {"recipe": recipe, "code": digest_of(self.record["code"])}
 
     @cached_property
@@ -113,7 +127,8 @@ class Stage(Generic[Recipe]):
     def result(self, storage: Storage, any_validation: bool = False) -> Result | None:
         """Return the stored result, or None if the stage is unfinished, has lost a file or needs validating.
 
-        With `any_validation`, a result that was validated with other settings is accepted.
+        With `any_validation`, a result that was validated with other settings is accepted. Shards may be
+        missing, since only a later stage that has yet to train reads them.
         """
         present = set(storage.names(self.folder))
         if RESULT_FILE not in present:
@@ -122,21 +137,30 @@ class Stage(Generic[Recipe]):
         validated = all(
             record.get("recipe", {}).get(name) == self.record["recipe"].get(name) for name in _VALIDATION
         )
-        return result if present.issuperset(result.files) and (validated or any_validation) else None
+        return (
+            result
+            if present >= set(result.files) - result.own_shards and (validated or any_validation)
+            else None
+        )
 
-    def reason_to_run_again(self, storage: Storage) -> str:
-        """Say how the stage differs from the most similar finished one of its name and seed, if any."""
+    def namesakes(self, storage: Storage) -> Iterator[tuple[Result, dict[str, Any]]]:
+        """Yield the result and the record of each finished stage with this one's kind, name and seed."""
         seed_folder, _, name = self.folder.removesuffix(self.key).rpartition("/")
-        found = []
         for key in storage.names(seed_folder):
             if re.fullmatch(rf"{re.escape(name)}[0-9a-f]+/{RESULT_FILE}", key):
                 with suppress(RunFailed):
-                    record = read_result(storage, f"{seed_folder}/{key}")[1]
-                    if key.startswith(f"{name}{self.key}/"):
-                        changed = differences(record, self.record)
-                        reason = f"validating again, since {describe_differences(changed)} changed"
-                        return reason if changed else ""
-                    found.append(differences(record, self.record) if record else ["the release"])
+                    yield read_result(storage, f"{seed_folder}/{key}")
+
+    def reason_to_run_again(self, storage: Storage) -> str:
+        """Say how the stage differs from the most similar finished one of its name and seed, if any."""
+        found = []
+        for result, record in self.namesakes(storage):
+            changed = differences(record, self.record) if record else ["the release"]
+            if result.folder == self.folder:
+                return f"validating again, since {describe_differences(changed)} changed" if changed else ""
+            found.append(changed)
+        if shorter := self.parents.get("shorter"):
+            return f"going on from the end of a shorter run of it, at env step {shorter.env_steps:,}"
         return f"running again, since {describe_differences(min(found, key=len))} changed" if found else ""
 
 
@@ -179,6 +203,7 @@ class StageRun(Iterator[Progress]):
     def __next__(self) -> Progress:
         if self._done:
             raise StopIteration
+        start = time.monotonic()
         progress = self.run_iteration()
         self._done = progress.done
-        return progress
+        return replace(progress, seconds=time.monotonic() - start)

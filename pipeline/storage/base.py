@@ -18,8 +18,8 @@ class Storage(ABC):
         """Write atomically: after a kill or a power cut, the key holds the old bytes or the new."""
 
     @abstractmethod
-    def names(self, folder: str) -> list[str]:
-        """Return the sorted names of all the files under a folder, relative to that folder."""
+    def sizes(self, folder: str) -> dict[str, int]:
+        """Return the size in bytes of each file under a folder, by its name relative to that folder."""
 
     @abstractmethod
     def exists(self, key: str) -> bool: ...
@@ -45,6 +45,9 @@ class Storage(ABC):
     @abstractmethod
     def _move(self, key: str, to: str) -> None:
         """Rename a file. It is no error if another reader has moved it already."""
+
+    def names(self, folder: str) -> list[str]:
+        return sorted(self.sizes(folder))
 
     def without_retries(self) -> Self:
         """Return this storage with no waiting through outages."""

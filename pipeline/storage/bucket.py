@@ -82,14 +82,15 @@ class Bucket(Storage):
 
         return self._request(get_and_read)
 
-    def names(self, folder: str) -> list[str]:
+    def sizes(self, folder: str) -> dict[str, int]:
         prefix = self.within(folder).prefix
 
-        def list_all_pages(s3: Any) -> list[str]:
+        def list_all_pages(s3: Any) -> list[dict[str, Any]]:
             pages = s3.get_paginator("list_objects_v2").paginate(Bucket=self.name, Prefix=prefix)
-            return [entry["Key"].removeprefix(prefix) for page in pages for entry in page.get("Contents", [])]
+            return [entry for page in pages for entry in page.get("Contents", [])]
 
-        return sorted(name for name in self._request(list_all_pages) if name and not name.endswith("/"))
+        sizes = {entry["Key"].removeprefix(prefix): entry["Size"] for entry in self._request(list_all_pages)}
+        return {name: size for name, size in sizes.items() if name and not name.endswith("/")}
 
     def exists(self, key: str) -> bool:
         with suppress(FileNotFoundError):

@@ -36,9 +36,13 @@ class Folder(Storage):
         except OSError as error:
             raise RunFailed(f"cannot write {path}: {error.strerror}") from error
 
-    def names(self, folder: str) -> list[str]:
-        top = self.root / folder
-        return sorted(path.relative_to(top).as_posix() for path in top.rglob("[!.]*") if path.is_file())
+    def sizes(self, folder: str) -> dict[str, int]:
+        top, sizes = self.root / folder, {}
+        for path in top.rglob("[!.]*"):
+            with suppress(FileNotFoundError):  # A running stage deletes its old checkpoints.
+                if path.is_file():
+                    sizes[path.relative_to(top).as_posix()] = path.stat().st_size
+        return sizes
 
     def exists(self, key: str) -> bool:
         return (self.root / key).exists()

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from aerograsp.pipeline.core.build_info import build_info
-from aerograsp.pipeline.core.paths import writable_folder
+from aerograsp.pipeline.core.paths import user_path, writable_folder
 from aerograsp.pipeline.settings.addresses import bucket_address
 from aerograsp.pipeline.settings.schema import Locations
 
@@ -13,13 +13,22 @@ from .base import Storage
 from .folder import Folder
 from .out_folder import OutFolder
 
+NIGHTLY = "nightly"
+"""The folder of a storage that holds the nightly runs. It has its own lock."""
+
 
 def open_storage(locations: Locations) -> Storage:
     """Open the storage. A mistyped address fails at once, and only later outages are waited out."""
-    if not (address := bucket_address(locations.storage)):
-        key = "storage" if locations.storage else "home"
-        return Folder(writable_folder(key, locations.storage or locations.home))
-    return _bucket(address, locations.patience_s)
+    if not bucket_address(locations.storage):
+        writable_folder("storage" if locations.storage else "home", locations.storage or locations.home)
+    return storage_to_read(locations)
+
+
+def storage_to_read(locations: Locations) -> Storage:
+    """Return the storage without creating it. A folder that is missing holds no file."""
+    if address := bucket_address(locations.storage):
+        return _bucket(address, locations.patience_s)
+    return Folder(user_path(locations.storage or locations.home))
 
 
 @cache

@@ -1,8 +1,9 @@
 """The plan of a study's run: the stages that train and evaluate its policies, and their finding."""
 
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from aerograsp.pipeline.core.build_info import commit
 from aerograsp.pipeline.evaluation.cell import Cell
@@ -30,6 +31,12 @@ class RunPlan:
         self._policies: Results = {}
         self._requested: dict[str, Result | None] = {}
         self._evaluated: dict[str, tuple[Stage, Result]] = {}
+
+    def fresh(self) -> Self:
+        """Return a copy that has requested nothing yet."""
+        other = copy(self)
+        other._policies, other._requested, other._evaluated = {}, {}, {}
+        return other
 
     def advance(self, request: RequestStage) -> None:
         """Request every stage whose parents have finished."""

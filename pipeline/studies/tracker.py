@@ -7,7 +7,7 @@ from mlflow.entities import Metric, Param, Run
 
 from aerograsp.pipeline.core.digests import digest_of
 from aerograsp.pipeline.core.errors import BadInput, RunFailed
-from aerograsp.pipeline.tracking.runs import EXPERIMENT, STORAGE_TAG, find_run
+from aerograsp.pipeline.tracking.keyed_runs import STORAGE_TAG, KeyedRuns
 from aerograsp.pipeline.tracking.store import MlflowStore, retried
 
 from .catalogue import STUDIES
@@ -71,9 +71,10 @@ class StudyTracker:
     @retried
     def policy_run(self, cell_run_id: str) -> str:
         """Return the ID of the run of the stage whose policy a cell scored."""
-        tags = self._client.get_run(cell_run_id).data.tags
-        folder, stages = tags["input.policy"], self.store.experiment_id(EXPERIMENT)
-        if not (run := find_run(self.store, stages, folder.rpartition("-")[2], tags.get(STORAGE_TAG, ""))):
+        cell = self._client.get_run(cell_run_id)
+        folder = cell.data.tags["input.policy"]
+        stages = KeyedRuns(self.store, cell.info.experiment_id, cell.data.tags.get(STORAGE_TAG, ""))
+        if not (run := stages.find(folder.rpartition("-")[2])):
             raise BadInput(f"the run of {folder} is no longer in {self.store.name}")
         return run.info.run_id
 

@@ -1,113 +1,107 @@
-"""MLflow runs: a parent for the experiment and a child for each stage and seed, found again by a tag."""
+"""A command's MLflow runs: one for the experiment, a child for each stage, and one for each training seed."""
 
-import json
-import secrets
 import time
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import asdict
 
-from mlflow.entities import Metric, Param, Run
+from mlflow.entities import Metric
 
 from aerograsp.pipeline.core.build_info import commit
 from aerograsp.pipeline.core.digests import digest_of
+from aerograsp.pipeline.core.errors import RunFailed
 from aerograsp.pipeline.core.progress import History
+from aerograsp.pipeline.settings.naming import changed_settings, short_changes
 from aerograsp.pipeline.settings.schema import Settings, flatten
-from aerograsp.pipeline.stages.stage import CHECKPOINT, Result, Stage
+from aerograsp.pipeline.stages.stage import CHECKPOINT, ERROR_FILE, OUTPUT, POLICY_FILE, Result, Stage
 from aerograsp.pipeline.storage.base import Storage
 
-from .names import parameter_key
+from .curves import CurveLog
+from .keyed_runs import KEY_TAG, KeyedRuns
 from .registry import Registry, version_uri
+from .seed_runs import EXPERIMENT, LAST_STUDENT_STAGE, ExperimentName, SeedRun
 from .store import MlflowStore, retried
 
-EXPERIMENT = "aerograsp"
-STORAGE_TAG = "aerograsp.storage"
-_KEY_TAG, _LATEST_ROWS_TAG, _PARENT_TAG = "aerograsp.key", "aerograsp.latest_rows", "mlflow.parentRunId"
-_ID_FILE = "storage.id"
-
-
-def storage_id(storage: Storage) -> str:
-    """Return the id that marks this storage's runs on a shared server, whatever the storage's address."""
-    if not storage.exists(_ID_FILE):
-        storage.write(_ID_FILE, secrets.token_hex(8).encode())
-    return storage.read(_ID_FILE).decode()
-
-
-def find_run(store: MlflowStore, experiment: str, key: str, storage: str) -> Run | None:
-    runs = store.client.search_runs([experiment], f"tags.`{_KEY_TAG}` = '{key}'{_storage_filter(storage)}")
-    return runs[0] if runs else None
-
-
-def _storage_filter(storage: str) -> str:
-    return f" and tags.`{STORAGE_TAG}` = '{storage}'" if storage else ""
-
-
-@dataclass(frozen=True)
-class _SentRows:
-    """The rows of a stage's history that were last sent to its run."""
-
-    first: int = 0
-    end: int = 0
-    time_ms: int = 0
-    digest: str = digest_of([])
-    """The digest of the history up to `end`."""
+STAGES_EXPERIMENT = "stages"
+PARENT_TAG, CHANGES_TAG, STAGE_RUN_PREFIX = "mlflow.parentRunId", "changes", "run."
+_LATEST_ROWS_TAG = "aerograsp.latest_rows"
+_MAX_TAG_LENGTH = 5000
 
 
 class RunTracker:
-    """The writer of a storage's MLflow runs. Only the driver has one, while it holds the storage's lock.
+    """The writer of a storage's MLflow runs. Only the driver has one, while it holds the storage's lock."""
 
-    A kill or an outage can fall between any two writes, even within one `log_batch`. So each write is safe to
-    repeat: MLflow keeps one copy of a point that is sent again with the same timestamp.
-    """
-
-    def __init__(self, store: MlflowStore, settings: Settings, name: str, storage: str = "") -> None:
+    def __init__(
+        self, store: MlflowStore, settings: Settings, name: ExperimentName, storage: str = ""
+    ) -> None:
         """Open the experiment's run. `storage` is the storage's id, for a store that others use too."""
-        self.store, self._storage, self._profile = store, storage, settings.profile
-        self._client, self._experiment = store.retry(lambda: (store.client, store.experiment_id(EXPERIMENT)))
-        self._registered = f"teacher/{settings.teacher.curriculum[-1]}", "student/consolidation"
-        self._runs: dict[str, str] = {}
-        self._status_before: dict[str, str] = {}
-        self._sent: dict[str, int] = {}
+        self.store, self._client = store, store.retry(lambda: store.client)
+        self._settings, self._name = settings, name
+        self._registered = f"teacher/{settings.teacher.curriculum[-1]}", LAST_STUDENT_STAGE
+        self._runs_of_seeds, self._runs_of_stages = store.retry(
+            lambda: [
+                KeyedRuns(store, store.experiment_id(each), storage)
+                for each in (EXPERIMENT, STAGES_EXPERIMENT)
+            ]
+        )
+        self._logs: dict[str, CurveLog] = {}
+        self.seed_runs: dict[int, SeedRun] = {}
         self.end_running("KILLED")  # we hold the lock, so whatever started these runs is dead
-        self.run_id = store.retry(lambda: self._open_run(name, name, asdict(settings), {}))
+        self.run_id = store.retry(self._open_experiment_run)
+
+    @retried
+    def follow_seeds(self) -> None:
+        """Give each training seed a run of its own. This suits a plan with one chain of stages a seed."""
+        for seed in self._settings.seeds:
+            self.seed_runs[seed] = SeedRun(self.store, self._runs_of_seeds, self._settings, self._name, seed)
 
     @retried
     def start(self, stage: Stage) -> None:
-        tags = {_PARENT_TAG: self.run_id, "stage": stage.identity["stage"], "seed": str(stage.seed)}
+        tags = {PARENT_TAG: self.run_id, "stage": stage.identity["stage"], "seed": str(stage.seed)}
         tags |= {f"input.{role}": parent.folder for role, parent in stage.parents.items()}
-        self._runs[stage.key] = self._open_run(stage.key, stage.title, stage.identity, tags)
-        self._sent.pop(stage.key, None)  # the stage may resume from an earlier checkpoint
+        parameters = dict(flatten(stage.identity))
+        run_id = self._runs_of_stages.open(
+            stage.key, stage.title, parameters, stage.identity, tags
+        ).info.run_id
+        self._logs[stage.key] = CurveLog(self._client, run_id, _LATEST_ROWS_TAG)
+        self._link(stage, run_id)
+        if seed_run := self._seed_run(stage):
+            seed_run.restart(stage)
 
     @retried
     def log(self, stage: Stage, history: History) -> None:
-        """Add the rows that the run lacks, so that a resumed stage's curves have no gap and no repeat."""
-        sent = self._sent.pop(stage.key, None)  # if a write fails, the count stays unknown
-        if sent is None:
-            sent = self._catch_up(stage, history)
-        if sent < len(history):
-            rows = _SentRows(sent, len(history), int(1000 * time.time()), digest_of(history))
-            self._client.set_tag(self._runs[stage.key], _LATEST_ROWS_TAG, json.dumps(asdict(rows)))
-            sent = self._send(stage, history, rows)
-        self._sent[stage.key] = sent
+        while not self._logs[stage.key].send(history):  # The stage is being trained afresh.
+            self._runs_of_stages.supersede(self._logs[stage.key].run_id, stage.title)
+            self.start(stage)
+        if seed_run := self._seed_run(stage):
+            seed_run.log(stage, history)
 
     def finish(self, stage: Stage, result: Result, storage: Storage) -> None:
         """Complete the stage's run. A reused stage needs this too, as a kill may have cut its run short."""
-        if not (run_id := stage.key not in self._runs and self.finished_run(stage)):
-            names = [name for name in result.files if stage.file(name) not in result.shards]
+        if run_id := stage.key not in self._logs and self.finished_run(stage):
+            self._link(stage, run_id)
+        else:
+            names = [name for name in result.files if name not in result.own_shards]
             files = {
                 name: storage.read(stage.file(name)) for name in names if not name.startswith(CHECKPOINT)
             }
-            run_id = self._complete(stage, result, files)
-        self.store.retry(lambda: self._client.set_tag(self.run_id, f"run.{stage.title}", run_id))
+            self._complete(stage, result, files | _output_files(stage, storage))
+            storage.discard(stage.file(ERROR_FILE))  # It would be an earlier attempt's.
+        if seed_run := self._seed_run(stage):
+            seed_run.log(stage, result.history)
+            seed_run.add_policy(stage.identity["stage"], storage.read(stage.file(POLICY_FILE)))
 
     @retried
     def finished_run(self, stage: Stage) -> str | None:
-        run = find_run(self.store, self._experiment, stage.key, self._storage)
+        run = self._runs_of_stages.find(stage.key)
         return run.info.run_id if run and run.info.status == "FINISHED" else None
 
-    @retried
-    def fail(self, stage: Stage, details: str) -> None:
-        self._client.log_text(self._runs[stage.key], details, "error.txt")
-        self._client.set_terminated(self._runs[stage.key], "FAILED")
+    def fail(self, stage: Stage, details: str, storage: Storage) -> None:
+        files = {ERROR_FILE: details.encode(errors="replace")}
+        with suppress(RunFailed):  # The storage may be what failed.
+            files |= _output_files(stage, storage.without_retries())
+        self._put(stage, files)
+        self.store.retry(lambda: self._client.set_terminated(self._logs[stage.key].run_id, "FAILED"))
 
     @retried
     def publish(self, texts: dict[str, str], metrics: dict[str, float]) -> None:
@@ -123,7 +117,7 @@ class RunTracker:
         points = [Metric(key, value, int(1000 * time.time()), step) for key, value in metrics.items()]
 
         def add() -> None:
-            run = self.store.find_or_create_run(experiment, name, {_KEY_TAG: digest_of(name)})
+            run = self.store.find_or_create_run(experiment, name, {KEY_TAG: digest_of(name)})
             self._client.set_terminated(run.run_id)
             self._client.log_batch(run.run_id, points)
 
@@ -131,68 +125,56 @@ class RunTracker:
 
     @retried
     def end_running(self, status: str) -> None:
-        query = f"attributes.status = 'RUNNING'{_storage_filter(self._storage)}"
-        for run in self._client.search_runs([self._experiment], query):
-            if _KEY_TAG in run.data.tags:
-                self._client.set_terminated(run.info.run_id, status)
+        for runs in (self._runs_of_seeds, self._runs_of_stages):
+            runs.end_running(status)
+
+    def end_seeds(self, complete: Collection[int]) -> None:
+        """End the seeds' runs, so that one seed's failure does not mark the others as failed."""
+        for seed, seed_run in self.seed_runs.items():
+            seed_run.end("FINISHED" if seed in complete else "FAILED")
+
+    def _open_experiment_run(self) -> str:
+        settings, name = self._settings, self._name
+        parameters = {"profile": settings.profile, "seeds": settings.seeds} | changed_settings(settings)
+        tags = {CHANGES_TAG: " ".join(short_changes(settings))[:_MAX_TAG_LENGTH] or "none"}
+        return self._runs_of_stages.open(name.key, name.title, parameters, asdict(settings), tags).info.run_id
+
+    def _seed_run(self, stage: Stage) -> SeedRun | None:
+        return None if stage.kind == "evaluation" else self.seed_runs.get(stage.seed)
 
     @retried
-    def _complete(self, stage: Stage, result: Result, files: dict[str, bytes]) -> str:
-        if stage.key not in self._runs:
+    def _link(self, stage: Stage, run_id: str) -> None:
+        """Name the stage's run in the experiment's, since a reused stage is the child of an earlier one."""
+        self._client.set_tag(self.run_id, f"{STAGE_RUN_PREFIX}{stage.title}", run_id)
+
+    @retried
+    def _complete(self, stage: Stage, result: Result, files: dict[str, bytes]) -> None:
+        if stage.key not in self._logs:
             self.start(stage)
         self.log(stage, result.history)
-        run_id = self._runs[stage.key]
-        for name, data in files.items():
-            self.store.put(run_id, name, data)
+        self._put(stage, files)
         if stage.identity["stage"] in self._registered:
-            self._register(stage, result, run_id)
-        self._client.set_terminated(run_id)
-        return run_id
+            self._register(stage, result, self._logs[stage.key].run_id)
+        self._client.set_terminated(self._logs[stage.key].run_id)
+
+    @retried
+    def _put(self, stage: Stage, files: dict[str, bytes]) -> None:
+        for name, data in files.items():
+            self.store.put(self._logs[stage.key].run_id, name, data)
 
     def _register(self, stage: Stage, result: Result, run_id: str) -> None:
         registry = Registry(self.store)
-        lineage = {"seed": str(stage.seed), "profile": self._profile, "commit": commit()}
+        lineage = {"seed": str(stage.seed), "profile": self._settings.profile, "commit": commit()}
         lineage |= {name: text for name, text in (("variant", stage.label), ("night", stage.night)) if text}
         parent = stage.parents.get("teacher")
         if parent and (teacher := registry.find("teacher", parent.weights)):
             lineage["teacher"] = version_uri(teacher)
         registry.register(stage.kind, result.weights, run_id, lineage)
 
-    def _catch_up(self, stage: Stage, history: History) -> int:
-        """Finish sending what an earlier command began to send. Return how many rows the run then has."""
-        tags = self._client.get_run(self._runs[stage.key]).data.tags
-        rows = _SentRows(**json.loads(tags.get(_LATEST_ROWS_TAG, "{}")))
-        if rows.digest == digest_of(history[: rows.end]):
-            return self._send(stage, history, rows)
-        self._supersede(stage)
-        return 0
 
-    def _send(self, stage: Stage, history: History, rows: _SentRows) -> int:
-        points = [
-            Metric(name, value, rows.time_ms, step)
-            for step, values in history[rows.first : rows.end]
-            for name, value in values.items()
-        ]
-        self._client.log_batch(self._runs[stage.key], points)
-        return rows.end
-
-    def _supersede(self, stage: Stage) -> None:
-        """Give a retrained stage a new run. The old run keeps its curves and its policy."""
-        old = self._runs[stage.key]
-        self._client.update_run(old, self._status_before[old], f"{stage.title} (superseded)")
-        self._client.set_tag(old, _KEY_TAG, "superseded")
-        self.start(stage)
-
-    def _open_run(self, key: str, name: str, config: dict[str, Any], tags: dict[str, str]) -> str:
-        tags = {**tags, _KEY_TAG: key, "mlflow.source.git.commit": commit()}
-        tags |= {STORAGE_TAG: self._storage} if self._storage else {}
-        run = find_run(self.store, self._experiment, key, self._storage)
-        run = run or self._client.create_run(self._experiment, tags=tags, run_name=name)
-        run_id = run.info.run_id
-        self._status_before.setdefault(run_id, run.info.status)
-        self._client.update_run(run_id, status="RUNNING")
-        parameters = {parameter_key(key): str(value) for key, value in flatten(config)}
-        if missing := [Param(key, text) for key, text in parameters.items() if key not in run.data.params]:
-            self._client.log_text(run_id, json.dumps(config, indent=2), "config.json")
-            self._client.log_batch(run_id, params=missing)
-        return run_id
+def _output_files(stage: Stage, storage: Storage) -> dict[str, bytes]:
+    return {
+        name: storage.read(stage.file(name))
+        for name in storage.names(stage.folder)
+        if name.startswith(OUTPUT) and name.endswith(".txt")
+    }

@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -14,6 +14,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import requests
 from boto3.exceptions import S3UploadFailedError
 from botocore.exceptions import BotoCoreError, ClientError
+from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import RunInfo, ViewType
 from mlflow.exceptions import MlflowException
@@ -31,7 +32,9 @@ from .relocation import moved_roots, relocate
 
 T = TypeVar("T")
 P = ParamSpec("P")
-_OURS = "name != 'Default'"  # MLflow creates that experiment itself
+EVALUATIONS = "evaluations"
+"""The experiment of `evaluate`. That command needs no storage, so its files stay in the home."""
+_IN_STORAGE = f"name != 'Default' and name != '{EVALUATIONS}'"  # MLflow creates the first itself
 ALREADY_EXISTS, NOT_FOUND = "RESOURCE_ALREADY_EXISTS", ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
@@ -69,9 +72,12 @@ class MlflowStore:
         logging.getLogger("mlflow").setLevel(logging.ERROR)
         if self.exists and not self.server:
             self._relocate_if_moved()
-        client = MlflowClient(self.uri, self.uri)
+        with self._creation_lock():
+            client = MlflowClient(self.uri, self.uri)
         # An experiment's artifact location is fixed, and without its endpoint MLflow would try AWS.
-        experiments = [] if self.server else client.search_experiments(ViewType.ALL, filter_string=_OURS)
+        experiments = (
+            [] if self.server else client.search_experiments(ViewType.ALL, filter_string=_IN_STORAGE)
+        )
         for experiment in experiments:
             stored = experiment.artifact_location
             on_s3 = any(uri.startswith("s3:") for uri in (stored, self._artifacts))
@@ -119,7 +125,7 @@ class MlflowStore:
             # Without this tag, the UI shows its views for language models.
             tags = {"mlflow.experimentKind": "custom_model_development"}
             with suppress_codes(ALREADY_EXISTS):
-                return self.client.create_experiment(name, self._artifacts or None, tags)
+                return self.client.create_experiment(name, self._artifact_location(name), tags)
             return self.experiment_id(name)  # another user of the server was first
         if experiment.lifecycle_stage == "deleted":
             self.client.restore_experiment(experiment.experiment_id)
@@ -149,6 +155,17 @@ class MlflowStore:
             return None
         with tempfile.TemporaryDirectory() as folder:
             return Path(self.client.download_artifacts(run_id, name, folder)).read_bytes()
+
+    def _artifact_location(self, experiment: str) -> str | None:
+        if self.server:
+            return None
+        return (self.home / "artifacts").as_uri() if experiment == EVALUATIONS else self._artifacts
+
+    def _creation_lock(self) -> AbstractContextManager[object]:
+        """Return a lock on opening a store in a file, since two commands cannot create it at once."""
+        if self.server or not os.access(self.home, os.W_OK):
+            return nullcontext()
+        return FileLock(self.home / ".mlflow.lock")
 
     def _relocate_if_moved(self) -> None:
         database = self.home / "mlflow.db"

@@ -5,16 +5,12 @@ from collections.abc import Collection
 from functools import partial
 from typing import Any
 
-from aerograsp.pipeline.stages.stage import CHECKPOINT
+from aerograsp.pipeline.stages.stage import CHECKPOINT, checkpoint_name
 from aerograsp.pipeline.storage.base import Storage
 from aerograsp.policies.files import pack, unpack
 from aerograsp.policies.networks.policy import Tensors
 
 CHECKPOINT_FORMAT = ("aerograsp.checkpoint", 2)
-
-
-def checkpoint_name(number: int) -> str:
-    return f"{CHECKPOINT}-{number:04}.safetensors"
 
 
 def read_checkpoint(storage: Storage, key: str) -> tuple[Tensors, dict[str, Any]]:

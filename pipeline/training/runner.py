@@ -1,5 +1,6 @@
 """An RLlib EnvRunner that steps a batch of worlds and returns whole arrays in place of episode objects."""
 
+import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -20,6 +21,7 @@ from torch import Tensor
 from aerograsp.envs.config import EnvConfig
 from aerograsp.envs.mdp.actions import ACTIONS
 from aerograsp.envs.mdp.observations import observation_space
+from aerograsp.pipeline.core.capture import captured_output
 from aerograsp.pipeline.core.errors import WorkerDied
 from aerograsp.policies.networks.policy import Policy
 
@@ -140,10 +142,12 @@ class EnvRunners:
         replies = group.foreach_env_runner(splits, local_env_runner=False, remote_worker_ids=runners)
         if len(replies) < len(runners):
             raise WorkerDied("a runner died")
-        for reply in replies:
+        samples: dict[int, Sample] = {}
+        for reply, output in replies:
+            print(output, end="")
             if isinstance(reply, Exception):
                 raise reply
-        samples = {seed: sample for reply in replies for seed, sample in reply.items()}
+            samples |= reply
         return [samples[request.seed] for request in requests]
 
     def stop(self) -> None:
@@ -152,9 +156,12 @@ class EnvRunners:
             self._remote.stop()
 
 
-def _sample_all(runner: Runner, requests: list[SampleRequest]) -> dict[int, Sample] | Exception:
-    # RLlib would turn an exception into a restart and a missing result, and lose its cause.
-    try:
-        return {request.seed: runner.sample(request=request) for request in requests}
-    except Exception as error:
-        return error
+def _sample_all(runner: Runner, requests: list[SampleRequest]) -> tuple[dict[int, Sample] | Exception, str]:
+    """Return the samples by their seeds, and what the runner printed."""
+    with captured_output() as output:
+        # RLlib would turn an exception into a restart and a missing result, and lose its cause.
+        try:
+            return {request.seed: runner.sample(request=request) for request in requests}, output.tail()
+        except Exception as error:
+            error.add_note(traceback.format_exc())  # A pickled exception has no traceback.
+            return error, output.tail()

@@ -18,19 +18,26 @@ from aerograsp.envs.robot.model import Robot
 from aerograsp.pipeline.core.digests import digest_of
 from aerograsp.pipeline.core.progress import History, Progress
 from aerograsp.pipeline.settings.trained import embedded_files
-from aerograsp.pipeline.stages.stage import POLICY_FILE, Result, StageJob, StageRun
+from aerograsp.pipeline.stages.stage import (
+    COLLECTION_CHECKPOINT,
+    POLICY_FILE,
+    Result,
+    StageJob,
+    StageRun,
+    checkpoint_name,
+)
 from aerograsp.policies.files import dump_policy, weights_digest
 from aerograsp.policies.networks.policy import Tensors
 
 from . import process_group
-from .checkpoints import Checkpoints, checkpoint_name, read_checkpoint
+from .checkpoints import Checkpoints, read_checkpoint
 from .curves import episode_metrics
 from .learner import PolicyLearner, PolicyModule
 from .runner import Collector, EnvRunners, Sample, SampleRequest, rllib_config
 from .scoring import score_episodes, split_evenly
 
 Iteration = Callable[[], None]
-_COLLECTION_CHECKPOINT = 1  # a student stage collects its shards with this checkpoint's weights
+_SUCCESS = ("train/success", "validation/success")
 
 
 class Trainer(StageRun):
@@ -56,9 +63,10 @@ class Trainer(StageRun):
         self.learner_group = config.build_learner_group(spaces=self.env_runners.local.get_spaces())
         self.learner = self.learner_group.foreach_learner(lambda learner: learner).result_or_errors[0].get()
 
-        previous = self.stage.parents.get("previous")
+        shorter = self.stage.parents.get("shorter")
+        previous = shorter or self.stage.parents.get("previous")
         self.env_steps = previous.env_steps if previous else 0
-        self.history: History = []
+        self.history: History = list(shorter.history) if shorter else []
         self.iteration = 0
         self._iterations = self.plan()
         if self.recipe.perception.enabled and not previous:
@@ -89,6 +97,10 @@ class Trainer(StageRun):
     def plan(self) -> list[Iteration]:
         """Return the stage's other iterations. They must be the same whenever the stage is started."""
 
+    def reward_weights(self) -> dict[str, float]:
+        """Return the weights of the reward that the policy, or its teacher, was last trained on."""
+        return self.recipe.env_config.reward
+
     def shards(self) -> list[str]:
         return []
 
@@ -98,6 +110,7 @@ class Trainer(StageRun):
 
     def run_iteration(self) -> Progress:
         """Run one training iteration and write its checkpoint. After the last, store the result."""
+        steps_before = self.env_steps
         if self.iteration == len(self._iterations):
             self._finish()
         else:
@@ -107,7 +120,9 @@ class Trainer(StageRun):
             if process_group.is_rank_zero():
                 self._write_checkpoint()
         self.iteration += 1
-        return Progress(self.iteration / (len(self._iterations) + 1), self.history)
+        successes = [value for _, row in self.history for name, value in row.items() if name in _SUCCESS]
+        fraction_done, steps = self.iteration / (len(self._iterations) + 1), self.env_steps - steps_before
+        return Progress(fraction_done, self.history, steps, successes[-1] if successes else None)
 
     def sample(
         self, collector: Collector, rollouts: dict[str, int], env_config: EnvConfig | None = None
@@ -157,7 +172,7 @@ class Trainer(StageRun):
         metadata = {"piece": number, "env_steps": self.env_steps, "history": self.history, "shards": shards}
         self._checkpoints.write(number, self.learner.snapshot(), metadata)
         kept = [number - 1, number]  # the earlier checkpoint is a fallback if the latest is damaged
-        self._checkpoints.keep_only([*kept, _COLLECTION_CHECKPOINT] if self.shards() else kept)
+        self._checkpoints.keep_only([*kept, COLLECTION_CHECKPOINT] if self.shards() else kept)
 
     def _last_good_checkpoint(self) -> tuple[Tensors, dict[str, Any]] | None:
         """Return the latest checkpoint, after collecting again any of its shards that are missing."""
@@ -165,9 +180,9 @@ class Trainer(StageRun):
             return None
         snapshot, metadata = self._checkpoints.read(numbers[-1])
         if not all(map(self.storage.exists, metadata["shards"])):
-            if _COLLECTION_CHECKPOINT not in numbers:
+            if COLLECTION_CHECKPOINT not in numbers:
                 return None
-            self.learner.restore(self._checkpoints.read(_COLLECTION_CHECKPOINT)[0])
+            self.learner.restore(self._checkpoints.read(COLLECTION_CHECKPOINT)[0])
             self.collect_missing_shards()
         return snapshot, metadata
 
@@ -192,6 +207,7 @@ class Trainer(StageRun):
             "env_steps": self.env_steps,
             "interface": interface_of(Robot.of(env_config.robot), policy.uses_cameras),
             "files": embedded_files(env_config),
+            "reward": self.reward_weights(),
         }
         self.storage.write(self.stage.file(POLICY_FILE), dump_policy(policy, provenance))
         own_shards = [key.rpartition("/")[2] for key in shards if key.startswith(self.stage.folder)]

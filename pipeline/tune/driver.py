@@ -10,15 +10,14 @@ from typing import Any
 import ray
 from ray import cloudpickle, tune
 from ray.tune.search import Searcher
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from aerograsp.pipeline.cluster.capacity import resources_for
 from aerograsp.pipeline.core.errors import Failure, RetryableError, WorkerDied
+from aerograsp.pipeline.core.progress import Progress
 from aerograsp.pipeline.settings.schema import ResourceRequest
 from aerograsp.pipeline.stages.stage import Stage, StageJob
-from aerograsp.pipeline.tracking.runs import RunTracker
 
+from .reporter import Reporter
 from .stage_scheduler import StageScheduler
 from .trial import StageTrial
 
@@ -49,41 +48,32 @@ class _StageSearcher(_NotPickled, Searcher):
         return None if self._scheduler.running else Searcher.FINISHED
 
     def on_trial_complete(self, *_: Any, **__: Any) -> None:
-        """Do nothing. The reporter updates the stage scheduler, since only it is given a trial's error."""
+        """Do nothing. The callback updates the stage scheduler, since only it is given a trial's error."""
 
 
-class _Reporter(_NotPickled, tune.Callback):
-    """A callback that passes trials' results to the stage scheduler, MLflow and the progress bars."""
+class _Callback(_NotPickled, tune.Callback):
+    """A callback that passes trials' results to the reporter."""
 
-    def __init__(self, scheduler: StageScheduler, tracker: RunTracker, bars: Progress) -> None:
-        self._scheduler, self._tracker, self._bars = scheduler, tracker, bars
-        self._bar_ids: dict[str, TaskID] = {}
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter, self._scheduler = reporter, reporter.scheduler
         self.failure: Failure | None = None
         """A failure in the driver itself. It is kept here because Tune would wrap it in a traceback."""
 
     def on_trial_start(self, *, trial: Any, **_: Any) -> None:
         with self._stage_of(trial) as stage:
-            self._tracker.start(stage)
-            if stage.key not in self._bar_ids:
-                self._bar_ids[stage.key] = self._bars.add_task(stage.title, total=1)
-            self._log(f"{stage.title}: started")
+            self._reporter.started(stage)
 
     def on_trial_result(self, *, trial: Any, result: dict[str, Any], **_: Any) -> None:
         with self._stage_of(trial) as stage:
             if "error" not in result:
-                self._scheduler.record_progress(stage, result["fraction_done"])
-                self._tracker.log(stage, json.loads(result["history"]))
-                self._bars.update(self._bar_ids[stage.key], completed=result["fraction_done"])
+                self._reporter.progressed(stage, Progress(**json.loads(result["progress"])))
 
     def on_trial_complete(self, *, trial: Any, **_: Any) -> None:
         with self._stage_of(trial) as stage:
             if "error" in (last := trial.last_result):
                 self._retry_or_fail(stage, last["error"], last["cause"], last["traceback"])
-            elif result := self._scheduler.finish(stage):
-                self._tracker.finish(stage, result, self._scheduler.storage)
-                self._log(f"{stage.title}: done")
-            elif stage.key in self._scheduler.failures:
-                self._tracker.fail(stage, "The stage finished, but one of its files was gone each time.")
+            else:
+                self._reporter.finished(stage)
 
     def on_trial_error(self, *, trial: Any, **_: Any) -> None:
         """Handle the death of the trial's own process. A trial reports its workers' errors as results."""
@@ -98,9 +88,7 @@ class _Reporter(_NotPickled, tune.Callback):
             self._scheduler.retry(stage, cause)
         else:
             self._scheduler.fail(stage, cause)
-        if stage.key in self._scheduler.failures:
-            self._tracker.start(stage)
-            self._tracker.fail(stage, details)
+        self._reporter.stopped(stage, details)
 
     @contextmanager
     def _stage_of(self, trial: Any) -> Iterator[Stage]:
@@ -112,25 +100,13 @@ class _Reporter(_NotPickled, tune.Callback):
             self.failure = failure
             raise
 
-    def _log(self, line: str) -> None:
-        if self._bars.disable:
-            self._bars.console.print(line)
 
-
-def run_stages(
-    scheduler: StageScheduler,
-    resources: dict[str, ResourceRequest],
-    tracker: RunTracker,
-    console: Console,
-    scratch: Path,
-) -> None:
+def run_stages(reporter: Reporter, resources: dict[str, ResourceRequest], scratch: Path) -> None:
     """Run every stage. Tune raises no error for a failed trial, so look in `scheduler.failures`."""
     for name in ("ray", "ray.tune"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
-    columns = TextColumn("{task.description:42}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    bars = Progress(*columns, console=console, disable=not console.is_terminal)
+    scheduler, callback = reporter.scheduler, _Callback(reporter)
     scheduler.lost_nodes = _lost_nodes()
-    reporter = _Reporter(scheduler, tracker, bars)
     tuner = tune.Tuner(
         StageTrial,
         tune_config=tune.TuneConfig(
@@ -141,14 +117,13 @@ def run_stages(
         ),
         run_config=tune.RunConfig(
             storage_path=str(scratch / "tune"),
-            callbacks=[reporter],
+            callbacks=[callback],
             verbose=0,
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
         ),
     )
     try:
-        with bars:
-            tuner.fit()
+        tuner.fit()
     finally:
-        if reporter.failure:
-            raise reporter.failure
+        if callback.failure:
+            raise callback.failure

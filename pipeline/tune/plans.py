@@ -7,12 +7,14 @@ from aerograsp.pipeline.evaluation.cell import Cell
 from aerograsp.pipeline.evaluation.table import PAPER
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import EpisodeCounts, Settings
+from aerograsp.pipeline.stages.extension import extended
 from aerograsp.pipeline.stages.stage import Result, Stage
+from aerograsp.pipeline.storage.base import Storage
 from aerograsp.pipeline.training.distillation.recipe import StudentRecipe, student_recipes
 from aerograsp.pipeline.training.ppo.recipe import TeacherRecipe, teacher_recipes
 from aerograsp.policies.networks.policy import width_of
 
-from .stage_scheduler import RequestStage
+from .stage_scheduler import Outcome, Plan, RequestStage
 
 Results = dict[str, Result]
 """The results of finished stages, by name."""
@@ -34,6 +36,22 @@ class Recipes:
 
     def teacher_name(self, last_stage: str | None) -> str:
         return "teacher" if last_stage in (None, list(self.teacher)[-1]) else f"teacher-{last_stage}"
+
+
+def extending(plan: Plan[Outcome], storage: Storage) -> Plan[Outcome]:
+    """Return the plan with each teacher stage going on from a finished, shorter one where there is one."""
+    chosen: dict[str, Stage] = {}
+
+    def extending_plan(request: RequestStage) -> Outcome:
+        def request_extended(stage: Stage) -> Result | None:
+            if stage.key not in chosen:
+                is_forecast = not all(parent.folder for parent in stage.parents.values())
+                chosen[stage.key] = stage if is_forecast else extended(stage, storage)
+            return request(chosen[stage.key])
+
+        return plan(request_extended)
+
+    return extending_plan
 
 
 def teacher_policy(

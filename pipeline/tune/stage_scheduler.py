@@ -14,6 +14,7 @@ RequestStage = Callable[[Stage], Result | None]
 Plan = Callable[[RequestStage], Outcome]
 """A plan requests its stages and returns an outcome. It is called again whenever a stage finishes."""
 
+COLLECTING_AGAIN = "collecting its shards again, which a later stage needs"
 _MAX_RETRIES = 5  # A stage's count starts again whenever the stage makes new progress.
 
 
@@ -28,6 +29,9 @@ class StageScheduler(Generic[Outcome]):
         self._furthest: dict[str, float] = {}
         self._seen: set[str] = set()
         self._results: dict[str, Result | None] = {}
+        self._finished: dict[str, Stage] = {}
+        """Each stage that has a result, by its folder."""
+        self._stored_shards: set[str] = set()
         self.reused: list[tuple[Stage, Result]] = []
         self._ready: dict[str, Stage] = {}
         self.running: dict[str, Stage] = {}
@@ -42,6 +46,19 @@ class StageScheduler(Generic[Outcome]):
         """The stages that can start, in the plan's order, so that those requested first finish first."""
         return list(self._ready.values())
 
+    def known_result(self, stage: Stage) -> Result | None:
+        """Return the stage's result if the plan has been given one. This does not read the storage."""
+        return self._results.get(stage.key)
+
+    def without_shards(self, stage: Stage) -> list[Stage]:
+        """Return the finished stages whose shards this one needs and that have lost them, in order."""
+        previous = stage.parents.get("previous")
+        for key in set(previous.shards if previous else ()) - self._stored_shards:
+            if self.storage.exists(key):
+                self._stored_shards.add(key)
+        missing = [key for key in (previous.shards if previous else ()) if key not in self._stored_shards]
+        return [self._finished[folder] for folder in dict.fromkeys(key.rpartition("/")[0] for key in missing)]
+
     def start_next(self) -> Stage | None:
         if not self.ready:
             return None
@@ -49,7 +66,9 @@ class StageScheduler(Generic[Outcome]):
         self.running[stage.key] = self.started[stage.key] = stage
         # The stages of a study or a search are meant to differ from each other.
         first_try = stage.key not in self._furthest and not (stage.label or stage.night)
-        if first_try and (reason := stage.reason_to_run_again(self.storage)):
+        if self._results.get(stage.key):
+            self._log(f"{stage.title}: {COLLECTING_AGAIN}")
+        elif first_try and (reason := stage.reason_to_run_again(self.storage)):
             self._log(f"{stage.title}: {reason}")
         self._furthest.setdefault(stage.key, 0)
         return stage
@@ -90,6 +109,7 @@ class StageScheduler(Generic[Outcome]):
         self._log(f"{stage.title}: {cause}; going on from the last good checkpoint")
         del self.running[stage.key]
         self._results = dict.fromkeys(self.running)  # An earlier stage's file may be damaged, so read all.
+        self._stored_shards.clear()
         self._plan_again()
         return True
 
@@ -114,6 +134,13 @@ class StageScheduler(Generic[Outcome]):
             except RunFailed as error:
                 self.fail(stage, str(error))
             self._seen.add(stage.key)
-        if not (self._results[stage.key] or stage.key in self.running or stage.key in self.failures):
-            self._ready.setdefault(stage.key, stage)
-        return self._results[stage.key]
+        if result := self._results[stage.key]:
+            self._finished[result.folder] = stage
+        elif self._is_idle(stage):
+            first, *_ = *self.without_shards(stage), stage
+            if self._is_idle(first):
+                self._ready.setdefault(first.key, first)
+        return result
+
+    def _is_idle(self, stage: Stage) -> bool:
+        return stage.key not in self.running and stage.key not in self.failures

@@ -46,11 +46,7 @@ class StageTrial(tune.Trainable):
             return {"done": True, **details, "traceback": traceback.format_exc()}
         # The next iteration starts now, so that the workers train while the driver logs this one.
         self._pending = [] if progress.done else self._workers.step()
-        return {
-            "done": progress.done,
-            "fraction_done": progress.fraction_done,
-            "history": json.dumps(progress.history),
-        }
+        return {"done": progress.done, "progress": json.dumps(vars(progress))}
 
     def _stop_workers(self) -> None:
         if self._workers:

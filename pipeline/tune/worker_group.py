@@ -3,12 +3,15 @@
 import gc
 import importlib
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import ray
 from ray import cloudpickle
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
+from aerograsp.pipeline.core.capture import MAX_CHARACTERS, captured_output
+from aerograsp.pipeline.core.errors import RunFailed, without_secrets
 from aerograsp.pipeline.core.progress import Progress
 from aerograsp.pipeline.settings.schema import Resources
 
@@ -30,21 +33,41 @@ class Worker:
         gc.freeze()
         gc.enable()
         self.run: Iterator[Progress] = iter(())
+        self._rank = 0
 
     def join(self, key_value_actor: Any, rank: int, size: int) -> None:
         from .rendezvous import join_process_group
 
         join_process_group(key_value_actor, rank, size)
+        self._rank = rank
 
     def start(self, job: bytes) -> None:
         from aerograsp.pipeline.run_stage import run_stage
 
         self.run = iter(())
         gc.collect()  # the last stage's worlds and data are in reference cycles
-        self.run = run_stage(cloudpickle.loads(job))
+        self._job = cloudpickle.loads(job)
+        with self._storing_output():
+            self.run = run_stage(self._job)
 
     def step(self) -> Progress:
-        return next(self.run)
+        with self._storing_output():
+            return next(self.run)
+
+    @contextmanager
+    def _storing_output(self) -> Iterator[None]:
+        """Add what the block prints to this worker's file in the stage's folder, even if the block fails."""
+        from aerograsp.pipeline.stages.stage import OUTPUT
+
+        storage, key = self._job.storage, self._job.stage.file(f"{OUTPUT}-{self._rank}.txt")
+        with captured_output() as output:
+            try:
+                yield
+            finally:
+                if text := without_secrets(output.tail()):
+                    with suppress(RunFailed):  # A failure to store it must not hide the stage's own error.
+                        earlier = storage.read(key) if storage.exists(key) else b""
+                        storage.write(key, (earlier + text.encode(errors="replace"))[-MAX_CHARACTERS:])
 
 
 class WorkerGroup:

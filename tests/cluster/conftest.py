@@ -229,7 +229,7 @@ class Lab:
     def runs(self, prefix):
         """Those of one storage, by name. No name comes twice."""
         mine = f"tags.`aerograsp.storage` = '{self.storage(prefix).read('storage.id').decode()}'"
-        found = self.mlflow.search_runs([self.mlflow.get_experiment_by_name("aerograsp").experiment_id], mine)
+        found = self.mlflow.search_runs([self.mlflow.get_experiment_by_name("stages").experiment_id], mine)
         assert len({run.info.run_name for run in found}) == len(found)
         return {run.info.run_name: run for run in found}
 

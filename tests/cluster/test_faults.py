@@ -59,7 +59,9 @@ def assert_mlflow_has_all_of_it_once(lab, prefix):
             )
         expected = {name for name in result["files"] if not name.startswith(("checkpoint", "shard"))}
         found = {each.path for each in lab.mlflow.list_artifacts(run_id)}
-        assert found - {"MLmodel"} == expected | {"config.json"}
+        assert {name for name in found if not name.startswith(("MLmodel", "output"))} == expected | {
+            "config.json"
+        }
 
 
 def worker_group(lab):

@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import urllib.request
 from contextlib import suppress
@@ -20,6 +21,7 @@ from filelock import FileLock
 from mlflow import MlflowClient
 
 from aerograsp.pipeline.cli import main
+from aerograsp.pipeline.commands.invocation import resolve
 from aerograsp.pipeline.core.errors import BadInput
 from aerograsp.pipeline.evaluation.lookup import find_policy
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
@@ -32,6 +34,7 @@ from aerograsp.policies.files import parse_policy
 AEROGRASP = str(Path(sys.executable).with_name("aerograsp"))
 # One stage is long enough to be stopped in the middle.
 SMOKE = ["profile=smoke", "teacher.stages.closure.env_steps=10240"]
+NAME = "smoke,closure.env_steps=10240"
 LOOPBACK = {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
 
@@ -49,9 +52,9 @@ def wait_for(condition):
     raise TimeoutError
 
 
-def runs(home):
+def runs(home, experiment="stages"):
     client = MlflowClient(store_uri(home))
-    found = client.search_runs([client.get_experiment_by_name("aerograsp").experiment_id])
+    found = client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
     assert len({each.info.run_name for each in found}) == len(found)
     return client, {each.info.run_name: each for each in found}
 
@@ -83,7 +86,9 @@ def test_the_pipeline_continues_after_a_kill_and_prints_table_three(finished):
     assert resumed.returncode == 0, resumed.stderr
     assert early and early.items() <= modified(home).items()
     assert re.search(r"\| student +\| dr_camera +\| 0 +\| [\d.]+ \(95.84\) .*/12 ", resumed.stdout)
-    assert all(re.match("(teacher|student|evaluation)/", line) for line in resumed.stderr.splitlines())
+    progress = r" *(teacher|student|evaluation)/|\d+ stages? left, "
+    assert all(re.match(progress, line) for line in resumed.stderr.splitlines())
+    assert max(len(line) for line in resumed.stdout.splitlines() if line.startswith("|")) <= 100
     assert "Not the standard scoring: episodes=4, paper_protocol.worlds=2, " in resumed.stdout
     assert "grasp: latch; robot: default; object: the shape cylinder, 40 x 40 x 95 mm" in resumed.stdout
     (out,) = home.glob("results/*")
@@ -93,11 +98,16 @@ def test_the_pipeline_continues_after_a_kill_and_prints_table_three(finished):
 
 def test_mlflow_holds_one_finished_child_for_each_stage_with_whole_curves(finished):
     client, found = runs(finished[0])
-    (parent,) = (each for name, each in found.items() if name.startswith("smoke-"))
+    parent = found[NAME]
     assert len(found) == 1 + 4 + 3 + 7
     assert {each.info.status for each in found.values()} == {"FINISHED"}
     assert {each.data.tags.get("mlflow.parentRunId") for each in found.values()} == {None, parent.info.run_id}
-    assert "table3/student/dr/seed0" in parent.data.metrics and parent.data.params["profile"] == "smoke"
+    assert "success_pct/student/dr/mean" in parent.data.metrics
+    assert parent.data.params == {
+        "profile": "smoke",
+        "seeds": "[0]",
+        "teacher.stages.closure.env_steps": "10240",
+    }
 
     closure = found["teacher/closure seed 0"]
     steps = [point.step for point in client.get_metric_history(closure.info.run_id, "loss/value")]
@@ -120,6 +130,90 @@ def test_after_success_nothing_is_trained_again(finished, args, monkeypatch):
     monkeypatch.delattr("ray.init")
     assert main([*args, *SMOKE, f"home={home}"]) == 0
     assert modified(home) == before and len(runs(home)[1]) == 15
+    (row,) = runs(home, "aerograsp")[1].values()
+    assert (row.info.status, row.data.tags["policy"]) == ("FINISHED", "student/consolidation")
+
+
+def test_a_seeds_run_has_its_changes_its_whole_curves_its_scores_and_its_policy(finished):
+    (client, stages), (row,) = runs(finished[0]), runs(finished[0], "aerograsp")[1].values()
+    assert row.info.run_name == f"{NAME}/seed0"
+    assert row.data.params == {
+        "name": NAME,
+        "seed": "0",
+        "profile": "smoke",
+        "teacher.stages.closure.env_steps": "10240",
+    }
+
+    def curve(run, name):
+        return sorted((point.step, point.value) for point in client.get_metric_history(run.info.run_id, name))
+
+    parts = [stages[f"teacher/{name} seed 0"] for name in ("approach", "closure", "bridge", "full")]
+    for name in ("loss/value", "validation/success"):
+        assert curve(row, f"teacher/{name}") == [point for part in parts for point in curve(part, name)]
+    assert [step for step, _ in curve(row, "student/loss/gripper")] == [1, 2, 3, 4, 5]
+    (out,) = finished[0].glob("results/*/table3.csv")
+    table = pd.read_csv(out)
+    for cell in table.itertuples():
+        assert row.data.metrics[f"success_pct/{cell.policy}/{cell.condition}"] == cell.success_pct
+    assert len(client.load_table(row.info.experiment_id, "table3.json")) == len(table)
+    settings = load_settings([f"home={finished[0]}"])
+    stored = find_policy(f"runs:/{row.info.run_id}/policy.safetensors", settings, EnvConfigs.of(settings))[1]
+    assert stored == out.with_name("student-seed0.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["latest", NAME, f"{NAME}/seed0"])
+def test_a_policy_is_found_by_its_runs_name(finished, name):
+    settings = resolve("export", [f"policy={name}", f"home={finished[0]}"])[0]
+    (file,) = finished[0].glob("results/*/student-seed0.safetensors")
+    assert find_policy(settings.policy, settings, EnvConfigs.of(settings))[1] == file.read_bytes()
+    with pytest.raises(BadInput, match="no policy file"):
+        resolve("export", [f"policy={NAME}/seed1", f"home={finished[0]}"])
+
+
+def test_runs_lists_the_experiment_with_its_scores_and_its_size(finished, capsys):
+    assert main(["runs", f"home={finished[0]}"]) == 0
+    output = capsys.readouterr().out
+    size = sum(path.stat().st_size for path in finished[0].glob("stages/*/*/[!.]*"))
+    (table,) = finished[0].glob("results/*/table3.csv")
+    rate = pd.read_csv(table)["success_pct"].iloc[-1]
+    assert re.search(
+        rf"\| smoke,closure.* \| 0 +\| closure.env_s.* \| {rate:.2f}% +\| {size / 1e6:.1f} MB \|", output
+    )
+
+
+def test_a_dry_run_says_what_would_run_and_why_and_changes_nothing(finished, tmp_path, capsys):
+    before = files_in(finished[0])
+    assert main(["pipeline", *SMOKE, "student.dagger.epochs=3", "dry_run=true", f"home={finished[0]}"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[4:7] == [
+        "reuse  student/bc seed 0: already done",
+        "train  student/dagger1 seed 0: running again, since schedule.epochs changed",
+        "train  student/consolidation seed 0: it starts from a stage that has yet to run",
+    ]
+    assert lines[-1].startswith("5 of 14 stages would run") and files_in(finished[0]) == before
+    assert main(["teacher", "dry_run=true", f"home={tmp_path / 'new'}"]) == 0
+    assert "it has not been run before" in capsys.readouterr().out and not any(tmp_path.iterdir())
+
+
+def test_after_clean_nothing_is_trained_again_and_a_later_stage_gets_its_shards_back(
+    finished, tmp_path, capsys, monkeypatch
+):
+    home = shutil.copytree(finished[0], tmp_path / "home")
+    monkeypatch.delattr("ray.init")
+    before = {path: path.read_bytes() for path in home.glob("stages/*/*/[!.]*")}
+    assert main(["clean", "dry_run=true", f"home={home}"]) == 0 and all(path.exists() for path in before)
+    assert main(["clean", f"home={home}"]) == 0
+    gone = [path for path in before if not path.exists()]
+    assert {path.name.partition("-")[0] for path in gone} == {"shard", "checkpoint"}
+    assert f"Freed {sum(len(before[path]) for path in gone) / 1e6:.1f} MB" in capsys.readouterr().out
+    assert not any(home.glob("stages/*/*/shard-*")) and main(["pipeline", *SMOKE, f"home={home}"]) == 0
+
+    assert main(["student", *SMOKE, "student.consolidation.epochs=1", "debug=true", f"home={home}"]) == 0
+    assert capsys.readouterr().err.count("collecting its shards again") == 2
+    needed = [
+        path for path in gone if path.name.startswith("shard") and "consolidation" not in path.parent.name
+    ]
+    assert len(needed) == 2 and all(path.read_bytes() == before[path] for path in needed)
 
 
 def test_evaluate_takes_a_policy_from_mlflow_and_agrees_with_the_table(finished, tmp_path):
@@ -133,6 +227,12 @@ def test_evaluate_takes_a_policy_from_mlflow_and_agrees_with_the_table(finished,
     )
     (cell,) = home.glob("stages/*/evaluation-student-dr-*/episodes.csv")
     assert (tmp_path / "episodes.csv").read_text() == cell.read_text()
+    client, found = runs(home, "evaluations")
+    tracked = found["student,dr"]
+    assert tracked.data.metrics["episodes"] == 12 and tracked.data.params["policy"] == uri
+    assert (
+        Path(client.download_artifacts(tracked.info.run_id, "episodes.csv")).read_text() == cell.read_text()
+    )
 
 
 def test_the_policies_are_registered_with_their_lineage_and_load_by_version(finished):
@@ -246,6 +346,9 @@ def test_a_failed_seed_gives_status_three_and_the_others_finish(tmp_path):
         "FAILED",
         "FINISHED",
     )
+    rows = runs(tmp_path, "aerograsp")[1]
+    assert [rows[f"{NAME}/seed{seed}"].info.status for seed in (1, 2)] == ["FAILED", "FINISHED"]
+    assert re.search(r"\| 1 +\| - +\|\n\| 2 +\| [\d.]+ +\|\n\| mean +\| - ", swept.stdout)
 
 
 @pytest.mark.slow
@@ -282,10 +385,14 @@ def test_a_missing_gpu_is_refused_before_the_teacher_trains(tmp_path, monkeypatc
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 @pytest.mark.slow
-def test_training_listens_on_and_connects_to_loopback_alone(tmp_path):
+def test_training_listens_on_and_connects_to_loopback_alone_and_leaves_no_temporary_file(tmp_path):
     log = tmp_path / "calls"
     strace = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", "trace=bind,connect,sendto", "-o", log]
-    assert run("teacher", "stage=approach", *SMOKE, f"home={tmp_path}", before=strace).returncode == 0
+    with tempfile.TemporaryDirectory(dir="/tmp") as scratch:  # It is short enough for Ray's sockets.
+        environment = {name: value for name, value in os.environ.items() if "TORCHINDUCTOR" not in name}
+        args = ["teacher", "stage=approach", *SMOKE, f"home={tmp_path}"]
+        assert run(*args, before=strace, env=environment | {"TMPDIR": scratch}).returncode == 0
+        assert not list(Path(scratch).iterdir())
     addresses = set(re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', log.read_text()))
     assert addresses and addresses <= LOOPBACK
 
@@ -332,7 +439,7 @@ def test_odd_names_a_long_tmpdir_and_a_closed_pipe_do_not_stop_training(tmp_path
     )
     found = runs(tmp_path)[1]
     assert {each.info.status for each in found.values()} == {"FINISHED"}
-    (parent,) = (each for name, each in found.items() if name.startswith("smoke-"))
+    (parent,) = (each for name, each in found.items() if name.startswith("smoke,"))
     assert parent.data.params["conditions.dr_2B_wind.gust_n"] == "0.5"
 
 
@@ -344,9 +451,43 @@ def test_odd_names_a_long_tmpdir_and_a_closed_pipe_do_not_stop_training(tmp_path
 def test_a_worker_that_is_certain_to_die_is_not_taken_for_a_lost_node(tmp_path, death, retries, cause):
     (plugin := tmp_path / "fatal.py").write_text(
         "import os, sys\nfrom aerograsp.envs.plugins import term\n"
-        f"@term\ndef fatal(now):\n    return {death} if len(now.failed) <= 16 else 0\n"
+        f"@term\ndef fatal(now):\n    print('about to die')\n"
+        f"    return {death} if len(now.failed) <= 16 else 0\n"
     )
     args = [f"plugins=[{plugin}]", "teacher.reward.fatal=1", "stage=approach", f"home={tmp_path}"]
     failed = run("teacher", *SMOKE, *args)
     assert failed.returncode == 3 and cause in failed.stderr.splitlines()[-1], failed.stderr
     assert failed.stderr.count("going on from") == retries and "node was lost" not in failed.stderr
+    (folder,) = tmp_path.glob("stages/*/*")
+    assert f"its traceback and output are in {folder}" in failed.stderr and (folder / "error.txt").exists()
+    if not retries:
+        client, found = runs(tmp_path)
+        outputs = [
+            each.path
+            for each in client.list_artifacts(found["teacher/approach seed 0"].info.run_id)
+            if "output" in each.path
+        ]
+        assert outputs and all("about to die" in (folder / name).read_text() for name in outputs)
+
+
+@pytest.mark.skipif(not (shutil.which("strace") and shutil.which("ip")), reason="needs strace and ip")
+@pytest.mark.slow
+def test_the_dashboard_answers_on_loopback_alone(tmp_path):
+    script = "import socket; from aerograsp.pipeline.cluster.local import local_ray\n"
+    script += "with local_ray(dashboard=True): socket.create_connection(('127.0.0.1', 8265)).close()"
+    strace = [
+        "strace",
+        "-f",
+        "--seccomp-bpf",
+        "-qq",
+        "-e",
+        "trace=bind,connect,sendto",
+        "-o",
+        tmp_path / "calls",
+    ]
+    alone = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    ran = subprocess.run([*alone, *strace, sys.executable, "-c", script], capture_output=True, text=True)
+    assert ran.returncode == 0 and "http://127.0.0.1:8265" in ran.stderr, ran.stderr
+    assert (
+        set(re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', (tmp_path / "calls").read_text())) <= LOOPBACK
+    )

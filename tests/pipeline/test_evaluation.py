@@ -1,4 +1,5 @@
 import json
+import shlex
 import subprocess
 import sys
 
@@ -9,14 +10,17 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
+from aerograsp.envs.single import GraspEnv
 from aerograsp.pipeline.cli import main
+from aerograsp.pipeline.evaluation.camera_panels import CameraPanels
 from aerograsp.pipeline.evaluation.summary import summarise, wilson_interval
 from aerograsp.pipeline.evaluation.table import markdown, paper_comparison
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.training.rollout import Actor, Rollout
 from aerograsp.pipeline.training.scoring import score_episodes
-from aerograsp.policies.files import parse_policy, shipped_policies
+from aerograsp.policies.config import shipped_policies
+from aerograsp.policies.files import parse_policy
 from helpers import policy_of
 
 
@@ -137,6 +141,53 @@ def test_play_saves_an_episode_that_plain_mujoco_can_show(tmp_path):
     frames = imageio.imread(tmp_path / "video.mp4")
     assert len(frames) == (len(qpos) + 1) // 2 and np.abs(frames[0] - frames[-1].astype(int)).mean() > 5
     assert imageio.imread(tmp_path / "trace.png").std() > 10
+
+    assert trace["joint2_rad"].to_numpy() == pytest.approx(qpos[:, model.joint("arm2").qposadr[0]])
+    closes = trace["t"][trace["action_gripper"] < -0.2].iloc[0]
+    assert (
+        closes == pytest.approx(scored["close_time_s"], abs=0.021)
+        and trace.iloc[-1].filter(like="action_").isna().all()
+    )
+    assert (
+        trace["reward/alive"][:-1].to_numpy() == pytest.approx(1.1)
+        and (trace["reward/acquisition"] >= 20).sum() == 1
+    )
+
+
+@pytest.mark.parametrize("name", ["student", "teacher"])
+def test_the_videos_panels_show_the_policys_points_on_the_object(name):
+    panels, env = (
+        CameraPanels(name == "student"),
+        GraspEnv(EnvConfigs.of(load_settings()).scored("nominal", True)),
+    )
+    observation = env.reset(seed=11)[0]
+    panels.record(env.simulation, observation)
+    _, mask = env.simulation.cameras["body"].image()
+    rows, columns = np.nonzero((panels.frames[0][:238].astype(int) @ [1, 0, -1]) > 150)  # the yellow dots
+    object_rows, object_columns = np.nonzero(mask)
+    assert (rows.mean(), columns.mean() * 424 / 432) == pytest.approx(
+        (object_rows.mean(), object_columns.mean()), abs=3
+    )
+
+
+def test_evaluate_ends_with_a_command_that_replays_its_first_failure(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("aerograsp.pipeline.commands.play.save_video", lambda folder: False)
+    args = ["policy=student", "condition=harsh", "object.mass=0.3", "episodes=30", "eval_seeds=[11,12]"]
+    assert main(["evaluate", *args, "out=my scores", "name=heavy"]) == 0
+    *_, purpose, command = capsys.readouterr().out.splitlines()
+    first = pd.read_csv("my scores/episodes.csv").query("success == 0").iloc[0]
+    assert purpose == f"To replay the first failure ({first['end']}):" and main(shlex.split(command)[1:]) == 0
+    ending = "Seed {seed}, episode {episode}: {end} after {0:.2f} s".format(first["steps"] * 0.02, **first)
+    assert ending in capsys.readouterr().out
+
+
+def test_a_score_is_kept_if_mlflow_cannot_take_it(tmp_path, capsys):
+    (tmp_path / "home").write_text("a file")
+    assert main(["evaluate", "episodes=1", f"home={tmp_path / 'home'}", f"out={tmp_path}"]) == 0
+    assert (
+        "not added to MLflow" in capsys.readouterr().err and len(pd.read_csv(tmp_path / "episodes.csv")) == 3
+    )
 
 
 def test_play_without_opengl_saves_the_rest_and_names_the_package(tmp_path, monkeypatch):

@@ -8,7 +8,8 @@ from aerograsp.envs.sim.conditions import Condition
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.training.scoring import score_episodes
-from aerograsp.policies.files import parse_policy, shipped_policies
+from aerograsp.policies.config import shipped_policies
+from aerograsp.policies.files import parse_policy
 
 pytestmark = pytest.mark.slow
 

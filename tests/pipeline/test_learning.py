@@ -8,8 +8,7 @@ from aerograsp.pipeline.stages.stage import POLICY_FILE, Result
 from aerograsp.pipeline.storage.folder import Folder
 from aerograsp.pipeline.training.distillation.collectors import collect_labelled_rollouts
 from aerograsp.pipeline.training.rollout import Actor, Rollout
-from aerograsp.policies.config import HIDDEN_SIZE
-from aerograsp.policies.files import shipped_policies
+from aerograsp.policies.config import HIDDEN_SIZE, shipped_policies
 from helpers import finish, start, student_stage, teacher_stage
 
 

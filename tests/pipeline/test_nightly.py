@@ -18,7 +18,8 @@ from aerograsp.pipeline.nightly.baseline import SHIPPED, Baseline
 from aerograsp.pipeline.nightly.paired import compare
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.tracking.store import store_uri
-from aerograsp.policies.files import dump_policy, parse_policy, shipped_policies, weights_digest
+from aerograsp.policies.config import shipped_policies
+from aerograsp.policies.files import dump_policy, parse_policy, weights_digest
 from aerograsp.policies.networks.teacher import Teacher
 from helpers import TEACHER_TERMS
 

@@ -8,7 +8,7 @@ import pytest
 from aerograsp.pipeline.cli import main
 from aerograsp.pipeline.core.errors import BadInput
 from aerograsp.pipeline.storage.out_folder import OutFolder
-from aerograsp.policies.files import shipped_policies
+from aerograsp.policies.config import shipped_policies
 
 QUICK = ["episodes=1", "eval_seeds=[7]"]
 

@@ -18,7 +18,8 @@ from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.trained import embedded_files
 from aerograsp.pipeline.tune.plans import Recipes
-from aerograsp.policies.files import dump_policy, parse_policy, shipped_policies
+from aerograsp.policies.config import shipped_policies
+from aerograsp.policies.files import dump_policy, parse_policy
 
 HEAVY = ["object.shape=can", "object.mass=0.3", "grasp=contact", "task=hold", "robot.masses.battery=0.9"]
 

@@ -10,17 +10,17 @@ from aerograsp.pipeline.core.processes import map_in_processes
 
 
 def test_results_come_in_order_and_an_error_or_a_crash_reaches_the_caller():
-    assert map_in_processes(abs, range(0, -5, -1), 2) == [0, 1, 2, 3, 4]
+    assert list(map_in_processes(abs, range(0, -5, -1), 2)) == [0, 1, 2, 3, 4]
     with pytest.raises(ValueError):
-        map_in_processes(int, ["1", "one"], 2)
+        list(map_in_processes(int, ["1", "one"], 2))
     with pytest.raises(RunFailed, match="lost"):
-        map_in_processes(os._exit, [1, 1], 2)
+        list(map_in_processes(os._exit, [1, 1], 2))
 
 
 def test_the_workers_end_with_a_killed_parent():
     script = (
         "from aerograsp.pipeline.core.processes import map_in_processes\n"
-        "map_in_processes(exec, ['import os, time; os.write(1, b\"x\"); time.sleep(600)'] * 2, 2)"
+        "list(map_in_processes(exec, ['import os, time; os.write(1, b\"x\"); time.sleep(600)'] * 2, 2))"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
         assert parent.stdout.read(2) == b"xx" and len(psutil.Process(parent.pid).children()) >= 2

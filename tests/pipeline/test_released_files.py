@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from aerograsp.pipeline.cli import main
+from aerograsp.pipeline.commands.invocation import resolve
 from aerograsp.pipeline.stages.stage import read_result
 from aerograsp.pipeline.storage.folder import Folder
 from aerograsp.pipeline.studies.findings import Findings
@@ -20,7 +21,7 @@ from aerograsp.pipeline.training.distillation.dataset import read_shard
 from aerograsp.pipeline.training.rollout import Actor, Rollout
 from aerograsp.policies.files import parse_policy, weights_digest
 from aerograsp.policies.runtime import Runtime, State
-from helpers import finish, start, student_stage, teacher_stage
+from helpers import finish, policy_of, start, student_stage, teacher_stage
 
 
 @pytest.fixture(scope="module")
@@ -94,3 +95,15 @@ def test_nightly_uses_its_baseline_and_reports_all_that_it_reported_then(old):
     after = json.loads((old / "nightly" / "nightly.json").read_text())
     assert after.keys() > before.keys() and after["champion"] == before["champion"]
     assert after["verdicts"] == before["verdicts"]
+
+
+def test_its_home_lists_its_experiments_finds_its_policy_and_is_cleaned_with_no_loss(old, tmp_path, capsys):
+    home = shutil.copytree(old / "home", tmp_path / "home")
+    assert main(["runs", f"home={home}"]) == main(["clean", f"home={home}"]) == 0
+    output = capsys.readouterr().out
+    assert "smoke-7507852286fd69cb" in output and "0 shards (0.0 MB) and 1 spare checkpoints" in output
+    for name in ("latest", "smoke-7507852286fd69cb"):
+        assert (
+            weights_digest(policy_of(resolve("export", [f"policy={name}", f"home={home}"])[0]))
+            == teacher_result(old).weights
+        )

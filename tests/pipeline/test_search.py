@@ -102,7 +102,7 @@ def test_a_search_over_an_own_term_on_an_own_robot_is_compared_in_mlflow(tmp_pat
     client = MlflowClient(store_uri(tmp_path / "runs"))
     trials, stages = (
         client.search_runs([client.get_experiment_by_name(name).experiment_id])
-        for name in ("search", "aerograsp")
+        for name in ("search", "stages")
     )
     assert sorted(run.data.params[key] for run in trials) == ["-1", "-3"]
     assert len(client.get_metric_history(trials[0].info.run_id, "success_pct")) == 2

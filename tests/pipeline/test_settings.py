@@ -298,5 +298,9 @@ def test_the_settings_page_is_current_and_explains_every_key():
 
 def test_a_commands_help_lists_the_keys_that_it_reads(capsys):
     assert main(["evaluate", "--help"]) == 0
-    keys = {line.split()[0] for line in capsys.readouterr().out.splitlines() if line.startswith("  ")}
+    keys = {
+        line.split()[0].partition("=")[0]
+        for line in capsys.readouterr().out.splitlines()
+        if line.startswith("  ")
+    }
     assert {"policy", "condition", "robot"} <= keys and not {"seeds", "teacher"} & keys

@@ -36,7 +36,8 @@ from aerograsp.pipeline.studies.tracker import StudyTracker
 from aerograsp.pipeline.tracking.store import MlflowStore
 from aerograsp.pipeline.training.rollout import Rollout
 from aerograsp.pipeline.tune.plans import Recipes
-from aerograsp.policies.files import parse_policy, shipped_policies, weights_digest
+from aerograsp.policies.config import shipped_policies
+from aerograsp.policies.files import parse_policy, weights_digest
 
 ROOT = Path(__file__).parents[2]
 SETTINGS, SETUP = load_settings(), Setup("fast", [], [0, 1])

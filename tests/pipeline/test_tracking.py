@@ -12,10 +12,12 @@ from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.settings.schema import flatten
 from aerograsp.pipeline.stages.stage import Stage
 from aerograsp.pipeline.tracking.runs import RunTracker
+from aerograsp.pipeline.tracking.seed_runs import ExperimentName
 from aerograsp.pipeline.tracking.store import MlflowStore, store_uri
 from aerograsp.pipeline.tune.plans import Recipes
 
 SETTINGS = load_settings(["profile=smoke"])
+NAME = ExperimentName("experiment", "key", "digest")
 RECIPE = Recipes.of(SETTINGS).teacher["approach"]
 
 
@@ -29,15 +31,15 @@ def store(home):
 
 
 def report(home, stage, *histories):
-    tracker = RunTracker(store(home), SETTINGS, "experiment")
+    tracker = RunTracker(store(home), SETTINGS, NAME)
     tracker.start(stage)
     for losses in histories:
         tracker.log(stage, [(step, {"loss": loss}) for step, loss in enumerate(losses)])
 
 
-def runs(home, matching=""):
+def runs(home, matching="", name="stages"):
     client = MlflowClient(store_uri(home))
-    experiment = client.get_experiment_by_name("aerograsp").experiment_id
+    experiment = client.get_experiment_by_name(name).experiment_id
     return client.search_runs([experiment], matching)
 
 
@@ -72,7 +74,7 @@ def die_after_writes(writes, work):
 
 
 def test_a_kill_before_any_write_leaves_no_gap_and_no_repeat(home):
-    RunTracker(store(home), SETTINGS, "experiment")
+    RunTracker(store(home), SETTINGS, NAME)
     for writes in count():
         stage = Stage("teacher", "approach", 100 + writes, RECIPE, {})
         killed = die_after_writes(writes, lambda stage=stage: report(home, stage, [1.0], [1.0, 2.0]))
@@ -88,7 +90,7 @@ def test_a_kill_before_any_write_leaves_no_gap_and_no_repeat(home):
 def test_ctrl_c_within_a_write_takes_effect_after_it(home):
     stage, tracker = (
         Stage("teacher", "approach", 7, RECIPE, {}),
-        RunTracker(store(home), SETTINGS, "experiment"),
+        RunTracker(store(home), SETTINGS, NAME),
     )
     tracker.start(stage)
 
@@ -110,6 +112,29 @@ def test_ctrl_c_within_a_write_takes_effect_after_it(home):
 
 def test_a_table_published_again_adds_no_point(home):
     for _ in range(2):
-        tracker = RunTracker(store(home), SETTINGS, "experiment")
+        tracker = RunTracker(store(home), SETTINGS, NAME)
         tracker.publish({}, {"table3": 99.0})
     assert curve(home, tracker.run_id, "table3") == [99]
+
+
+def test_a_seeds_run_joins_its_stages_through_kills_and_is_replaced_when_one_is_trained_afresh(tmp_path):
+    first, second = (Stage("teacher", name, 0, RECIPE, {}) for name in ("approach", "closure"))
+
+    def command(*histories):
+        tracker = RunTracker(store(tmp_path), SETTINGS, NAME)
+        tracker.follow_seeds()
+        for stage, start, values in zip((first, second), (0, 10), histories, strict=False):
+            tracker.start(stage)
+            tracker.log(stage, [(step, {"kl": value}) for step, value in enumerate(values, start)])
+
+    command([1.0, 2.0], [3.0])
+    command([1.0, 2.0])  # A shorter command takes nothing away.
+    for writes in count(step=5):
+        if not die_after_writes(writes, lambda: command([1.0, 2.0], [3.0, 4.0])):
+            break
+    command([1.0, 2.0], [7.0])
+    curves = {
+        run.info.run_name: curve(tmp_path, run.info.run_id, "teacher/kl")
+        for run in runs(tmp_path, name="aerograsp")
+    }
+    assert curves == {"experiment/seed0 (superseded)": [1, 2, 3, 4], "experiment/seed0": [1, 2, 7]}

@@ -78,7 +78,6 @@ def test_a_deleted_shard_is_collected_again_as_it_was_and_nothing_is_trained_aga
     shard = tmp_path / first.shards[0]
     before = shard.read_bytes()
     shard.unlink()
-    assert stage.result(Folder(tmp_path)) is None
     assert next(start(stage, tmp_path)).done
     assert stage.result(Folder(tmp_path)) == first and shard.read_bytes() == before
 

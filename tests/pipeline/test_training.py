@@ -19,7 +19,8 @@ from aerograsp.pipeline.training.perception import fit_perception
 from aerograsp.pipeline.training.ppo.collectors import collect_experience
 from aerograsp.pipeline.training.rollout import Actor, Rollout
 from aerograsp.pipeline.tune.plans import Recipes
-from aerograsp.policies.files import parse_policy, shipped_policies
+from aerograsp.policies.config import shipped_policies
+from aerograsp.policies.files import parse_policy
 from aerograsp.policies.networks.precision import mixed_precision
 from aerograsp.policies.networks.student import Student
 from aerograsp.policies.networks.teacher import Teacher

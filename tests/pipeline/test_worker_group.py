@@ -21,7 +21,8 @@ from aerograsp.pipeline.training import process_group
 from aerograsp.pipeline.training.distillation.dataset import epoch, read_shard, write_shard
 from aerograsp.pipeline.tune.plans import Recipes
 from aerograsp.pipeline.tune.worker_group import WorkerGroup, gather
-from aerograsp.policies.files import parse_policy, shipped_policies
+from aerograsp.policies.config import shipped_policies
+from aerograsp.policies.files import parse_policy
 from aerograsp.policies.networks.student import Student
 from helpers import STUDENT_TERMS
 

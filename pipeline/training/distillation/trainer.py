@@ -8,13 +8,14 @@ from itertools import cycle
 
 import pandas as pd
 
-from aerograsp.pipeline.stages.stage import StageJob
+from aerograsp.pipeline.stages.stage import POLICY_FILE, StageJob
 from aerograsp.pipeline.training import process_group
 from aerograsp.pipeline.training.inputs import set_normalisers
 from aerograsp.pipeline.training.learner import PolicyModule
 from aerograsp.pipeline.training.perception import fit_perception
 from aerograsp.pipeline.training.runner import concat_batches
 from aerograsp.pipeline.training.trainer import Iteration, Trainer
+from aerograsp.policies.files import parse_policy
 from aerograsp.policies.networks.student import Student
 from aerograsp.policies.networks.teacher import Teacher
 
@@ -45,13 +46,17 @@ class DistillationTrainer(Trainer):
         self.learner.policy.load_state_dict(student.state_dict())
 
     def plan(self) -> list[Iteration]:
-        teacher = self.stage.parents["teacher"].policy(self.storage)
+        teacher_file = f"{self.stage.parents['teacher'].folder}/{POLICY_FILE}"
+        teacher, self._teacher_provenance = self.storage.load(teacher_file, parse_policy)
         assert isinstance(teacher, Teacher)
         self._teacher = teacher
         imitation, schedule = self.recipe.imitation, self.recipe.schedule
         count = math.ceil(schedule.frames / (imitation.worlds * imitation.rollout_steps))
         self._new_shards = [self.stage.file(f"shard-{i:04}.safetensors") for i in range(count)]
         return [self._collect, *(partial(self._train, number) for number in range(schedule.epochs))]
+
+    def reward_weights(self) -> dict[str, float]:
+        return self._teacher_provenance.get("reward", {})
 
     def shards(self) -> list[str]:
         previous = self.stage.parents.get("previous")

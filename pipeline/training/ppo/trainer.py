@@ -9,6 +9,7 @@ import torch
 from aerograsp.envs.mdp.actions import hover_action
 from aerograsp.envs.robot.model import Robot
 from aerograsp.pipeline.settings.schema import Ppo
+from aerograsp.pipeline.stages.stage import RESULT_FILE, read_result
 from aerograsp.pipeline.training import process_group
 from aerograsp.pipeline.training.inputs import set_normalisers
 from aerograsp.pipeline.training.perception import fit_perception
@@ -29,6 +30,10 @@ def start_near_hover(teacher: Teacher, ppo: Ppo, robot: Robot) -> None:
     teacher.log_std[:] = torch.tensor(ppo.initial_std).log()
 
 
+def _updates_in(env_steps: int, ppo: Ppo) -> int:
+    return max(env_steps // (ppo.worlds * ppo.rollout_steps), 1)
+
+
 class PpoTrainer(Trainer):
     module_class, learner_class = TeacherModule, PpoLearner
     recipe: TeacherRecipe
@@ -42,9 +47,13 @@ class PpoTrainer(Trainer):
 
     def plan(self) -> list[Iteration]:
         ppo = self.recipe.ppo
-        self._updates = max(self.recipe.env_steps // (ppo.worlds * ppo.rollout_steps), 1)
+        self._updates, done = _updates_in(self.recipe.env_steps, ppo), 0
+        if shorter := self.stage.parents.get("shorter"):
+            record = read_result(self.storage, f"{shorter.folder}/{RESULT_FILE}")[1]
+            done = _updates_in(record["recipe"]["env_steps"], ppo)
+            self._updates = max(self._updates, done + 1)
         self._resumed_at: int | None = None
-        first_updates = range(0, self._updates, ppo.updates_per_checkpoint)
+        first_updates = range(done, self._updates, ppo.updates_per_checkpoint)
         return [partial(self._train, first) for first in first_updates]
 
     def fit_perception(self) -> None:

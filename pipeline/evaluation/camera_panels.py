@@ -1,0 +1,47 @@
+"""Pictures of what the cameras saw in an episode, with the points that the policy got."""
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from aerograsp.envs.mdp.observations import Observation
+from aerograsp.envs.sensors.cameras import SLOTS
+from aerograsp.envs.simulation import Simulation
+from aerograsp.envs.utils.arrays import Array
+
+from .video import HEIGHT, STEPS_PER_FRAME
+
+_WIDTH, _FARTHEST_M, _POINT_RADIUS = 432, 1.5, 2
+_OBJECT_COLOUR, _POINT_COLOUR = (70, 130, 230), (255, 190, 0)
+
+
+class CameraPanels:
+    """A recorder of one picture for each frame of the video, with the cameras one above the other."""
+
+    def __init__(self, uses_cameras: bool) -> None:
+        self._uses_cameras = uses_cameras
+        self.frames: list[Array] = []
+
+    def record(self, simulation: Simulation, observation: Observation) -> None:
+        if simulation.rng.step[0] % STEPS_PER_FRAME:
+            return
+        frame, height = Image.new("RGB", (_WIDTH, HEIGHT)), HEIGHT // len(simulation.cameras)
+        for number, (name, camera) in enumerate(simulation.cameras.items()):
+            if self._uses_cameras:
+                slots = slice(number * SLOTS, (number + 1) * SLOTS)
+                points = observation["points"][slots][observation["valid"][slots]]
+                caption = f"{name} camera: {len(points)} points"
+            else:
+                points, caption = observation["surface"], f"{name} camera, with the teacher's surface points"
+            picture = _depth_picture(*camera.image())
+            draw = ImageDraw.Draw(picture)
+            for pixel in camera.pixels_of(points, simulation.now.state).clip(-10, 10_000):
+                draw.circle(tuple(pixel), _POINT_RADIUS, fill=_POINT_COLOUR)
+            draw.text((6, 4), caption, "white", font_size=14, stroke_width=2, stroke_fill="black")
+            frame.paste(picture.resize((_WIDTH, height - 2)), (0, number * height + 1))
+        self.frames.append(np.asarray(frame))
+
+
+def _depth_picture(depth: Array, mask: Array) -> Image.Image:
+    """Draw near things light and far ones dark, and the object's pixels in colour."""
+    grey = 230 - 200 * np.minimum(depth / _FARTHEST_M, 1)
+    return Image.fromarray(np.where(mask[..., None], _OBJECT_COLOUR, grey[..., None]).astype(np.uint8))

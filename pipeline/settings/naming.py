@@ -1,0 +1,81 @@
+"""The name of an experiment, and the changed settings that its default name is made from."""
+
+import json
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from .declarations import DECLARATIONS
+from .load import merge_with_defaults
+from .schema import OPTIONS, Settings, flatten
+
+_MAX_LENGTH = 60  # characters
+_SHOWN_APART = ("profile", "seeds")
+
+
+def changed_settings(settings: Settings) -> dict[str, str]:
+    """Return, as text, each value that differs from the profile's and can change a result."""
+    # A new condition or stage is compared with a blank one, so that only the keys that were given count.
+    blanks = {
+        "conditions": {name: {} for name in settings.conditions},
+        "teacher": {"stages": {name: {} for name in settings.teacher.stages}},
+    }
+    defaults = dict(flatten(asdict(merge_with_defaults([{"profile": settings.profile}, blanks]))))
+    return {
+        key: _as_text(key, value)
+        for key, value in flatten(asdict(settings))
+        if value != defaults.get(key) and key.partition(".")[0] not in (*OPTIONS, *_SHOWN_APART)
+    }
+
+
+def experiment_name(settings: Settings) -> str:
+    """Return `name=`, or else the profile and the changed settings, such as `smoke,gamma=0.9`."""
+    if settings.name:
+        return settings.name
+    parts = short_changes(settings)
+    if settings.profile != Settings.profile:
+        parts.insert(0, settings.profile)
+    return joined(parts) or "default"
+
+
+def short_changes(settings: Settings) -> list[str]:
+    """List the changed settings as `key=value`, each with as much of its key as tells it from the others."""
+    keys = [key for key, _ in flatten(asdict(settings))]
+    return [f"{_short_key(key, keys)}={text}" for key, text in changed_settings(settings).items()]
+
+
+def joined(parts: list[str]) -> str:
+    """Join as many parts as fit in a name, and count the rest."""
+    count = len(parts)
+    while count > 1 and len(",".join(parts[:count])) > _MAX_LENGTH:
+        count -= 1
+    more = f",+{len(parts) - count}" if count < len(parts) else ""
+    return ",".join(parts[:count])[:_MAX_LENGTH] + more
+
+
+def folder_name(name: str) -> str:
+    """Return the name with only those characters that are safe in a path, a shell and an MLflow query."""
+    return re.sub(r"[^\w.=+-]+", "_", name, flags=re.ASCII)[:_MAX_LENGTH].strip("._-") or "run"
+
+
+def _short_key(key: str, keys: list[str]) -> str:
+    parts = key.split(".")
+    for first in reversed(range(1, len(parts))):
+        suffix = ".".join(parts[first:])
+        if sum(f".{other}".endswith(f".{suffix}") for other in keys) == 1:
+            return suffix
+    return key
+
+
+def _as_text(key: str, value: Any) -> str:
+    """Format a value. A path is cut to its file's name, since a job's copy of the file is elsewhere."""
+    if key == "plugins":
+        value = [Path(name).name for name in value]
+    elif value and key in DECLARATIONS and DECLARATIONS[key].is_path:
+        value = Path(value).name
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False).replace('"', "")

@@ -1,0 +1,32 @@
+"""The MLflow runs of `evaluate`."""
+
+from mlflow.entities import Metric, Param
+
+from aerograsp.pipeline.core.build_info import commit
+from aerograsp.pipeline.core.digests import checksum, digest_of
+
+from .keyed_runs import KEY_TAG
+from .names import parameter_key
+from .store import EVALUATIONS, MlflowStore
+
+
+def record_evaluation(
+    store: MlflowStore,
+    name: str,
+    parameters: dict[str, str],
+    metrics: dict[str, float],
+    files: dict[str, bytes],
+) -> None:
+    """Log a score as a run. The same score under the same name adds no second run."""
+    key = digest_of([name, parameters, [checksum(data) for data in files.values()]])
+    run, client = store.find_or_create_run(EVALUATIONS, name, {KEY_TAG: key}), store.client
+    if run.status == "FINISHED":
+        return
+    points = [Metric(metric, value, run.start_time, 0) for metric, value in metrics.items()]
+    client.log_batch(
+        run.run_id, points, [Param(parameter_key(key), text) for key, text in parameters.items()]
+    )
+    client.set_tag(run.run_id, "mlflow.source.git.commit", commit())
+    for file_name, data in files.items():
+        store.put(run.run_id, file_name, data)
+    client.set_terminated(run.run_id)
