@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from mujoco.batch import Batch
 
-from aerograsp.envs.utils.constants import CAMERA_NAMES
 from aerograsp.pipeline.training.rollout import policy_inputs
 
 from .rollouts import shipped_policy, warm_rollout
 from .timing import in_turns, rate_of, rates
 
+_CAMERAS = ["body", "wrist"]
 _WORLDS, _STEPS = 256, 100
 _WIDTH, _HEIGHT = 424, 240
 
@@ -47,7 +47,7 @@ def env_vs_physics() -> tuple[float, float]:
 def encoder_vs_dense() -> tuple[float, float]:
     """Measure point clouds a second through the student's encoder, forward and backward."""
     student = shipped_policy("student")
-    rollout, actor = warm_rollout(64, list(CAMERA_NAMES))
+    rollout, actor = warm_rollout(64, _CAMERAS)
     frames = [policy_inputs(student, step.observation) for step in rollout.run(actor.act, 160)][::20]
     points = student.scale_points(torch.cat([frame["points"] for frame in frames]))
     valid = torch.cat([frame["valid"] for frame in frames])
@@ -79,7 +79,7 @@ def encoder_vs_dense() -> tuple[float, float]:
 
 def cameras_vs_render() -> tuple[float, float]:
     """Measure pairs of views a second. The renderer draws depth and mask in one pass, and makes no points."""
-    simulation = warm_rollout(_WORLDS, list(CAMERA_NAMES))[0].env.simulation
+    simulation = warm_rollout(_WORLDS, _CAMERAS)[0].env.simulation
 
     def read() -> None:
         for sensor in simulation.cameras.values():
@@ -100,7 +100,7 @@ def cameras_vs_render() -> tuple[float, float]:
     segments, depths = np.empty((_HEIGHT, _WIDTH, 3), np.uint8), np.empty((_HEIGHT, _WIDTH), np.float32)
 
     def render() -> None:
-        for data, name in product(scenes, CAMERA_NAMES):
+        for data, name in product(scenes, _CAMERAS):
             camera.fixedcamid = model.camera(name).id
             mujoco.mjv_updateScene(model, data, options, None, camera, mujoco.mjtCatBit.mjCAT_ALL, scene)
             mujoco.mjr_render(view, scene, context)

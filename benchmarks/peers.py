@@ -15,7 +15,7 @@ import torch
 from gymnasium.vector.utils import batch_space
 from torch import Tensor, nn
 
-from aerograsp.envs.mdp.actions import ACTIONS, DEFAULT_HOVER_ACTION
+from aerograsp.envs.mdp.actions import DEFAULT_HOVER_ACTION
 from aerograsp.envs.mdp.observations import Observation
 from aerograsp.envs.utils.arrays import Array
 from aerograsp.envs.vector import GraspVectorEnv, Step
@@ -27,6 +27,7 @@ from .timing import Work, Workload
 
 PPO = RECIPE.ppo
 BATCH, INPUTS = PPO.worlds * PPO.rollout_steps, 161
+ACTIONS = len(DEFAULT_HOVER_ACTION)
 SPACES = gymnasium.spaces.Box(-np.inf, np.inf, (INPUTS,)), gymnasium.spaces.Box(-3, 3, (ACTIONS,))
 _UPDATES_PER_TURN = 3
 

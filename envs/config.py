@@ -70,7 +70,7 @@ class EnvConfig:
     cameras: list[str] | None = None
     """The enabled cameras. None leaves the student's observations out, which saves their cost."""
     task: str = "lift"
-    """The name of one of the tasks in envs/tasks."""
+    """The name of one of the tasks in envs/tasks or in a plugin."""
     yaws_deg: list[float] = field(default_factory=lambda: [0.0])
     """Episodes take these object yaws in turn.
 

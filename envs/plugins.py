@@ -1,4 +1,4 @@
-"""Plugins are a user's Python files. Their functions define reward terms, potentials and kinds of start."""
+"""Plugins are a user's Python files. They define reward terms, starts, observation terms and tasks."""
 
 import linecache
 import sys
@@ -16,6 +16,7 @@ from .utils.arrays import Array
 from .utils.file_content import FileContent
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+MODULE_PREFIX = "aerograsp_plugin_"
 _ROLE = "aerograsp_role"
 
 
@@ -69,6 +70,17 @@ def functions(plugins: Sequence[Plugin], role: str) -> dict[str, Callable[..., A
     }
 
 
+def values_in(plugins: Sequence[Plugin]) -> list[Any]:
+    """Run the plugins, and return what they define or import at their top level."""
+    return [value for plugin in plugins for value in vars(_load_module(plugin)).values()]
+
+
+def classes_in(plugins: Sequence[Plugin]) -> list[type]:
+    """Return the classes that the plugins define themselves."""
+    classes = [value for value in values_in(plugins) if isinstance(value, type)]
+    return [each for each in dict.fromkeys(classes) if each.__module__.startswith(MODULE_PREFIX)]
+
+
 def call(label: str, function: Callable[[Any], Any], argument: Any) -> Any:
     try:
         return function(argument)
@@ -90,7 +102,7 @@ def _mark(function: Function, role: str) -> Function:
 
 @cache
 def _load_module(plugin: Plugin) -> ModuleType:
-    module = ModuleType(f"aerograsp_plugin_{plugin.source}")
+    module = ModuleType(f"{MODULE_PREFIX}{plugin.source}")
     sys.modules[module.__name__] = module  # dataclasses look their module up there
     # The source may have come from another machine, so a debugger or a traceback must not look for its file.
     lines = decode_source(plugin.source.content).splitlines(keepends=True)

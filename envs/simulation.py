@@ -8,7 +8,7 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from .config import EnvConfig
-from .mdp.actions import ACTIONS, CLOSE_BELOW, GRIPPER, FlightController, hover_action
+from .mdp.actions import CLOSE_BELOW, GRIPPER, FlightController, hover_action_of
 from .mdp.episode_log import EpisodeLog
 from .mdp.forced_failures import ForcedFailures
 from .mdp.grasp import GRASP_MODELS
@@ -26,16 +26,21 @@ from .sim.conditions import EpisodeParameters
 from .sim.object_model import ObjectModel
 from .sim.scene import build_scene
 from .sim.variants import Variants, compile_variants
-from .tasks import TASKS
+from .tasks import tasks_with
 from .terms import Moment
 from .utils.arrays import EVERY_WORLD, Array, Worlds
-from .utils.constants import CAMERA_NAMES
 from .utils.rng import EpisodeRng
 from .world import State, World
 
 
 def _scene_key(config: EnvConfig) -> Hashable:
-    return TASKS[config.task], config.grasp, config.timestep_s, repr(config.object), repr(config.robot)
+    return (
+        tasks_with(config.plugins)[config.task],
+        config.grasp,
+        config.timestep_s,
+        repr(config.object),
+        repr(config.robot),
+    )
 
 
 @cached(LRUCache(maxsize=4), key=_scene_key)
@@ -43,7 +48,7 @@ def _compiled_scene(config: EnvConfig) -> tuple[list[ObjectModel], Variants]:
     """Return the objects and a model for each. They are cached, since hundreds take seconds to compile."""
     grasp_model, items = GRASP_MODELS[config.grasp], config.object.items()
     scene = build_scene(items, config.timestep_s or grasp_model.timestep_s, config.robot)
-    TASKS[config.task].extend_scene(scene)
+    tasks_with(config.plugins)[config.task].extend_scene(scene)
     grasp_model.prepare(scene)
     return items, compile_variants(scene, items)
 
@@ -54,7 +59,7 @@ class Simulation:
     ) -> None:
         """If `keys` is given, the observations have only those keys, which saves the cost of the others."""
         self.config = config
-        task_type, grasp_model = TASKS[config.task], GRASP_MODELS[config.grasp]
+        task_type, grasp_model = tasks_with(config.plugins)[config.task], GRASP_MODELS[config.grasp]
         items, variants = _compiled_scene(config)
         variants = replace(variants, model=copy(variants.model))  # a user may change their env's model
         self.world = world = World(variants, worlds, threads)
@@ -69,16 +74,20 @@ class Simulation:
         self.grasp = grasp_model(world, objects, config.rules)
         self.forced_failures = ForcedFailures(world, parameters, rng)
         self.estimator = StateEstimator(parameters, rng)
-        self.cameras = {name: Camera(name, world, objects, parameters, rng, latency) for name in CAMERA_NAMES}
+        self.cameras = {
+            name: Camera(name, world, objects, parameters, rng, latency) for name in world.robot.optics
+        }
         if config.cameras:  # the batch fills only what has been bound before it steps
             world.batch.bind("geom_xpos")
             world.batch.bind("geom_xmat")
         self.terminations = Terminations(rng, objects, config.rules, task)
         self.reward = Reward(config.reward, worlds, task, config.plugins)
+        labels = {"start": (*START_KINDS, *config.starts.own), "end": self.terminations.names}
         self.log = EpisodeLog(
-            rng, self.reward.names, [*START_KINDS, *config.starts.own], task.episode_columns
+            rng, self.reward.names, task.episode_columns, {**labels, "object": [item.name for item in items]}
         )
-        self.previous_action, self._integrated_error = np.zeros((worlds, ACTIONS)), np.zeros((worlds, 3))
+        self.previous_action = np.zeros((worlds, len(world.robot.action_names)))
+        self._integrated_error = np.zeros((worlds, 3))
         self._observation_terms = {
             key: terms for key, terms in observation_terms(config).items() if keys is None or key in keys
         }
@@ -104,10 +113,10 @@ class Simulation:
         for camera in self.cameras.values():
             camera.reset(worlds, state)
         self.terminations.reset(worlds, state)
-        self.log.reset(worlds, initial, state)
+        self.log.reset(worlds, initial, state, self.objects.index[worlds])
         self._integrated_error[worlds] = 0
         # Use the nominal hover action, since the true one would leak the thrust-to-weight ratio.
-        self.previous_action[worlds] = hover_action(robot.thrust_to_weight)
+        self.previous_action[worlds] = hover_action_of(robot)
         self.previous_action[worlds[initial.holding], GRIPPER] = -1
         no_change, false = np.zeros_like(self.previous_action), np.zeros_like(state.diverged)
         guidance, met = self._guide(state), self.terminations.criterion_met
@@ -115,7 +124,7 @@ class Simulation:
         self.reward.reset(worlds, self.now)
 
     def step(self, action: Array) -> tuple[Array, Array]:
-        """Return each world's reward, and its index into TERMINATIONS or RUNNING."""
+        """Return each world's reward, and its index into `terminations.names` or RUNNING."""
         action = action.clip(-1, 1)
         if np.isnan(action).any():
             self.world.mark_diverged(np.isnan(action.sum(axis=1)))

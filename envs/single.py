@@ -6,9 +6,8 @@ import gymnasium
 import numpy as np
 
 from .config import EnvConfig
-from .mdp.actions import ACTIONS
 from .mdp.observations import Observation, observation_space
-from .mdp.terminations import RUNNING, TERMINATIONS
+from .mdp.terminations import RUNNING
 from .simulation import Simulation
 from .utils.arrays import Array
 from .vector import episode_seed, termination_flags
@@ -22,7 +21,7 @@ class GraspEnv(gymnasium.Env):
     def __init__(self, config: EnvConfig | None = None) -> None:
         self.simulation = Simulation(config or EnvConfig(), 1)
         self.observation_space = observation_space(self.simulation.config)
-        self.action_space = gymnasium.spaces.Box(-1, 1, (ACTIONS,))
+        self.action_space = gymnasium.spaces.Box(-1, 1, self.simulation.previous_action.shape[1:])
         self._episode = -1
 
     def reset(
@@ -38,7 +37,9 @@ class GraspEnv(gymnasium.Env):
     def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         reward, termination = self.simulation.step(np.asarray(action)[None])
         terminated, truncated = termination_flags(termination, self.simulation.config)
-        info = {} if termination[0] == RUNNING else {"end": TERMINATIONS[termination[0]]}
+        info = (
+            {} if termination[0] == RUNNING else {"end": self.simulation.terminations.names[termination[0]]}
+        )
         return self._observe(), float(reward[0]), bool(terminated[0]), bool(truncated[0]), info
 
     def _observe(self) -> Observation:

@@ -10,7 +10,6 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from .config import EnvConfig
-from .mdp.actions import ACTIONS
 from .mdp.observations import Observation, observation_space
 from .mdp.terminations import RUNNING, SUCCESS, TIMEOUT
 from .simulation import Simulation
@@ -53,7 +52,7 @@ class GraspVectorEnv(VectorEnv):
         self.simulation = Simulation(config or EnvConfig(), num_envs, threads)
         self.num_envs = num_envs
         self.single_observation_space = observation_space(self.simulation.config)
-        self.single_action_space = spaces.Box(-1, 1, (ACTIONS,))
+        self.single_action_space = spaces.Box(-1, 1, self.simulation.previous_action.shape[1:])
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.observation: Observation = {}

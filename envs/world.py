@@ -44,6 +44,8 @@ class State:
     distance: Array
     relative_speed: Array
     table_height: Array
+    table_velocity: Array
+    """The velocity of the table's surface, which is zero unless a task moves it."""
     from_table: Array
     clearance: Array
     touched_table: Array
@@ -105,7 +107,7 @@ class World:
         self.object_qpos[worlds, :3] = initial.object
         for qpos, yaw in ((self.base_qpos, initial.yaw), (self.object_qpos, initial.object_yaw)):
             qpos[worlds, 3], qpos[worlds, 6] = np.cos(yaw / 2), np.sin(yaw / 2)
-        self.object_qvel[worlds, :3] = initial.velocity * initial.holding[:, None]
+        self.object_qvel[worlds, :3] = initial.object_velocity
         self._diverged[worlds] = False
         self.batch.forward(worlds, _THROUGH_VELOCITY)
 
@@ -162,6 +164,7 @@ class World:
             distance=norm(error),
             relative_speed=norm(tool_velocity - object_velocity),
             table_height=self.tables.height.copy(),
+            table_velocity=self.tables.velocity.copy(),
             from_table=self.tables.distance(self.base_qpos),
             clearance=lowest_points(self._robot_geoms, *self._body_poses) - self.tables.height,
             touched_table=norm(self._table_contacts) > 0,

@@ -1,5 +1,6 @@
 """The entry point that runs a stage, in a Tune trial's worker or in your own process."""
 
+import logging
 import pkgutil
 
 import torch
@@ -21,5 +22,6 @@ def run_stage(job: StageJob) -> StageRun:
     With one learner and no runners it needs no Ray, so `for _ in run_stage(job): ...` works under a debugger.
     """
     keep_freed_memory()
+    logging.getLogger("ray").setLevel(logging.ERROR)  # RLlib warns of its own deprecated calls.
     torch.set_num_threads(job.resources.learner_cpus)
     return pkgutil.resolve_name(_RUN_CLASSES[job.stage.kind])(job)

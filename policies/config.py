@@ -3,12 +3,34 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-HIDDEN_SIZE = 128
+from aerograsp.conf import setting
+
 LOOK_AHEAD_STEPS = 3
 
 
 def shipped_policies() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(__file__).with_name("shipped").glob("*.safetensors"))}
+
+
+@dataclass
+class Widths:
+    """The widths of the layers, which teacher and student share. The defaults are the paper's."""
+
+    encoder: tuple[int, int] = setting((64, 128), at_least=32, at_most=1024)
+    """The point encoder's two hidden layers, in multiples of 32. It gives 128 features."""
+    mlp: int = setting(256, at_least=32, at_most=4096)
+    """The layer that joins the point features and the state, in multiples of 32."""
+    gru: int = setting(128, at_least=64, at_most=1024)
+    """The GRU's hidden state, in multiples of 64."""
+
+    def suit_kernels(self) -> bool:
+        """Say whether the compiled kernels' tiles divide the widths, and whether those are within bounds."""
+        within = (
+            min(*self.encoder, self.mlp, self.gru) > 0
+            and max(*self.encoder, self.gru) <= 1024
+            and self.mlp <= 4096
+        )
+        return within and not any(width % 32 for width in (*self.encoder, self.mlp)) and not self.gru % 64
 
 
 @dataclass

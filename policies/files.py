@@ -10,6 +10,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from . import format1
+from .config import Widths
 from .networks.policy import InputTerm, Policy, Tensors
 from .networks.student import Student
 from .networks.teacher import Teacher
@@ -60,7 +61,7 @@ def parse_policy(data: bytes) -> tuple[Policy, dict[str, Any]]:
     try:
         network = format1.network_of(weights) if metadata["version"] == 1 else metadata["network"]
         return _build_policy(network, weights), metadata["provenance"]
-    except (RuntimeError, LookupError, TypeError, ValueError) as error:
+    except (RuntimeError, LookupError, StopIteration, TypeError, ValueError) as error:
         raise UnreadableFile("its contents fit neither the teacher nor the student") from error
 
 
@@ -68,11 +69,18 @@ def _build_policy(network: dict[str, Any], weights: Tensors) -> Policy:
     terms = [InputTerm(**term | {"pose_columns": tuple(term["pose_columns"])}) for term in network["terms"]]
     if not all(0 < term.width <= weights["fusion.0.weight"].shape[1] for term in terms):
         raise ValueError("a term is wider than the first layer")
+    first, second, mlp, gru = (
+        len(weights[f"{layer}.bias"])
+        for layer in ("encoder.hidden.0", "encoder.hidden.2", "fusion.0", "fusion.2")
+    )
+    if not (widths := Widths((first, second), mlp, gru)).suit_kernels():
+        raise ValueError("its widths do not suit the kernels")
     policy: Policy
     if network["kind"] == "teacher":
-        policy = Teacher(terms)
+        policy = Teacher(terms, widths)
     else:
-        policy = Student(terms, len(weights.get("estimator.rest.3.bias", ())), "drift_head.bias" in weights)
+        estimates = len(weights.get("estimator.rest.3.bias", ()))
+        policy = Student(terms, estimates, "drift_head.bias" in weights, widths)
     policy.load_state_dict(weights)
     return policy
 

@@ -8,8 +8,6 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from aerograsp.policies.config import HIDDEN_SIZE
-
 from .networks.policy import Policy, Tensors
 from .networks.recurrence import gru_step
 
@@ -35,7 +33,7 @@ def to_onnx(policy: Policy, example: Tensors) -> bytes:
 
     `example` is one world's observation, with a batch axis of 1.
     """
-    single = *(example[name] for name in policy.observation_keys), torch.zeros(1, HIDDEN_SIZE)
+    single = *(example[name] for name in policy.observation_keys), policy.initial_state(1)
     inputs = tuple(torch.cat([row, row]) for row in single)  # the exporter would fix an axis of 1
     batch = torch.export.Dim("batch")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

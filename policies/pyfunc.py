@@ -7,8 +7,6 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 
-from aerograsp.policies.config import HIDDEN_SIZE
-
 from .files import parse_policy
 from .networks.policy import Policy
 
@@ -34,7 +32,7 @@ class _Model:
         }
         inputs = policy.encode_observation(tensors)[:, None]
         hidden_state = torch.as_tensor(
-            observation.get("memory", torch.zeros(len(inputs), HIDDEN_SIZE)), dtype=torch.float
+            observation.get("memory", policy.initial_state(len(inputs))), dtype=torch.float
         )
         episode_starts = torch.zeros(len(inputs), 1, dtype=torch.bool)
         hidden_state = policy.unroll(inputs, hidden_state, episode_starts)[:, 0]

@@ -8,7 +8,7 @@ Input that the policy was not trained for raises ValueError and gives no command
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ import onnxruntime
 MANIFEST_FORMAT = ("aerograsp.export", 2)
 _MAX_DEPTH_M = 6.0
 _DEFAULT_TABLE_M = 0.75
+_COMPUTED_INPUTS = ("tool", "previous_action", "velocity_quality", "points", "valid", "memory")
 
 # The envelope is the range of inputs that the policy was trained for. A measurement may lie this far outside
 # it before it is refused.
@@ -54,6 +55,8 @@ class State:
     """How far each finger has closed."""
     goal: ArrayLike | None = None
     """The goal's position. Only a policy for `task=carry` needs it."""
+    extra: Mapping[str, ArrayLike] = field(default_factory=dict)
+    """The value of each observation term that a plugin added to the policy, by its name."""
 
 
 @dataclass(frozen=True)
@@ -138,6 +141,11 @@ class Runtime:
         self.period_s: float = 1 / manifest["rate_hz"]
         self._envelope = manifest["envelope"]
         self._inputs = {spec["name"]: spec for spec in manifest["inputs"]}
+        sizes = {"arm": 0}  # A robot with no joint has no such input.
+        for spec in manifest["inputs"]:
+            sizes |= {part["name"]: part.get("size", spec["shape"][1]) for part in spec.get("parts", [spec])}
+        computed = (*_COMPUTED_INPUTS, *(f"{camera}_quality" for camera in manifest["cameras"]))
+        self._state_sizes = {name: size for name, size in sizes.items() if name not in computed}
         self._rng = np.random.default_rng(seed)
         self.reset()
 
@@ -170,9 +178,15 @@ class Runtime:
         clouds = aged | fresh
         unseen_s = self._check_visibility(clouds)
 
-        inputs = {"proprioception": self._proprioception(measured), **self._camera_inputs(clouds)}
-        if "goal" in measured:
-            inputs["goal"] = measured["goal"]
+        tool = self._pose(self.manifest["tool"], measured["arm"])[0]
+        values = (
+            measured | self._camera_values(clouds) | {"tool": tool, "previous_action": self._previous_action}
+        )
+        inputs = {
+            name: np.concatenate([values[part["name"]] for part in spec.get("parts", [spec])])
+            for name, spec in self._inputs.items()
+            if name != "memory"
+        }
         batch = {name: values.astype(self._inputs[name]["type"])[None] for name, values in inputs.items()}
         (action,), hidden_state = self._session.run(None, batch | {"memory": self._hidden_state})
         if not (np.isfinite(action).all() and np.isfinite(hidden_state).all()):
@@ -184,10 +198,10 @@ class Runtime:
     def _command(self, action: NDArray, arm: NDArray) -> Command:
         scales = self.manifest["action"]
         targets = arm if self._joint_targets is None else self._joint_targets
-        targets = targets + action[4:7] * scales["joint_speed_rad_s"] * self.period_s
-        self._joint_targets = np.clip(targets, *np.transpose(scales["joint_limits_rad"]))
+        targets = targets + action[4:-1] * scales["joint_speed_rad_s"] * self.period_s
+        self._joint_targets = np.clip(targets, *np.reshape(scales["joint_limits_rad"], (-1, 2)).T)
         stays = self._closed and scales["first_close_is_final"]
-        self._closed = stays or bool(action[7] < scales["gripper_closes_below"])
+        self._closed = stays or bool(action[-1] < scales["gripper_closes_below"])
         self._has_closed |= self._closed
         throttle = (float(action[0]) + 1) / 2
         return Command(
@@ -200,13 +214,9 @@ class Runtime:
 
     def _checked_state(self, state: State) -> dict[str, NDArray]:
         """Return the state's values by name, once each is known to lie within the envelope."""
-        sizes = {part["name"]: part["size"] for part in self._inputs["proprioception"]["parts"]}
-        if "goal" in self._inputs:
-            sizes["goal"] = 3
+        given = {**state.extra, **vars(state)}
         values = {
-            name: _finite_numbers(name, value, sizes[name])
-            for name, value in vars(state).items()
-            if name in sizes
+            name: _finite_numbers(name, given.get(name), size) for name, size in self._state_sizes.items()
         }
         envelope, gravity = self._envelope, values["gravity"]
         length = float(np.linalg.norm(gravity))
@@ -228,11 +238,6 @@ class Runtime:
         for i, travel in enumerate(values["fingers"]):
             _require_within(f"fingers[{i}]", travel, 0, envelope["finger_travel_m"], "m", _FINGER_TOLERANCE_M)
         return values
-
-    def _proprioception(self, measured: dict[str, NDArray]) -> NDArray:
-        tool = self._pose(self.manifest["tool"], measured["arm"])[0]
-        values = measured | {"tool": tool, "previous_action": self._previous_action}
-        return np.concatenate([values[part["name"]] for part in self._inputs["proprioception"]["parts"]])
 
     def _cloud(self, name: str, frame: Frame, arm: NDArray) -> _Cloud:
         if name not in self._envelope["cameras"]:
@@ -316,14 +321,15 @@ class Runtime:
                 raise TargetLost(self._lost)
         return unseen_s
 
-    def _camera_inputs(self, clouds: dict[str, _Cloud]) -> dict[str, NDArray]:
-        points, valid, quality = [], [], [1.0, 0.0]  # the velocity is valid and fresh
+    def _camera_values(self, clouds: dict[str, _Cloud]) -> dict[str, NDArray]:
+        points, valid, quality = [], [], {"velocity_quality": np.array([1.0, 0.0])}  # it is valid and fresh
         for name, cloud in clouds.items():
             slots, count = self.manifest["cameras"][name]["slots"], len(cloud.depths)
             points += [cloud.points, np.zeros((slots - count, 3))]
             valid.append(np.arange(slots) < count)
-            quality += [1, cloud.age_s, count / slots, cloud.depths.std()] if count else [0, 0, 0, 0]
-        return {"quality": np.array(quality), "points": np.vstack(points), "valid": np.concatenate(valid)}
+            seen = [1, cloud.age_s, count / slots, cloud.depths.std()] if count else [0, 0, 0, 0]
+            quality[f"{name}_quality"] = np.array(seen)
+        return quality | {"points": np.vstack(points), "valid": np.concatenate(valid)}
 
     def _pose(self, part: dict[str, Any], arm: NDArray) -> tuple[NDArray, NDArray]:
         """Return a part's position and rotation by forward kinematics.

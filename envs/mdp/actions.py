@@ -3,6 +3,7 @@
 import numpy as np
 
 from aerograsp.conf.compiled import kernel
+from aerograsp.envs.robot.model import Robot
 from aerograsp.envs.sim.conditions import EpisodeParameters
 from aerograsp.envs.sim.initial_state import InitialState
 from aerograsp.envs.utils.arrays import EVERY_WORLD, Array
@@ -10,9 +11,8 @@ from aerograsp.envs.utils.constants import CONTROL_PERIOD_S, NOMINAL_THRUST_TO_W
 from aerograsp.envs.utils.rng import EpisodeRng, Stream
 from aerograsp.envs.world import World
 
-ACTION_NAMES = ("thrust", "roll_rate", "pitch_rate", "yaw_rate", "joint1", "joint2", "joint3", "gripper")
-ACTIONS = len(ACTION_NAMES)
-THRUST, RATES, JOINTS, GRIPPER = 0, slice(1, 4), slice(4, 7), 7
+THRUST, RATES, JOINTS, GRIPPER = 0, slice(1, 4), slice(4, -1), -1
+"""The places in an action. It has one value for each of the arm's joints."""
 CLOSE_BELOW = -0.2
 FULL_RATE_RAD_S = np.array([2.0, 2.0, 1.0])
 FULL_JOINT_SPEED_RAD_S = 1.0
@@ -21,8 +21,12 @@ _BANDWIDTH_RAD_S = np.array([35.0, 35.0, 15.0])
 _INTEGRAL_CORNER_RAD_S = np.array([12.0, 12.0, 4.0])
 
 
-def hover_action(thrust_to_weight: float) -> Array:
-    return np.array([2 / thrust_to_weight - 1, 0, 0, 0, 0, 0, 0, 1])
+def hover_action(thrust_to_weight: float, joints: int = 3) -> Array:
+    return np.array([2 / thrust_to_weight - 1, 0, 0, 0, *[0] * joints, 1])
+
+
+def hover_action_of(robot: Robot) -> Array:
+    return hover_action(robot.thrust_to_weight, len(robot.joint_names))
 
 
 DEFAULT_HOVER_ACTION = hover_action(NOMINAL_THRUST_TO_WEIGHT)  # this hovers the default robot
@@ -66,9 +70,10 @@ class FlightController:
         self._torque_limit = 0.5 / np.abs(self._mixer[:, 1:]).max(axis=0)
 
         self._rows = np.arange(count)
-        self._action_history = np.zeros((max_delay + 1, count, ACTIONS))
+        self._action_history = np.zeros((max_delay + 1, count, len(robot.action_names)))
         self._throttle, self._thrust_n = np.zeros((2, count))
-        self._rate, self._integral, self._joint_target = np.zeros((3, count, 3))
+        self._rate, self._integral = np.zeros((2, count, 3))
+        self._joint_target = np.zeros((count, len(robot.joint_names)))
 
     def reset(self, worlds: Array, initial: InitialState) -> None:
         """Start in trim, as if the robot had been hovering with what it holds."""

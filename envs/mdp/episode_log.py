@@ -1,5 +1,7 @@
 """The episode table, which has one row for each finished episode."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from aerograsp.envs.sim.initial_state import InitialState
@@ -10,19 +12,24 @@ from aerograsp.envs.utils.rng import EpisodeRng
 from aerograsp.envs.world import State
 
 from .gate import GATE_CONDITIONS
-from .terminations import SUCCESS, TERMINATIONS
+from .terminations import SUCCESS
 
 _EVENTS = ("close_time_s", "aperture_time_s", "acquire_time_s", "acquire_error_m", "acquire_speed_m_s")
-_COUNTS = ("episode", "start", "end", "acquired", "steps", "closures")
+_COUNTS = ("episode", "start", "end", "acquired", "steps", "closures", "object")
 _FINGERS_MOVED_M = 0.001
 
 
 class EpisodeLog:
     def __init__(
-        self, rng: EpisodeRng, reward_names: list[str], start_kinds: list[str], task_columns: dict[str, Array]
+        self,
+        rng: EpisodeRng,
+        reward_names: list[str],
+        task_columns: dict[str, Array],
+        labels: dict[str, Sequence[str]],
     ) -> None:
-        self._task_columns = task_columns
-        self._rng, self._start_kinds = rng, np.array(start_kinds)
+        """`labels` gives the names that the numbers in the columns `start`, `end` and `object` stand for."""
+        self._rng, self._task_columns = rng, task_columns
+        self._labels = {column: np.array(names) for column, names in labels.items()}
         blocked = [f"blocked/{name}" for name in GATE_CONDITIONS]
         rewards = [f"reward/{name}" for name in reward_names]
         self._names = [
@@ -44,11 +51,12 @@ class EpisodeLog:
         self._finished: list[Array] = []
         self._seeds: list[int] = []  # they are kept apart, since a float would round them
 
-    def reset(self, worlds: Array, initial: InitialState, state: State) -> None:
+    def reset(self, worlds: Array, initial: InitialState, state: State, objects: Array) -> None:
         self._values[:, worlds] = self._was_closing[worlds] = 0
         self._events[:, worlds] = np.nan
         self._rows["episode"][worlds] = self._rng.episode[worlds]
         self._rows["start"][worlds] = initial.kind
+        self._rows["object"][worlds] = objects
         self._rows["start_distance_m"][worlds] = state.distance[worlds]
         self._rows["yaw_deg"][worlds] = np.degrees(initial.object_yaw).round(6)
 
@@ -90,15 +98,17 @@ class EpisodeLog:
         seeds, self._seeds, self._finished = np.array(self._seeds, np.int64), [], []
         table = dict(zip(self._names, finished, strict=True))
         counts = {name: table.pop(name).astype(int) for name in (*_COUNTS, *self._task_columns)}
+        objects = {"object": self._labels["object"][counts["object"]]} if any(self._labels["object"]) else {}
         return {
             "seed": seeds,
             "episode": counts["episode"],
-            "start": self._start_kinds[counts["start"]],
-            "end": np.array(TERMINATIONS)[counts["end"]],
+            "start": self._labels["start"][counts["start"]],
+            "end": self._labels["end"][counts["end"]],
             "success": (counts["end"] == SUCCESS).astype(int),
             "acquired": counts["acquired"],
             "steps": counts["steps"],
             **table,
             **{name: counts[name] for name in self._task_columns},
             "closures": counts["closures"],
+            **objects,
         }

@@ -17,8 +17,10 @@ _WINDOW_STEPS = 8
 
 
 def at_rest(state: State) -> Array:
-    """Return whether the object is at rest."""
-    return (norm(state.object_velocity) <= _REST_M_S) & (state.object_spin <= _REST_RAD_S)
+    """Return whether the object is at rest on the table."""
+    return (norm(state.object_velocity - state.table_velocity) <= _REST_M_S) & (
+        state.object_spin <= _REST_RAD_S
+    )
 
 
 class Gate:

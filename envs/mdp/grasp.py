@@ -8,7 +8,7 @@ import numpy as np
 
 from aerograsp.envs.config import Rules
 from aerograsp.envs.objects.episode_objects import Objects
-from aerograsp.envs.robot.design import FINGERS
+from aerograsp.envs.robot.names import FINGERS
 from aerograsp.envs.sim.initial_state import InitialState
 from aerograsp.envs.sim.scene import FINGER, VISUAL_MESH
 from aerograsp.envs.utils.arrays import EVERY_WORLD, Array, into, norm
@@ -184,7 +184,7 @@ class Contact(Grasp):
             spec.add_sensor(
                 name=f"{finger}_press",
                 type=mujoco.mjtSensor.mjSENS_CONTACT,
-                objtype=mujoco.mjtObj.mjOBJ_BODY,
+                objtype=mujoco.mjtObj.mjOBJ_XBODY,
                 objname=finger,
                 reftype=mujoco.mjtObj.mjOBJ_BODY,
                 refname="object",

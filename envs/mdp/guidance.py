@@ -42,6 +42,8 @@ class Waypoint:
     """Whether the gripper should let go. It is the student's label for opening."""
     height_to_go: Array | None = field(default=None, kw_only=True)
     """How far the object should still rise. By default, that is up to the lift target."""
+    velocity: Array | None = field(default=None, kw_only=True)
+    """The velocity of `point`, if it moves. The reference velocity is then relative to it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,13 +99,16 @@ def guide(
     fraction = nearness * ~lifting
     error = _blend(state.base_frame, base_error, target - state.tool, fraction)
     distance, speed_limit, reference_velocity = _braking_profile(error, lifting)
+    velocities = [state.base_velocity, state.tool_velocity]
+    if waypoint.velocity is not None:
+        velocities = [velocity - waypoint.velocity * ~lifting[:, None] for velocity in velocities]
     return Guidance(
         base_error=into(state.base_frame, base_error),
         integrated_error=integrated_error,
         error=error,
         distance=distance,
         nearness=nearness,
-        velocity=_blend(state.base_frame, state.base_velocity, state.tool_velocity, fraction),
+        velocity=_blend(state.base_frame, *velocities, fraction),
         reference_velocity=reference_velocity,
         speed_limit=speed_limit,
         lift_target=lift_target,

@@ -61,14 +61,16 @@ def draw_initial_state(
     far = ((kind == NORMAL) + (kind == BRIDGE) * progress * mix.bridge_reach)[:, None]
     closing_axis = rotate_z(np.tile([0.0, 1.0, 0.0], (len(worlds), 1)), heading + side - object_yaw)
     width = objects.width_along(closing_axis.round(12), worlds)
+    velocity = _SPEED_M_S * signed[:, 10:13] * (0.3 + 0.7 * far)
     initial = InitialState(
         kind=kind,
         base=far * normal + (1 - far) * near,
         yaw=heading + (1 - far[:, 0]) * side,
-        velocity=_SPEED_M_S * signed[:, 10:13] * (0.3 + 0.7 * far),
+        velocity=velocity,
         fingers=holding * (robot.open_width_m / 2 - width / 2),
         object=grasp_point,
         object_yaw=object_yaw,
+        object_velocity=velocity * holding[:, None],
         payload_kg=holding * objects.mass[worlds],
         holding=holding,
         lifted_m=lifted,
@@ -80,6 +82,7 @@ def draw_initial_state(
             offset, yaw, initial.velocity[rows] = _plugin_pose(config, name, plugin_draws)
             initial.base[rows] = grasp_point[rows] + offset - rotate_z(robot.tool[None], yaw)
             initial.yaw[rows] = yaw
+    task.adjust_start(worlds, initial)
     return initial
 
 

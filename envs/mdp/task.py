@@ -1,12 +1,14 @@
-"""The interface of a task. Each task is a subclass in envs/tasks, and the rest of the env is shared."""
+"""The interface of a task. Each task is a subclass in envs/tasks or in a plugin, and shares the rest."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import mujoco
 
 from aerograsp.envs.objects.episode_objects import Objects
+from aerograsp.envs.plugins import MODULE_PREFIX, Plugin, classes_in
+from aerograsp.envs.sim.initial_state import InitialState
 from aerograsp.envs.utils.arrays import Array
 from aerograsp.envs.utils.rng import EpisodeRng
 from aerograsp.envs.world import State, World
@@ -30,12 +32,14 @@ class Task(ABC):
     reward_terms: ClassVar[tuple[Callable[[Any], Array], ...]] = ()
     """These are functions of a `Moment`, like those in envs/terms.py. A recipe weights them by name."""
     potentials: ClassVar[tuple[Callable[[Any], Array], ...]] = ()
+    own_failures: ClassVar[tuple[str, ...]] = ()
+    """The names of the task's own terminations, which `failures` reports."""
     has_carrying_starts: ClassVar[bool] = False
     sets_object_down: ClassVar[bool] = False
     """A task that sets the object down needs a grasp model that can reopen, and objects that do not roll."""
 
     def __init_subclass__(cls) -> None:
-        if "name" in vars(cls):
+        if "name" in vars(cls) and not cls.__module__.startswith(MODULE_PREFIX):
             TASKS[cls.name] = cls
 
     def __init__(self, world: World, objects: Objects, rng: EpisodeRng) -> None:
@@ -50,6 +54,9 @@ class Task(ABC):
     def reset(self, worlds: Array, table_height: Array) -> None:  # noqa: B027
         """Begin an episode in these worlds. This is called before their initial state is drawn."""
 
+    def adjust_start(self, worlds: Array, initial: InitialState) -> None:  # noqa: B027
+        """Change the drawn initial state in place. Its arrays have a row for each of `worlds`."""
+
     def carrying_position(self, worlds: Array, picked_up_at: Array, progress: Array) -> Array:
         """Return the object's x and y in a `carrying` start. `progress` is uniform from 0 to 1."""
         return picked_up_at
@@ -63,5 +70,12 @@ class Task(ABC):
         """Return whether each world meets the criterion of success. This is called once a step."""
 
     def failures(self, state: State, grasp: Grasp) -> dict[str, Array]:
-        """Return a mask of the worlds for each task-specific failure, keyed by a name in TERMINATIONS."""
+        """Return a mask of the worlds for each failure, by a name in `own_failures` or TERMINATIONS."""
         return {}
+
+
+def tasks_with(plugins: Sequence[Plugin]) -> dict[str, type[Task]]:
+    """Return the built-in tasks and those of the plugins, by name."""
+    return TASKS | {
+        each.name: each for each in classes_in(plugins) if issubclass(each, Task) and "name" in vars(each)
+    }

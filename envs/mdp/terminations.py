@@ -24,6 +24,8 @@ class Terminations:
     def __init__(self, rng: EpisodeRng, objects: Objects, rules: Rules, task: Task) -> None:
         self._rng, self._objects, self._rules, self._task = rng, objects, rules, task
         self._time_limit = rules.time_limit_steps or task.time_limit_steps
+        # A task's own failures have the indices -1, -2 and so on, so every failure's is below SUCCESS.
+        self.names = (*TERMINATIONS, *reversed(task.own_failures))
         count = len(rng.step)
         self.criterion_met = np.zeros(count, bool)
         self._steps_met, self._since_success, self._steps_past_success = np.zeros((3, count), int)
@@ -36,7 +38,7 @@ class Terminations:
         self._steps_past_success[worlds] = continues * self._rules.hold_steps
 
     def compute(self, state: State, grasp: Grasp, guidance: Guidance) -> Array:
-        """Return each world's index into TERMINATIONS, or RUNNING."""
+        """Return each world's index into `names`, or RUNNING."""
         self.criterion_met = self._task.meets_criterion(state, grasp, guidance)
         self._steps_met = (self._steps_met + 1) * self.criterion_met
         reached = (
@@ -58,6 +60,10 @@ class Terminations:
                 np.ones(len(height), bool),
             ]
         )
+        termination = ended.argmax(axis=0)
         for name, failed in self._task.failures(state, grasp).items():
-            ended[TERMINATIONS.index(name)] |= failed
-        return ended.argmax(axis=0)
+            if name in TERMINATIONS:
+                termination[failed & (termination > TERMINATIONS.index(name))] = TERMINATIONS.index(name)
+            else:
+                termination[failed & (termination >= SUCCESS)] = self.names.index(name) - len(self.names)
+        return termination

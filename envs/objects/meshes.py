@@ -39,7 +39,7 @@ class MeshObject:
         return [self.item.content]
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=256)
 def load_mesh(
     data: bytes,
     suffix: str,

@@ -34,12 +34,13 @@ def interface_of(robot: Robot, with_cameras: bool) -> Interface:
 
 def differences(trained: Interface, given: Interface) -> list[str]:
     return [
-        f"{name} is {_format(given[name])}, not {_format(values)}"
+        f"{name} is {_format(given[name]) if given.get(name) else 'missing'}, not {_format(values)}"
         for name, values in trained.items()
-        if np.abs(np.subtract(values, given[name])).max() > _TOLERANCES[name.rpartition("_")[2]]
+        if len(values) != len(given.get(name, ()))
+        or (np.abs(np.subtract(values, given[name])) > _TOLERANCES[name.rpartition("_")[2]]).any()
     ]
 
 
 def _format(values: list[float]) -> str:
     text = ", ".join(f"{value:.3g}" for value in values)
-    return f"[{text}]" if len(values) > 1 else text
+    return f"[{text}]" if len(values) != 1 else text

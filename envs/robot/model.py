@@ -5,12 +5,13 @@ from typing import Protocol
 
 import mujoco
 import numpy as np
+from cachetools import LRUCache, cached
 
 from aerograsp.envs.utils.arrays import Array
-from aerograsp.envs.utils.constants import CAMERA_NAMES, NOMINAL_THRUST_TO_WEIGHT
+from aerograsp.envs.utils.constants import NOMINAL_THRUST_TO_WEIGHT
 from aerograsp.envs.utils.geometry import reach
 
-from .design import ARM, FINGERS
+from .names import FINGERS, arm_of, cameras_of, names_in, nominal_arm
 
 _DEFAULT_RESOLUTION = (424, 240)
 
@@ -54,7 +55,7 @@ def posed_at_origin(model: mujoco.MjModel, arm_angles: Array) -> mujoco.MjData:
     """Return the kinematics with the base level at the origin, so that world and body frames coincide."""
     data = mujoco.MjData(model)
     data.joint("base").qpos = [0, 0, 0, 1, 0, 0, 0]
-    data.qpos[[model.joint(name).qposadr[0] for name in ARM]] = arm_angles
+    data.qpos[[model.joint(name).qposadr[0] for name in arm_of(model)]] = arm_angles
     mujoco.mj_fwdKinematics(model, data)
     return data
 
@@ -62,9 +63,11 @@ def posed_at_origin(model: mujoco.MjModel, arm_angles: Array) -> mujoco.MjData:
 class Robot:
     """Vectors are in the body frame, with the arm in its nominal pose."""
 
-    @classmethod
-    def of(cls, source: RobotSource) -> "Robot":
-        return cls(source.spec().compile())
+    @staticmethod
+    @cached(LRUCache(maxsize=8), key=repr)
+    def of(source: RobotSource) -> "Robot":
+        """Return a source's robot. It is shared, so do not change it."""
+        return Robot(source.spec().compile())
 
     def __init__(self, model: mujoco.MjModel) -> None:
         self.base_body = base = model.body("base").id
@@ -72,12 +75,15 @@ class Robot:
         self.rotor_controls = np.array(
             [i for i in range(model.nu) if model.actuator(i).name.startswith("rotor")]
         )
-        self.arm_controls = np.array([model.actuator(name).id for name in ARM])
-        self.finger_controls = np.array([model.actuator(name).id for name in FINGERS])
-        self.arm_qpos = np.array([model.joint(name).qposadr[0] for name in ARM])
+        self.joint_names = arm = arm_of(model)
+        self.arm_controls = np.array([model.actuator(name).id for name in arm], int)
+        self.finger_controls = np.array(
+            [model.actuator(name).id for name in names_in(model, "actuator", FINGERS)]
+        )
+        self.arm_qpos = np.array([model.joint(name).qposadr[0] for name in arm], int)
         self.finger_qpos = np.array([model.joint(name).qposadr[0] for name in FINGERS])
 
-        self.nominal_arm = model.numeric("nominal_arm").data.copy()
+        self.nominal_arm = nominal_arm(model)
         self.arm_limits = model.actuator_ctrlrange[self.arm_controls].T.copy()
         self.open_width_m = float(model.numeric("open_width").data[0])
         self.finger_stroke_m = float(model.actuator(FINGERS[0]).ctrlrange[1])
@@ -85,9 +91,9 @@ class Robot:
         self.gravity = float(-model.opt.gravity[2])
 
         data = posed_at_origin(model, self.nominal_arm)
-        self.optics = {name: _optics(model, data, model.camera(name).id) for name in CAMERA_NAMES}
-        self.arm_axes = np.array([data.joint(name).xaxis for name in ARM])
-        self.arm_anchors = np.array([data.joint(name).xanchor for name in ARM])
+        self.optics = {name: _optics(model, data, model.camera(name).id) for name in cameras_of(model)}
+        self.arm_axes = np.array([data.joint(name).xaxis for name in arm])
+        self.arm_anchors = np.array([data.joint(name).xanchor for name in arm])
         self.tool_frame = data.site("tool").xmat.reshape(3, 3).copy()
         self.tool = data.site("tool").xpos.copy()
         self.depth_below_tool_m = float(self.tool[2] - min(_lowest(model, data, int(g)) for g in self.geoms))
@@ -106,6 +112,10 @@ class Robot:
         """The mean lift in newtons for each unit of a rotor's control."""
         rated_n = model.actuator_ctrlrange[self.rotor_controls, 1] @ force[:, 2]
         self.thrust_to_weight = float(rated_n / (self.mass_kg * self.gravity)) or NOMINAL_THRUST_TO_WEIGHT
+
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        return "thrust", "roll_rate", "pitch_rate", "yaw_rate", *self.joint_names, "gripper"
 
     @property
     def rotor_limit(self) -> float:

@@ -9,14 +9,14 @@ from aerograsp.conf.compiled import kernel
 from aerograsp.envs.objects.episode_objects import Objects
 from aerograsp.envs.sim.conditions import BLACKOUT_PERIOD_STEPS, EpisodeParameters
 from aerograsp.envs.utils.arrays import Array, Worlds, into
-from aerograsp.envs.utils.constants import CAMERA_NAMES, CONTROL_PERIOD_S
+from aerograsp.envs.utils.constants import CONTROL_PERIOD_S
 from aerograsp.envs.utils.geometry import BOX
 from aerograsp.envs.utils.rng import EpisodeRng, Stream
 from aerograsp.envs.world import State, World
 
 from .mask_noise import MaskNoise
-from .ray_casting import Lenses, Scene, new_views, sample_pixels, trace, view_image
-from .triangles import MAX_BVH_DEPTH, NO_BVH, mesh_bvh
+from .ray_casting import Lenses, Scene, mesh_root, new_views, sample_pixels, targets_in, trace, view_image
+from .triangles import MAX_BVH_DEPTH, joined_bvh
 
 SLOTS = 64
 _CALIBRATION_ERRORS = ("mount_error_m", "mount_error_deg", "focal_error")
@@ -45,7 +45,7 @@ class Camera:
         self._world, self._objects, self._parameters = world, objects, parameters
         self._rng = rng
         # The cameras share their streams of random numbers, and take the draws in turn.
-        own = CAMERA_NAMES.index(name), len(CAMERA_NAMES)
+        own = list(world.robot.optics).index(name), len(world.robot.optics)
         self._uniform, self._normal = partial(rng.uniform, stride=own), partial(rng.normal, stride=own)
         model, count = world.model, world.batch.nsim
         optics = world.robot.optics[name]
@@ -54,9 +54,9 @@ class Camera:
         self._mount, self._mount_frame = world.batch.camera(name).xpos, world.batch.camera(name).xmat
         self._shapes = world.variants.per_item("geom_type").copy(), world.variants.per_item("geom_size")
         self._shapes[0][:, world.visual_geoms] = BOX
-        visual = world.visual_geoms
-        targets, bvh = (visual, mesh_bvh(model, visual[0])) if len(visual) else (world.object_geoms, NO_BVH)
-        self._geoms = targets, np.append(world.robot.geoms, world.tables.geoms), bvh
+        skins = world.variants.per_item("geom_dataid")[:, world.visual_geoms].max(axis=1, initial=-1)
+        occluders = np.append(world.robot.geoms, world.tables.geoms)
+        self._geoms = world.object_geoms, occluders, world.visual_geoms, *joined_bvh(model, skins)
         self._mask = MaskNoise(parameters, rng, self._resolution, self._blind_m)
 
         self._position_error, self._rotation_error = np.zeros((count, 3)), np.tile(np.eye(3), (count, 1, 1))
@@ -116,8 +116,15 @@ class Camera:
         views, rays = new_views(scene), np.dstack(grid).reshape(-1, 2) / self._focal
         count = view_image(scene, lenses, 0, self._resolution, views)
         depth, unoccluded = np.full((2, height, width), np.inf)
-        for image, geoms in ((depth, count), (unoccluded, len(scene.targets))):
-            trace(views[:geoms], scene.bvh, np.empty(MAX_BVH_DEPTH, np.int64), rays, image.ravel())
+        for image, geoms in ((depth, count), (unoccluded, len(targets_in(scene, 0)))):
+            trace(
+                views[:geoms],
+                scene.bvh,
+                mesh_root(scene, 0),
+                np.empty(MAX_BVH_DEPTH, np.int64),
+                rays,
+                image.ravel(),
+            )
         return depth, (depth == unoccluded) & (depth >= self._blind_m) & np.isfinite(depth)
 
     def pixels_of(self, points: Array, state: State) -> Array:
@@ -159,8 +166,8 @@ class Camera:
 
     def _scene(self) -> Scene:
         centres, frames = (self._world.batch.bind(name) for name in ("geom_xpos", "geom_xmat"))
-        (types, sizes), (targets, occluders, bvh) = self._shapes, self._geoms
-        return Scene(types, sizes, self._objects.index, centres, frames, targets, occluders, bvh)
+        (types, sizes), variants = self._shapes, self._objects.index
+        return Scene(types, sizes, variants, centres, frames, *self._geoms)
 
 
 @kernel()

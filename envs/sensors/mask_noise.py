@@ -12,7 +12,7 @@ from aerograsp.envs.utils.geometry import Vector
 from aerograsp.envs.utils.rng import EpisodeRng, Stream
 from aerograsp.envs.world import State
 
-from .ray_casting import Lenses, Scene, new_views, trace, view_image
+from .ray_casting import Lenses, Scene, mesh_root, new_views, trace, view_image
 from .triangles import MAX_BVH_DEPTH
 
 _NEIGHBOUR_AWAY_M, _NEIGHBOUR_RADIUS_M, _NEIGHBOUR_HEIGHT_M = 0.15, 0.025, 0.1
@@ -64,7 +64,7 @@ def _apply(
         eye, frame, (fx, fy) = lenses.eyes[row], lenses.frames[row], lenses.focals[row]
         angle = 2 * math.pi * draws[row, 0]
         right, up = np.rint(shifts_px[world] * math.cos(angle)), np.rint(shifts_px[world] * math.sin(angle))
-        clutter = 0
+        clutter, root = 0, mesh_root(scene, world)
         for slot in range(filled):
             u, w = pixels[row, slot, 0] + right, pixels[row, slot, 1] + up
             descent = frame[2, 2] - (u / fx * frame[2, 0] + w / fy * frame[2, 1])
@@ -77,13 +77,13 @@ def _apply(
                 clutter += 1
                 if _in_image(x * fx, y * fy, away, resolution, blind_m):
                     rays[slot, 0], rays[slot, 1], depths[slot] = x, y, away
-                    trace(views, scene.bvh, stack, rays[slot : slot + 1], depths[slot : slot + 1])
+                    trace(views, scene.bvh, root, stack, rays[slot : slot + 1], depths[slot : slot + 1])
                     if depths[slot] > away - 1e-6:
                         u, w, depth = x * fx, y * fy, away
                         break
             pixels[row, slot, 0], pixels[row, slot, 1] = u, w
             rays[slot, 0], rays[slot, 1], depths[slot] = u / fx, w / fy, depth
-        trace(views, scene.bvh, stack, rays[:filled], depths[:filled])
+        trace(views, scene.bvh, root, stack, rays[:filled], depths[:filled])
         for slot in range(filled):
             seen = _in_image(pixels[row, slot, 0], pixels[row, slot, 1], depths[slot], resolution, blind_m)
             pixels[row, slot, 2] = depths[slot] if seen else 0.0

@@ -20,7 +20,7 @@ _EYE, _SIZE, _TYPE, _WINDOW, _VIEW_SIZE = 9, 12, 15, 16, 21
 
 
 class Scene(NamedTuple):
-    """What rays can hit. If `bvh` is not empty, the one target is the bounding box of its mesh."""
+    """What rays can hit. A variant with a mesh has one target, `skin`, which is the mesh's bounding box."""
 
     types: Array
     sizes: Array
@@ -31,7 +31,10 @@ class Scene(NamedTuple):
     """Each world's variant, and its geoms' poses."""
     targets: Array
     occluders: Array
+    skin: Array
     bvh: Bvh
+    roots: Array
+    """The root in `bvh` of each variant's mesh, or -1 if it has none."""
 
 
 class Lenses(NamedTuple):
@@ -41,6 +44,16 @@ class Lenses(NamedTuple):
     eyes: Array
     frames: Array
     focals: Array
+
+
+@kernel(inline="always")
+def mesh_root(scene: Scene, world: int) -> int:
+    return scene.roots[scene.variants[world]]
+
+
+@kernel()
+def targets_in(scene: Scene, world: int) -> Array:
+    return scene.skin if mesh_root(scene, world) >= 0 else scene.targets
 
 
 @kernel()
@@ -149,21 +162,21 @@ def _add_views(
 def view_image(scene: Scene, lenses: Lenses, row: int, resolution: tuple[int, int], views: Array) -> int:
     """Fill `views` with the targets and then the occluders in one world's image. Return their count."""
     x, y = resolution[0] / 2 / lenses.focals[row, 0], resolution[1] / 2 / lenses.focals[row, 1]
-    count = _add_views(scene, scene.targets, lenses, row, None, views, 0)
+    count = _add_views(scene, targets_in(scene, lenses.worlds[row]), lenses, row, None, views, 0)
     return _add_views(scene, scene.occluders, lenses, row, (-x, x, -y, y, math.inf), views, count)
 
 
 @kernel()
-def trace(views: Array, bvh: Bvh, stack: Array, rays: Array, depths: Array) -> None:
+def trace(views: Array, bvh: Bvh, root: int, stack: Array, rays: Array, depths: Array) -> None:
     """Lower each depth to that of the nearest geom on its ray, which is (x / depth, y / depth)."""
     for v in range(len(views)):
-        is_mesh = v == 0 and len(bvh[0]) > 0
+        is_mesh = v == 0 and root >= 0
         for ray in range(len(rays)):
             x, y = rays[ray, 0], rays[ray, 1]
             if _may_hit(views, v, x, y):
                 if is_mesh:
                     depth = mesh_hit(
-                        bvh, _vector(views, v, _EYE), _in_geom_frame(views, v, x, y, -1.0), stack
+                        bvh, root, _vector(views, v, _EYE), _in_geom_frame(views, v, x, y, -1.0), stack
                     )
                 else:
                     depth = _depth(views, v, x, y)
@@ -191,10 +204,11 @@ def sample_pixels(
     """
     (width, height), bvh = resolution, scene.bvh
     found, views = np.zeros((len(draws), slots, 3)), new_views(scene)
-    stack, has_mesh = np.empty(MAX_BVH_DEPTH, np.int64), len(bvh[0]) > 0
+    stack = np.empty(MAX_BVH_DEPTH, np.int64)
     for row in range(len(draws)):
         fx, fy = lenses.focals[row, 0], lenses.focals[row, 1]
-        targets = _add_views(scene, scene.targets, lenses, row, None, views, 0)
+        root = mesh_root(scene, lenses.worlds[row])
+        targets = _add_views(scene, targets_in(scene, lenses.worlds[row]), lenses, row, None, views, 0)
         left = bottom = math.inf
         right = top = far = -math.inf
         for v in range(targets):
@@ -219,9 +233,9 @@ def sample_pixels(
                 continue
             u, w = column0 + pixel % columns + (1 - width) / 2, row0 + pixel // columns + (1 - height) / 2
             x, y, depth = u / fx, w / fy, math.inf
-            if has_mesh:
+            if root >= 0:
                 direction = _in_geom_frame(views, 0, x, y, -1.0)
-                depth = mesh_hit(bvh, _vector(views, 0, _EYE), direction, stack, blind_m)
+                depth = mesh_hit(bvh, root, _vector(views, 0, _EYE), direction, stack, blind_m)
             else:
                 for v in range(targets):
                     if _may_hit(views, v, x, y):

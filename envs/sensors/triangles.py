@@ -15,20 +15,31 @@ NO_BVH: Bvh = np.zeros((0, 6)), np.zeros((0, 2), np.int32), np.zeros(0, np.int32
 MAX_BVH_DEPTH = 256
 
 
-def mesh_bvh(model: mujoco.MjModel, geom: int) -> Bvh:
-    """Return the BVH of a geom's mesh, in the geom's frame."""
-    mesh = model.geom_dataid[geom]
+def joined_bvh(model: mujoco.MjModel, meshes: Array) -> tuple[Bvh, Array]:
+    """Return one BVH with a tree for each mesh, and each mesh's root. For both, -1 means no mesh."""
+    trees, roots, nodes, faces = [NO_BVH], {-1: -1}, 0, 0
+    for mesh in np.unique(meshes[meshes >= 0]):
+        boxes, children, triangles, corners = _mesh_bvh(model, mesh)
+        trees.append(
+            (
+                boxes,
+                children + (children >= 0) * np.int32(nodes),
+                triangles + (triangles >= 0) * np.int32(faces),
+                corners,
+            )
+        )
+        roots[mesh], nodes, faces = nodes, nodes + len(boxes), faces + len(corners)
+    boxes, children, triangles, corners = map(np.concatenate, zip(*trees, strict=True))
+    return (boxes, children, triangles, corners), np.array([roots[mesh] for mesh in meshes])
+
+
+def _mesh_bvh(model: mujoco.MjModel, mesh: int) -> Bvh:
     nodes = slice(model.mesh_bvhadr[mesh], model.mesh_bvhadr[mesh] + model.mesh_bvhnum[mesh])
     faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
     corners = model.mesh_vert[model.mesh_vertadr[mesh] :][faces].astype(float)
     assert model.bvh_depth[nodes].max() < MAX_BVH_DEPTH - 1
     assert (model.bvh_child[nodes][model.bvh_nodeid[nodes] < 0] >= 0).all(), "a branch has two children"
-    return (
-        model.bvh_aabb[nodes].copy(),
-        model.bvh_child[nodes].copy(),
-        model.bvh_nodeid[nodes].copy(),
-        corners,
-    )
+    return model.bvh_aabb[nodes], model.bvh_child[nodes], model.bvh_nodeid[nodes], corners
 
 
 @kernel(inline="always")
@@ -71,14 +82,16 @@ def _box_entry(boxes: Array, node: int, origin: Vector, inverse: Vector) -> floa
 
 
 @kernel(error_model="numpy")
-def mesh_hit(bvh: Bvh, origin: Vector, direction: Vector, stack: Array, near_enough: float = 0.0) -> float:
+def mesh_hit(
+    bvh: Bvh, root: int, origin: Vector, direction: Vector, stack: Array, near_enough: float = 0.0
+) -> float:
     """Return where a ray hits the mesh, as `ray_hit` does. `stack` must have room for MAX_BVH_DEPTH nodes.
 
     The search ends at any hit that is nearer than `near_enough`.
     """
     boxes, children, faces, corners = bvh
     inverse = 1 / direction[0], 1 / direction[1], 1 / direction[2]
-    nearest, pending, stack[0] = math.inf, 1, 0
+    nearest, pending, stack[0] = math.inf, 1, root
     while pending and nearest >= near_enough:
         pending -= 1
         node = stack[pending]

@@ -14,6 +14,7 @@ class InitialState:
     fingers: Array
     object: Array
     object_yaw: Array
+    object_velocity: Array
     payload_kg: Array
     holding: Array
     lifted_m: Array

@@ -52,6 +52,8 @@ class ObjectModel:
     ball: bool = False
     visual_mesh: tuple[Array, Array] | None = None
     """The vertices and triangles that cameras see, if the convex pieces only approximate the shape."""
+    name: str = ""
+    """The episode table gives this name, if any item of the source has one."""
 
 
 class ObjectSource(Protocol):

@@ -5,8 +5,9 @@ from itertools import chain, product, repeat
 import mujoco
 import numpy as np
 
-from aerograsp.envs.robot.design import FINGERS, Design
+from aerograsp.envs.robot.design import Design
 from aerograsp.envs.robot.model import RobotSource
+from aerograsp.envs.robot.names import FINGERS
 from aerograsp.envs.utils.constants import CONTROL_PERIOD_S, TABLE_HEIGHT_M
 
 from .object_model import ConvexPiece, ObjectModel
@@ -18,6 +19,7 @@ _PLACEHOLDER = ConvexPiece("sphere", np.array([1e-4, 0, 0]), np.zeros(3), mass=0
 _BLUE = [0.1, 0.45, 0.85, 1]
 _HIDDEN_GROUP = 3
 VISUAL_MESH = "skin"
+OBJECT_MESH_PREFIX = "object_mesh"
 
 # Collision bits: a geom's contype says what it is, and its conaffinity what it stops.
 ROBOT, FINGER, OBJECT = 1, 2, 4
@@ -40,7 +42,10 @@ def build_scene(
     spec.option.enableflags |= mujoco.mjtEnableBit.mjENBL_SLEEP
     spec.memory = 48 * 1024 * max(2, *(len(item.pieces) for item in items))
     for geom in spec.geoms:
-        geom.contype, geom.conaffinity = FINGER if geom.name in FINGERS else ROBOT, 0
+        geom.contype, geom.conaffinity = ROBOT, 0
+    for name in FINGERS:
+        for geom in spec.body(name).find_all("geom"):
+            geom.contype = FINGER
     for actuator in spec.actuators:
         if actuator.name.startswith("rotor"):  # a condition can make a rotor stronger than its rating
             actuator.ctrllimited = actuator.forcelimited = mujoco.mjtLimited.mjLIMITED_FALSE
@@ -68,15 +73,37 @@ def build_scene(
     return spec
 
 
-def shape_object(spec: mujoco.MjSpec, item: ObjectModel) -> None:
-    """Give the object's geoms this item's shape. Spare geoms become tiny massless spheres inside it."""
+def shape_object(spec: mujoco.MjSpec, item: ObjectModel, number: int = 0) -> None:
+    """Give the object's geoms the shape of the item with this number, and add its meshes if they are missing.
+
+    Spare geoms become tiny massless spheres inside it.
+    """
     body = spec.body("object")
     body.pos = [0, 0, TABLE_HEIGHT_M + item.grasp_height - SETTLED_M]
     geoms = [geom for geom in body.geoms if geom.name != VISUAL_MESH]
     for geom, piece in zip(geoms, chain(item.pieces, repeat(_PLACEHOLDER)), strict=False):
-        geom.type = getattr(mujoco.mjtGeom, f"mjGEOM_{piece.kind.upper()}")
-        geom.size, geom.pos, geom.mass = piece.size, piece.centre, piece.mass
-        geom.quat = [np.cos(piece.yaw / 2), 0, 0, np.sin(piece.yaw / 2)]
+        _shape_geom(geom, piece)
+        if piece.corners is not None:
+            _use_mesh(spec, geom, number, uservert=piece.corners.ravel())
+            geom.group = _HIDDEN_GROUP
+    if skin := spec.geom(VISUAL_MESH):
+        _shape_geom(skin, _PLACEHOLDER)
+        if item.visual_mesh:
+            vertices, faces = (values.ravel() for values in item.visual_mesh)
+            shell = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
+            _use_mesh(spec, skin, number, uservert=vertices, userface=faces, inertia=shell)
+
+
+def _shape_geom(geom: mujoco.MjsGeom, piece: ConvexPiece) -> None:
+    geom.type, geom.meshname, geom.group = getattr(mujoco.mjtGeom, f"mjGEOM_{piece.kind.upper()}"), "", 0
+    geom.size, geom.pos, geom.mass = piece.size, piece.centre, piece.mass
+    geom.quat = [np.cos(piece.yaw / 2), 0, 0, np.sin(piece.yaw / 2)]
+
+
+def _use_mesh(spec: mujoco.MjSpec, geom: mujoco.MjsGeom, number: int, **content: object) -> None:
+    geom.type, geom.meshname = mujoco.mjtGeom.mjGEOM_MESH, f"{OBJECT_MESH_PREFIX}{number}_{geom.name}"
+    if not spec.mesh(geom.meshname):
+        spec.add_mesh(name=geom.meshname, **content)
 
 
 def _add_object(spec: mujoco.MjSpec, items: list[ObjectModel]) -> None:
@@ -86,19 +113,9 @@ def _add_object(spec: mujoco.MjSpec, items: list[ObjectModel]) -> None:
         geom = body.add_geom(name=f"object{number or ''}", rgba=_BLUE, contype=OBJECT, conaffinity=ROBOT)
         geom.priority = 1  # contacts use this geom's friction and stiffness
         geom.solimp[:2] = 0.99
-    # A world cannot change its meshes, so an item that has any must be the only item.
-    first = items[0]
-    for geom, piece in zip(body.geoms, first.pieces, strict=False):
-        if piece.corners is not None:
-            spec.add_mesh(name=geom.name, uservert=piece.corners.ravel())
-            geom.meshname, geom.group = geom.name, _HIDDEN_GROUP
-    if first.visual_mesh:
-        vertices, faces = (values.ravel() for values in first.visual_mesh)
-        shell = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
-        spec.add_mesh(name=VISUAL_MESH, uservert=vertices, userface=faces, inertia=shell)
-        mesh, name = mujoco.mjtGeom.mjGEOM_MESH, VISUAL_MESH
-        body.add_geom(name=name, type=mesh, meshname=name, rgba=_BLUE, mass=0, contype=0, conaffinity=0)
-    shape_object(spec, first)
+    if any(item.visual_mesh for item in items):
+        body.add_geom(name=VISUAL_MESH, rgba=_BLUE, contype=0, conaffinity=0)
+    shape_object(spec, items[0])
 
 
 def _add_room(spec: mujoco.MjSpec) -> None:

@@ -17,6 +17,7 @@ class Tables:
         self._body = model.body("table").id
         self.geoms = np.flatnonzero(model.body_rootid[model.geom_bodyid] == self._body)
         self.height = np.full(batch.nsim, TABLE_HEIGHT_M)
+        self.velocity = np.zeros((batch.nsim, 3))
         self.footprints = [(np.zeros((batch.nsim, 2)), TABLE_HALF_SIZE_M)]
         """Each table's centre in every world, and its half size."""
 
@@ -26,6 +27,13 @@ class Tables:
         if (height != TABLE_HEIGHT_M).any() or self._batch.expanded("body_pos") is not None:
             self._batch.expand("body_pos")[worlds, self._body, 2] = height - TABLE_HEIGHT_M
         self.height[worlds] = height
+
+    def set_surface_velocity(self, worlds: Array, velocity: Array) -> None:
+        """Make the first table's top carry objects along, as a conveyor belt does."""
+        if not self._batch.model.flg_surfacevel:  # MuJoCo would ignore the velocity.
+            raise ValueError("a surface moves only if extend_scene gives table_top some surfacevel")
+        self.velocity[worlds] = velocity
+        self._batch.expand("geom_surfacevel")[worlds, self._batch.model.geom("table_top").id, :3] = velocity
 
     def distance(self, points: Array) -> Array:
         """Return the distance to the nearest table, taken as a block that stands on the floor."""

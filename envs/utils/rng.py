@@ -38,6 +38,7 @@ class Stream(IntEnum):
     GOAL = 19
     OWN_START = 20
     FORCED_FAILURE = 21
+    TASK = 22
 
 
 @kernel()

@@ -18,7 +18,7 @@ _AUTOSCALE = "AEROGRASP_AUTOSCALE"
 _CLUSTER_LEARNERS = 2  # a cluster is shared, so a trial takes more only on request
 _LEARNER_COUNTS = (1, 2, 4, 8, 16)  # these divide the recipes' batches evenly, and more would gain nothing
 _MIN_WORLDS_PER_PROCESS = 4
-_SPEED_UP_EXPONENT = 0.75  # twice the learners train about 1.7 times as fast
+_SPEED_UP_EXPONENT = 0.55  # twice the learners train about 1.5 times as fast
 
 
 def resources_for(requests: dict[str, ResourceRequest], kind: str, trials: int = 1) -> Resources:

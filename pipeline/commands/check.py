@@ -51,7 +51,7 @@ def check(settings: Settings, env_configs: EnvConfigs) -> None:
 def _show_robot(settings: Settings, env_configs: EnvConfigs) -> None:
     env_config = env_configs.scored("nominal", with_cameras=True)
     lines, figure = inspect_robot(env_config, settings.conditions["dr"].thrust_to_weight[0])
-    lines["Object"] = object_label(object_metadata(env_configs.base.object, settings.object))
+    lines["Object"] = object_label(object_metadata(env_configs.scored_objects, settings.object))
     if not build_info().job:  # Nobody would see a picture that a job saved.
         out = local_out(settings, f"check-{digest_of(asdict(env_config))}")
         out.write("robot.png", png(figure, dpi=110))

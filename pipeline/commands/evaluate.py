@@ -1,8 +1,7 @@
-"""`evaluate` scores one policy on this machine, without Ray, and adds the score to MLflow."""
+"""`evaluate` scores a policy or a controller without Ray, and adds the score to MLflow."""
 
 import json
 from dataclasses import asdict
-from pathlib import Path
 
 import pandas as pd
 
@@ -11,24 +10,19 @@ from aerograsp.pipeline.core.display import live_status, log, with_elapsed_time
 from aerograsp.pipeline.core.errors import Failure, without_secrets
 from aerograsp.pipeline.core.paths import writable_folder
 from aerograsp.pipeline.evaluation.cell import Cell
-from aerograsp.pipeline.evaluation.lookup import MLFLOW_SCHEMES, find_policy
 from aerograsp.pipeline.evaluation.metadata import (
-    Metadata,
     describe,
-    env_metadata,
     policy_label,
-    policy_metadata,
 )
-from aerograsp.pipeline.evaluation.summary import summarise
-from aerograsp.pipeline.evaluation.table import markdown
+from aerograsp.pipeline.evaluation.subject import Subject, find_subject
+from aerograsp.pipeline.evaluation.summary import summarise, summarise_objects
+from aerograsp.pipeline.evaluation.table import markdown, object_table
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.naming import changed_settings, joined, short_changes
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.stages.stage import EPISODES_FILE
 from aerograsp.pipeline.storage.folder import Folder
 from aerograsp.pipeline.storage.places import local_out
-from aerograsp.policies.files import weights_digest
-from aerograsp.policies.networks.policy import Policy
 
 from .invocation import Suggestion
 from .scoring_progress import score_with_progress
@@ -37,49 +31,40 @@ SUMMARY_FORMAT_VERSION = 1
 
 
 def evaluate(settings: Settings, env_configs: EnvConfigs) -> Suggestion | None:
-    policy, cell, metadata, out = prepare(settings, env_configs, "evaluate")
-    episodes = score_with_progress(cell, policy)
-    metrics = summarise(episodes)
+    subject, cell, out = prepare(settings, env_configs, "evaluate")
+    episodes = score_with_progress(cell, subject.agent)
+    metrics, objects = summarise(episodes), summarise_objects(episodes)
     summary = {
         "version": SUMMARY_FORMAT_VERSION,
-        "scored": metadata,
-        "weights": weights_digest(policy),
+        "scored": subject.metadata,
+        "weights": subject.digest,
         "cell": as_record(cell),
         **metrics,
+        **({"objects": objects} if objects else {}),
     }
     files = {
         EPISODES_FILE: episodes.to_csv(index=False).encode(),
         "summary.json": json.dumps(summary, indent=2).encode(),
     }
     out.write_all(files)
-    short_name = Path(settings.policy).name.removesuffix(".safetensors")
-    if settings.policy.startswith(MLFLOW_SCHEMES):
-        short_name = policy.kind
-    label = policy_label(metadata | {"policy": short_name})
+    label = policy_label(subject.metadata | {"policy": subject.short_name})
     print(markdown(pd.DataFrame([{"policy": label, "condition": settings.condition, **metrics}])))
+    if objects:
+        print(object_table(objects), end="\n\n")
     print(f"Saved in {out.location()}", flush=True)
-    _track(settings, short_name, {"weights": weights_digest(policy)}, metrics, files)
+    _track(settings, subject, metrics, files)
     return _replay_of_first_failure(settings, episodes)
 
 
-def _track(
-    settings: Settings,
-    policy_name: str,
-    parameters: dict[str, str],
-    metrics: dict[str, float],
-    files: dict[str, bytes],
-) -> None:
+def _track(settings: Settings, subject: Subject, metrics: dict[str, float], files: dict[str, bytes]) -> None:
     """Add the score to MLflow. The result is saved already, so a store that refuses it fails nothing."""
     with live_status(with_elapsed_time("Adding the score to MLflow")):
         from aerograsp.pipeline.tracking.evaluations import record_evaluation
         from aerograsp.pipeline.tracking.store import MlflowStore
 
-        name = settings.name or joined([policy_name, settings.condition, *short_changes(settings)])
-        parameters = (
-            parameters
-            | {"policy": settings.policy, "condition": settings.condition}
-            | changed_settings(settings)
-        )
+        name = settings.name or joined([subject.short_name, settings.condition, *short_changes(settings)])
+        described = {key: str(value) for key, value in subject.metadata.items() if key != "object"}
+        parameters = described | {"weights": subject.digest} | changed_settings(settings)
         try:
             if not (store := MlflowStore(settings)).server:
                 writable_folder("home", settings.home)
@@ -93,20 +78,16 @@ def _replay_of_first_failure(settings: Settings, episodes: pd.DataFrame) -> Sugg
     if failures.empty:
         return None
     seed, episode, end = failures[["seed", "episode", "end"]].iloc[0]
-    chosen = {"policy": settings.policy, "eval_seeds": [int(seed)], "episode": episode}
+    chosen: dict[str, object] = {} if settings.controller else {"policy": settings.policy}
+    chosen |= {"eval_seeds": [int(seed)], "episode": episode}
     return Suggestion(f"To replay the first failure ({end})", "play", chosen)
 
 
-def prepare(settings: Settings, env_configs: EnvConfigs, label: str) -> tuple[Policy, Cell, Metadata, Folder]:
-    """Announce what will run, and return the policy, its cell, their metadata and the output folder."""
-    policy, file = find_policy(settings.policy, settings, env_configs)
-    cell = Cell.of(env_configs.scored(settings.condition, policy.uses_cameras), settings)
+def prepare(settings: Settings, env_configs: EnvConfigs, label: str) -> tuple[Subject, Cell, Folder]:
+    """Announce what will run, and return it with its cell and the output folder."""
+    subject = find_subject(settings, env_configs)
+    cell = Cell.of(env_configs.scored(settings.condition, subject.agent.uses_cameras), settings)
     # The default folder is named for what goes into it, so that no other result is overwritten.
-    out = local_out(settings, f"{label}-{digest_of([weights_digest(policy), asdict(cell)])}")
-    metadata = (
-        policy_metadata(settings.policy, file)
-        | env_metadata(env_configs, settings.object)
-        | {"condition": settings.condition}
-    )
-    print(f"Running {describe(metadata)}\n", flush=True)
-    return policy, cell, metadata, out
+    out = local_out(settings, f"{label}-{digest_of([subject.digest, asdict(cell)])}")
+    print(f"Running {describe(subject.metadata)}\n", flush=True)
+    return subject, cell, out

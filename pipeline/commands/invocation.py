@@ -43,7 +43,11 @@ def resolve(
     settings = merge_with_defaults(layers)
     # A debugger may stop in a plugin as it is checked, and a live line would write over its prompt.
     with nullcontext() if settings.debug else live_status(with_elapsed_time("Checking the settings")):
-        if reads(command, "policy") or command == "nightly":
+        if settings.init:
+            from .init_settings import with_init_settings
+
+            settings = with_init_settings(command, settings, layers)
+        elif (reads(command, "policy") and not settings.controller) or command == "nightly":
             from .policy_settings import with_policy_settings  # Other commands need not wait for PyTorch.
 
             settings = with_policy_settings(command, settings, layers, cli_layers)

@@ -104,6 +104,8 @@ def _policy_files(command: str, settings: Settings, recipes: Recipes, out: OutFo
         "pipeline": ["teacher", "bc", "student"],
         "search": [settings.search.policy],
     }.get(command, [])
+    if settings.init_teacher:
+        kinds = ["student"]
     names = {(kind, seed): f"{kind}-seed{seed}.safetensors" for kind in kinds for seed in settings.seeds}
     if not any(map(out.exists, names.values())):
         return {}

@@ -5,25 +5,22 @@ import tempfile
 import textwrap
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from aerograsp.envs.mdp.rewards import term_names
-from aerograsp.envs.tasks import TASKS
-from aerograsp.envs.utils.constants import CAMERA_NAMES
 from aerograsp.pipeline.core.display import live_status, status, with_elapsed_time
 from aerograsp.pipeline.evaluation.camera_panels import CameraPanels
-from aerograsp.pipeline.evaluation.lookup import read_policy_file
 from aerograsp.pipeline.evaluation.metadata import describe
 from aerograsp.pipeline.evaluation.plot import plot_trace
 from aerograsp.pipeline.evaluation.trace import record_episode
 from aerograsp.pipeline.evaluation.video import PANELS_FILE, save_video
 from aerograsp.pipeline.evaluation.viewer import require_a_screen, show
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
-from aerograsp.pipeline.settings.plugins import plugin_function_names
+from aerograsp.pipeline.settings.plugins import reward_term_names
 from aerograsp.pipeline.settings.schema import Settings
-from aerograsp.policies.files import parse_policy
 
 from .evaluate import prepare
 
@@ -34,10 +31,12 @@ def play(settings: Settings, env_configs: EnvConfigs) -> None:
     seed = settings.eval_seeds[0]
     if settings.viewer:
         require_a_screen()
-    policy, cell, metadata, out = prepare(settings, env_configs, f"play-{seed}-{settings.episode}")
+    subject, cell, out = prepare(settings, env_configs, f"play-{seed}-{settings.episode}")
+    policy, metadata = subject.agent, subject.metadata
     torch.set_num_threads(1)
-    cameras = cell.env_config.cameras if policy.uses_cameras else list(CAMERA_NAMES)  # The video shows them.
-    plugins, reward = env_configs.base.plugins, _traced_reward(settings, env_configs)
+    # The video shows the cameras, even if the policy does not read them.
+    cameras = cell.env_config.cameras if policy.uses_cameras else list(env_configs.robot.optics)
+    plugins, reward = env_configs.base.plugins, _traced_reward(settings, env_configs, subject.provenance)
     env_config = replace(cell.env_config, cameras=cameras, plugins=plugins, reward=reward)
     panels = CameraPanels(policy.uses_cameras)
     with live_status(with_elapsed_time("Flying the episode")):
@@ -62,15 +61,17 @@ def play(settings: Settings, env_configs: EnvConfigs) -> None:
         show(out.root)
 
 
-def _traced_reward(settings: Settings, env_configs: EnvConfigs) -> dict[str, float]:
+def _traced_reward(
+    settings: Settings, env_configs: EnvConfigs, provenance: dict[str, Any]
+) -> dict[str, float]:
     """Return the weights of the terms that the trace shows.
 
     They are those of the policy's training if its file has them, and else the default teacher's. Any other
     term of the task or of a plugin that the user has named has the weight 1.
     """
-    provenance, teacher = parse_policy(read_policy_file(settings.policy, settings))[1], settings.teacher
+    teacher = settings.teacher
     trained = provenance.get("reward") or provenance.get("recipe", {}).get("world", {}).get("reward")
-    task, own_terms = TASKS[settings.task], plugin_function_names(env_configs.base.plugins)[0]
+    task, own_terms = env_configs.task, reward_term_names(env_configs.base.plugins)
     weights = dict.fromkeys(own_terms, 1.0)
     if trained:
         weights |= trained

@@ -3,11 +3,13 @@
 from contextlib import suppress
 from typing import Any
 
+from aerograsp.envs.tasks import tasks_with
 from aerograsp.pipeline.core.errors import BadInput, RunFailed, require
-from aerograsp.pipeline.evaluation.lookup import champion_name, fixed_name, read_policy_file
+from aerograsp.pipeline.evaluation.lookup import champion_name, fixed_name, plugin_hint, read_policy_file
 from aerograsp.pipeline.settings.changes import changes_from
 from aerograsp.pipeline.settings.command_keys import reads
 from aerograsp.pipeline.settings.load import merge_with_defaults
+from aerograsp.pipeline.settings.plugins import read_plugins
 from aerograsp.pipeline.settings.schema import Settings, flatten
 from aerograsp.pipeline.settings.trained import trained_settings
 from aerograsp.policies.files import UnreadableFile, parse_policy
@@ -48,6 +50,17 @@ def _nightly_settings(user: Settings, layers: list[dict[str, Any]]) -> Settings:
     return common
 
 
+def require_known_task(
+    layer: dict[str, Any], given: set[str], user: Settings, provenance: dict[str, Any]
+) -> None:
+    if (
+        "task" in layer
+        and "task" not in given
+        and layer["task"] not in tasks_with(read_plugins(user.plugins))
+    ):
+        raise BadInput(f"its task, {layer['task']}, is not built in{plugin_hint(provenance)}")
+
+
 def policy_settings(
     name: str, command: str, user: Settings, layers: list[dict[str, Any]], cli_layers: list[dict[str, Any]]
 ) -> Settings:
@@ -56,6 +69,7 @@ def policy_settings(
     try:
         policy, provenance = parse_policy(data)
         layer = trained_settings(provenance, given, user.shapes, needs_object=reads(command, "object"))
+        require_known_task(layer, given, user, provenance)
         settings = merge_with_defaults(layers, under=layer)
     except (UnreadableFile, BadInput) as error:
         raise BadInput(f"cannot use the policy {name!r}: {error}") from error

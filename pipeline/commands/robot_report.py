@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from aerograsp.envs.config import EnvConfig
-from aerograsp.envs.robot.model import posed_at_origin
+from aerograsp.envs.robot.model import Robot, posed_at_origin
 from aerograsp.envs.simulation import Simulation
 from aerograsp.envs.single import GraspEnv
 from aerograsp.envs.utils.arrays import Array
@@ -26,7 +26,7 @@ from aerograsp.pipeline.settings.measurements import (
 
 def inspect_robot(env_config: EnvConfig, weakest_ratio: float) -> tuple[dict[str, str], Figure]:
     """Measure the robot with the hardest object. `weakest_ratio` is a condition's least thrust-to-weight."""
-    env = GraspEnv(replace(env_config, cameras=["body", "wrist"], yaws_deg=[0]))
+    env = GraspEnv(replace(env_config, cameras=list(Robot.of(env_config.robot).optics), yaws_deg=[0]))
     responses = rate_responses(env)
     simulation, robot = placed_at_grasp(env), env.simulation.world.robot
     views, payload = camera_views(simulation), heaviest_kg(env_config.object)
@@ -38,6 +38,7 @@ def inspect_robot(env_config: EnvConfig, weakest_ratio: float) -> tuple[dict[str
         weakest = robot.hover_margin(load, weakest_ratio / NOMINAL_THRUST_TO_WEIGHT)
         lines[name] = f"{robot.hover_margin(load):.0%}; with the weakest rotors of dr, {weakest:.0%}"
     lines |= {f"Step in {axis} rate": _describe_response(response) for axis, response in responses.items()}
+    lines["Arm"] = f"{len(robot.joint_names)} joints, level at {robot.nominal_arm.round(3).tolist()} rad"
     lines["Reach"] = _reach(simulation, table_clearance_m(robot, env_config.object))
     width = 1000 * simulation.objects.widest_grasp_m()
     lines["Finger opening"] = f"{1000 * robot.open_width_m:.0f} mm, for an object of {width:.0f} mm"
@@ -56,7 +57,8 @@ def _describe_response(response: Array) -> str:
 def _reach(simulation: Simulation, clearance_m: float) -> str:
     model, robot = simulation.world.model, simulation.world.robot
     data, tool_x = posed_at_origin(model, robot.nominal_arm), []
-    for angles in product(*(np.linspace(low, high, 13) for low, high in robot.arm_limits.T)):
+    steps = 13 if len(robot.joint_names) <= 3 else 5
+    for angles in product(*(np.linspace(low, high, steps) for low, high in robot.arm_limits.T)):
         data.qpos[robot.arm_qpos] = angles
         mujoco.mj_kinematics(model, data)
         tool_x.append(data.site("tool").xpos[0])

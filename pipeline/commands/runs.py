@@ -1,13 +1,15 @@
 """`runs` lists a home's experiments."""
 
+import textwrap
 from collections import Counter
 from datetime import datetime
 from statistics import fmean
 
 from mlflow.entities import Run
+from tabulate import tabulate
 
 from aerograsp.pipeline.core.display import size_text
-from aerograsp.pipeline.core.text_table import text_table
+from aerograsp.pipeline.core.text_table import MAX_COLUMNS
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage.places import storage_to_read
@@ -16,7 +18,7 @@ from aerograsp.pipeline.tracking.keyed_runs import KEY_TAG
 from aerograsp.pipeline.tracking.runs import CHANGES_TAG
 from aerograsp.pipeline.tracking.seed_runs import LAST_STUDENT_STAGE
 
-_MAX_CHANGES = 6
+_MAX_CHANGES = 10
 _NOTE = """Each success rate is a mean over the seeds: the teacher's under dr, the student's under dr_camera.
 A * marks a rate from validation, which has few episodes. A shared stage counts in every size."""
 
@@ -29,25 +31,44 @@ def runs(settings: Settings, env_configs: EnvConfigs) -> None:
     sizes: Counter[str] = Counter()  # by the key that ends a stage's folder
     for name, size in (storage.sizes("stages") | storage.sizes("nightly")).items():
         sizes[name.rpartition("/")[0].rpartition("-")[2]] += size
-    print(text_table([_row(experiment, sizes) for experiment in found]))
+    # A name is never wrapped, so that it can be copied.
+    lines = tabulate(
+        [_row(experiment, sizes) for experiment in found], "keys", disable_numparse=True
+    ).splitlines()
+    print(*lines[:2], sep="\n")
+    for line, experiment in zip(lines[2:], found, strict=True):
+        print(line)
+        if (changes := _changes(experiment)) != "none":
+            print(
+                textwrap.fill(
+                    f"changed: {changes}",
+                    MAX_COLUMNS,
+                    initial_indent="    ",
+                    subsequent_indent="    ",
+                    break_on_hyphens=False,
+                )
+            )
     print(f"\n{_NOTE}\nThe stages in {storage.location()} take {size_text(sizes.total())}.")
 
 
 def _row(experiment: TrackedExperiment, sizes: Counter[str]) -> dict[str, str]:
     info, data = experiment.run.info, experiment.run.data
-    changes = data.tags.get(CHANGES_TAG, "unknown").split()
-    if len(changes) > _MAX_CHANGES:
-        changes[_MAX_CHANGES:] = [f"and {len(changes) - _MAX_CHANGES} more"]
     students = experiment.finished(LAST_STUDENT_STAGE)
     return {
-        "Name": info.run_name if info.status == "FINISHED" else f"{info.run_name} ({info.status.lower()})",
         "Date": f"{datetime.fromtimestamp(info.start_time / 1000):%Y-%m-%d %H:%M}",
         "Seeds": data.params["seeds"].strip("[]").replace(" ", ""),
-        "Changes": " ".join(changes),
         "Teacher": _rate(experiment.finished("evaluation/teacher-dr"), experiment.teachers()),
         "Student": _rate(experiment.finished("evaluation/student-dr_camera"), students),
         "Size": size_text(sum(sizes[key] for key in {run.data.tags[KEY_TAG] for run in experiment.stages})),
+        "Name": info.run_name if info.status == "FINISHED" else f"{info.run_name} ({info.status.lower()})",
     }
+
+
+def _changes(experiment: TrackedExperiment) -> str:
+    changes = experiment.run.data.tags.get(CHANGES_TAG, "see its config.json").split()
+    if len(changes) > _MAX_CHANGES:
+        changes[_MAX_CHANGES:] = [f"and {len(changes) - _MAX_CHANGES} more"]
+    return " ".join(changes)
 
 
 def _rate(scores: list[Run], policies: list[Run]) -> str:

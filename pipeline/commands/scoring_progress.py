@@ -6,10 +6,11 @@ import pandas as pd
 
 from aerograsp.pipeline.core.display import duration_text, status
 from aerograsp.pipeline.evaluation.cell import Cell
+from aerograsp.pipeline.training.agents import Agent
 from aerograsp.policies.networks.policy import Policy
 
 
-def score_with_progress(cell: Cell, policy: Policy) -> pd.DataFrame:
+def score_with_progress(cell: Cell, policy: Policy | Agent) -> pd.DataFrame:
     start, blocks = time.monotonic(), len(cell.blocks())
     finished: list[tuple[float, pd.Series]] = []  # the time and the successes of each block
 

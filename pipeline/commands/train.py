@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from aerograsp.pipeline.evaluation.metadata import describe, env_metadata, object_label
-from aerograsp.pipeline.evaluation.summary import stored_episodes, summarise
-from aerograsp.pipeline.evaluation.table import PAPER, markdown, paper_comparison, seed_summary
+from aerograsp.pipeline.evaluation.summary import stored_episodes, summarise, summarise_objects
+from aerograsp.pipeline.evaluation.table import markdown, object_table, paper_comparison, seed_summary
 from aerograsp.pipeline.settings.changes import changes_to_scoring
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
@@ -45,7 +45,7 @@ def teacher(settings: Settings, env_configs: EnvConfigs) -> None:
         policies = teacher_policy(request, recipes, seed, settings.stage)
         return _SeedOutcome(policies, {}, complete=bool(policies))
 
-    _sweep(settings, env_configs, plan, _report_policies, ["teacher"])
+    _sweep(settings, env_configs, recipes, plan, _report_policies, ["teacher"])
 
 
 def student(settings: Settings, env_configs: EnvConfigs) -> None:
@@ -55,23 +55,26 @@ def student(settings: Settings, env_configs: EnvConfigs) -> None:
         policies = all_policies(request, recipes, seed)
         return _SeedOutcome(policies, {}, complete="student" in policies)
 
-    _sweep(settings, env_configs, plan, _report_policies)
+    _sweep(settings, env_configs, recipes, plan, _report_policies)
 
 
 def pipeline(settings: Settings, env_configs: EnvConfigs) -> None:
     recipes, to_score = Recipes.of(settings, env_configs), table_cells(env_configs, settings)
+    if settings.init_teacher:  # Only a student is trained.
+        to_score = {key: cell for key, cell in to_score.items() if key[0] == "student"}
 
     def plan(request: RequestStage, seed: int) -> _SeedOutcome:
         policies = all_policies(request, recipes, seed)
         cells = score_cells(request, to_score, seed, policies)
-        return _SeedOutcome(policies, cells, complete=len(cells) == len(PAPER))
+        return _SeedOutcome(policies, cells, complete=len(cells) == len(to_score))
 
-    _sweep(settings, env_configs, plan, _report_scores)
+    _sweep(settings, env_configs, recipes, plan, _report_scores)
 
 
 def _sweep(
     settings: Settings,
     env_configs: EnvConfigs,
+    recipes: Recipes,
     seed_plan: Callable[[RequestStage, int], _SeedOutcome],
     report: Callable[[Settings, EnvConfigs, Experiment, _Outcomes], None],
     kinds: Sequence[str] = ("teacher", "student"),
@@ -84,7 +87,12 @@ def _sweep(
     if settings.dry_run:
         print(describe_plan(lambda: plan, storage))
         return
-    with open_experiment(settings, name_experiment(settings, env_configs), kinds) as experiment:
+    name = name_experiment(
+        settings, env_configs, "", *(parent.weights for parent in recipes.parents.values())
+    )
+    with open_experiment(settings, name, kinds) as experiment:
+        for policy in recipes.given.values():
+            policy.store(experiment.storage)
         experiment.tracker.follow_seeds()
         outcomes = experiment.complete(plan)
         report(settings, env_configs, experiment, outcomes)
@@ -94,7 +102,7 @@ def _sweep(
 def _report_policies(
     settings: Settings, env_configs: EnvConfigs, experiment: Experiment, outcomes: _Outcomes
 ) -> None:
-    print(f"Trained for {describe(env_metadata(env_configs, settings.object))}")
+    print(f"Trained for {describe(env_metadata(env_configs, settings.object, training=True))}")
     _save_policies(experiment, outcomes)
     rates = {
         seed: {name: _validation_pct(result) for name, result in outcome.policies.items()}
@@ -111,7 +119,12 @@ def _report_scores(
         for seed, outcome in outcomes.items()
         for cell, result in outcome.cells.items()
     }
-    table, metadata = paper_comparison(summaries, settings.seeds), env_metadata(env_configs, settings.object)
+    table, metadata = (
+        paper_comparison(summaries, settings.seeds),
+        env_metadata(env_configs, settings.object),
+    )
+    if settings.init_teacher:
+        table = table[table["policy"] == "student"]
     note = f"\nThe policies of this run; {describe(metadata)}\n{_scoring_note(settings)}"
     labels = {"task": settings.task, "grasp": settings.grasp, "object": object_label(metadata["object"])}
     files = {"table3.md": markdown(table) + note, "table3.csv": table.assign(**labels).to_csv(index=False)}
@@ -119,6 +132,10 @@ def _report_scores(
     for seed, rows in table.groupby("seed"):
         experiment.tracker.seed_runs[seed].publish(rows, markdown(rows) + note)
     print(f"\nResults, with the paper's (its Table III) in brackets\n\n{files['table3.md']}")
+    for seed, outcome in outcomes.items():
+        result = outcome.cells.get(("student", "dr_camera"))
+        if result and (objects := summarise_objects(stored_episodes(experiment.storage, result))):
+            print(f"The student of seed {seed} under dr_camera\n\n{object_table(objects)}\n")
     _save_policies(experiment, outcomes)
     experiment.out.write_all({name: text.encode() for name, text in files.items()})
     rates = {

@@ -8,7 +8,10 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
+
+import cloudpickle
 
 from .errors import RunFailed
 
@@ -25,9 +28,14 @@ def map_in_processes(function: Callable[[Item], T], items: Sequence[Item], proce
         return
     with ProcessPoolExecutor(processes, multiprocessing.get_context(_START_METHOD), _end_with_parent) as pool:
         try:
-            yield from pool.map(function, items)
+            yield from pool.map(partial(_call_pickled, cloudpickle.dumps(function)), items)
         except BrokenProcessPool as error:
             raise RunFailed("a worker's process was lost: it crashed or was killed") from error
+
+
+def _call_pickled(function: bytes, item: Any) -> Any:
+    """Call a function that cloudpickle has sent. Plain pickle cannot send a class from a notebook."""
+    return cloudpickle.loads(function)(item)
 
 
 def _end_with_parent() -> None:

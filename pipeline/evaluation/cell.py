@@ -15,6 +15,7 @@ from aerograsp.envs.mdp.grasp import GRASP_MODELS
 from aerograsp.pipeline.core.allocator import keep_freed_memory
 from aerograsp.pipeline.core.processes import map_in_processes
 from aerograsp.pipeline.settings.schema import EpisodeCounts, PaperProtocol
+from aerograsp.pipeline.training.agents import Agent
 from aerograsp.pipeline.training.scoring import (
     MAX_WORLDS,
     Episode,
@@ -52,11 +53,12 @@ class Cell:
         pairs = math.ceil(len(episodes) / (2 * MAX_WORLDS))  # an even number of blocks keeps two cores busy
         return split_evenly(episodes, 2 * pairs)
 
-    def score_block(self, policy: Policy, block: Sequence[Episode], threads: int = 1) -> pd.DataFrame:
+    def score_block(self, policy: Policy | Agent, block: Sequence[Episode], threads: int = 1) -> pd.DataFrame:
         """Return a block's episode table. Only the physics, whose result they cannot change, gets threads."""
         keep_freed_memory()
         torch.set_num_threads(1)  # one thread gives the same sums, and so the same episodes, everywhere
         if self.protocol == "paper":
+            assert isinstance(policy, Policy)
             ((seed, _),) = block
             table = score_like_the_paper(policy, self.env_config, seed, **asdict(self.paper_protocol))
         else:
@@ -65,7 +67,7 @@ class Cell:
         return table if can_slip else table.drop(columns=["slip_m", "closures"])
 
     def score(
-        self, policy: Policy, on_block: Callable[[pd.DataFrame], None] = lambda table: None
+        self, policy: Policy | Agent, on_block: Callable[[pd.DataFrame], None] = lambda table: None
     ) -> pd.DataFrame:
         """Score all the blocks in processes of their own, on every core that this process may use."""
         blocks, cores, tables = self.blocks(), cpu_count(), []

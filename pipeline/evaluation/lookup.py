@@ -3,11 +3,10 @@
 import os
 from typing import Any
 
-from aerograsp.envs.config import EnvConfig
 from aerograsp.envs.robot.design import Design
 from aerograsp.envs.robot.interface import differences, interface_of
 from aerograsp.envs.robot.model import Robot
-from aerograsp.envs.tasks import TASKS
+from aerograsp.envs.tasks import tasks_with
 from aerograsp.pipeline.core.errors import BadInput, RunFailed, require
 from aerograsp.pipeline.core.paths import user_path
 from aerograsp.pipeline.settings.checks import LATEST
@@ -29,26 +28,32 @@ def find_policy(name: str, locations: Locations, env_configs: EnvConfigs) -> tup
     return checked_policy(name, data, env_configs), data
 
 
-def checked_policy(name: str, data: bytes, env_configs: EnvConfigs) -> Policy:
-    """Parse a policy file, and refuse it unless it suits the task and the robot."""
+def checked_policy(name: str, data: bytes, env_configs: EnvConfigs, other_robot: bool = False) -> Policy:
+    """Parse a policy file, and refuse it unless it suits the task and, without `other_robot`, the robot."""
     try:
         policy, provenance = parse_policy(data)
-        differing = _robot_differences(policy, provenance, env_configs.robot)
+        differing = robot_differences(policy, provenance, env_configs.robot)
     except UnreadableFile as error:
         raise BadInput(f"cannot use the policy {name!r}: {error}") from error
-    _check_observations(name, policy, env_configs.base)
-    details = "; ".join(differing)
-    require(not differing, f"the policy {name!r} was trained for another robot; on this one, {details}")
+    require(
+        other_robot or not differing,
+        f"the policy {name!r} was trained for another robot; on this one, {'; '.join(differing)}."
+        " With other_robot=true, evaluate and play try it anyway",
+    )
+    _check_observations(name, policy, env_configs, provenance)
     return policy
 
 
-def _check_observations(name: str, policy: Policy, env_config: EnvConfig) -> None:
-    term_names = [term.name for term in policy.terms]
-    for task in TASKS.values():
+def _check_observations(
+    name: str, policy: Policy, env_configs: EnvConfigs, provenance: dict[str, Any]
+) -> None:
+    term_names, env_config = [term.name for term in policy.terms], env_configs.base
+    observed = [term.name for term in env_configs.task.observations]
+    for task in tasks_with(env_config.plugins).values():
         for term in task.observations:
-            if term.name in term_names and term not in TASKS[env_config.task].observations:
+            if term.name in term_names and term.name not in observed:
                 raise BadInput(f"the policy {name!r} observes the {term.name}, so it needs task={task.name}")
-    for term in TASKS[env_config.task].observations:
+    for term in env_configs.task.observations:
         require(
             term.name in term_names or term.visible_to not in (policy.kind, "both"),
             f"task={env_config.task} needs a policy that was trained for it,"
@@ -58,7 +63,19 @@ def _check_observations(name: str, policy: Policy, env_config: EnvConfig) -> Non
     available = {term for term in input_terms(env_config, policy.kind, term_names) if term.key in keys}
     differing = sorted({term.name for term in available ^ set(policy.terms)})
     details = ", ".join(differing)
-    require(not differing, f"the policy {name!r} was trained with other observation terms: {details}")
+    require(
+        not differing,
+        f"the policy {name!r} was trained with other observation terms: {details}{plugin_hint(provenance)}",
+    )
+
+
+def plugin_hint(provenance: dict[str, Any]) -> str:
+    """Return the end of a message, which names the plugins that the policy's env was built with."""
+    names = [
+        plugin["name"]
+        for plugin in provenance.get("recipe", {}).get("validation_world", {}).get("plugins", [])
+    ]
+    return f". It was trained with {', '.join(names)}, which runs only if plugins= names it" if names else ""
 
 
 def fixed_name(name: str, locations: Locations) -> str:
@@ -97,7 +114,7 @@ def champion_name(kind: str, locations: Locations) -> str:
     return version_uri(version) if version else kind
 
 
-def _robot_differences(policy: Policy, provenance: Any, robot: Robot) -> list[str]:
+def robot_differences(policy: Policy, provenance: Any, robot: Robot) -> list[str]:
     """List how the robot differs from the policy's. A file with no interface is for the default robot."""
     default, given = (interface_of(model, policy.uses_cameras) for model in (Robot.of(Design()), robot))
     try:

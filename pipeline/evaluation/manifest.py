@@ -6,16 +6,14 @@ import mujoco
 import numpy as np
 
 from aerograsp.envs.config import EnvConfig
-from aerograsp.envs.mdp.actions import CLOSE_BELOW, FULL_JOINT_SPEED_RAD_S, FULL_RATE_RAD_S, hover_action
+from aerograsp.envs.mdp.actions import CLOSE_BELOW, FULL_JOINT_SPEED_RAD_S, FULL_RATE_RAD_S, hover_action_of
 from aerograsp.envs.mdp.grasp import GRASP_MODELS
 from aerograsp.envs.mdp.observation_term import ObservationTerm
 from aerograsp.envs.mdp.observations import observation_terms
-from aerograsp.envs.robot.design import ARM
 from aerograsp.envs.robot.interface import interface_of
 from aerograsp.envs.robot.model import Robot, posed_at_origin
 from aerograsp.envs.sensors.cameras import SLOTS
 from aerograsp.envs.utils.constants import CONTROL_PERIOD_S
-from aerograsp.policies.config import HIDDEN_SIZE
 from aerograsp.policies.files import weights_digest
 from aerograsp.policies.networks.policy import Policy
 from aerograsp.policies.onnx_export import OUTPUTS
@@ -28,7 +26,7 @@ def manifest(policy: Policy, env_config: EnvConfig, trained_in: dict[str, Any]) 
     """Return the manifest. `trained_in` is the env config of the last stage, as the policy file has it."""
     model, terms = env_config.robot.spec().compile(), observation_terms(env_config)
     robot = Robot(model)
-    hidden_state = {"name": "memory", "shape": [1, HIDDEN_SIZE], "type": "float32"}
+    hidden_state = {"name": "memory", "shape": [1, policy.widths.gru], "type": "float32"}
     hidden_state["unit"] = "0 at first, then the last next_memory"
     content = {
         "format": MANIFEST_FORMAT[0],
@@ -43,7 +41,7 @@ def manifest(policy: Policy, env_config: EnvConfig, trained_in: dict[str, Any]) 
         "inputs": [*(_input(key, terms[key]) for key in policy.observation_keys), hidden_state],
         "outputs": list(OUTPUTS),
         "action": {
-            "order": ["thrust", "roll_rate", "pitch_rate", "yaw_rate", *ARM, "gripper"],
+            "order": list(robot.action_names),
             "meaning": "Each is from -1 to 1. Thrust is (1 + action) / 2 of the full thrust. The rates,"
             " and the speeds of the joint targets, are the action times their scale. The gripper is -1"
             " to close and 1 to open",
@@ -53,7 +51,7 @@ def manifest(policy: Policy, env_config: EnvConfig, trained_in: dict[str, Any]) 
             "joint_limits_rad": robot.arm_limits.T.tolist(),
             "gripper_closes_below": CLOSE_BELOW,
             "first_close_is_final": not GRASP_MODELS[env_config.grasp].can_reopen,
-            "hover": hover_action(robot.thrust_to_weight).tolist(),
+            "hover": hover_action_of(robot).tolist(),
         },
         "interface": interface_of(robot, policy.uses_cameras),
         **_kinematics(model, robot),
@@ -73,8 +71,8 @@ def _input(key: str, terms: list[ObservationTerm]) -> dict[str, Any]:
 
 def _kinematics(model: mujoco.MjModel, robot: Robot) -> dict[str, Any]:
     """Return the joint axes and the tool and camera poses in the body frame, with every joint at 0."""
-    data = posed_at_origin(model, np.zeros(len(ARM)))
-    joints = [model.joint(name).id for name in ARM]
+    data = posed_at_origin(model, np.zeros(len(robot.joint_names)))
+    joints = [model.joint(name).id for name in robot.joint_names]
 
     def pose_of(body: int, part: Any, axes: np.ndarray) -> dict[str, Any]:
         moved_by = []

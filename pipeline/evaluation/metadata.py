@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from aerograsp.envs.config import EnvConfig
+from aerograsp.envs.objects.mesh_sets import MeshSet
 from aerograsp.envs.objects.primitives import Cylinder, Solid
 from aerograsp.envs.robot.design import Design
 from aerograsp.envs.robot.mjcf import Mjcf
@@ -20,31 +21,44 @@ def policy_metadata(name: str, file: bytes) -> Metadata:
     return {"policy": name, "shipped": any(path.read_bytes() == file for path in shipped_policies().values())}
 
 
-def env_metadata(env_configs: EnvConfigs, spec: ObjectSettings) -> Metadata:
-    return task_metadata(env_configs.base) | {"object": object_metadata(env_configs.base.object, spec)}
+def env_metadata(env_configs: EnvConfigs, spec: ObjectSettings, training: bool = False) -> Metadata:
+    """Return the metadata of the scored env, or of the training env, whose objects may be others."""
+    objects = env_configs.base.object if training else env_configs.scored_objects
+    return task_metadata(env_configs.base) | {"object": object_metadata(objects, spec)}
 
 
 def task_metadata(config: EnvConfig) -> Metadata:
     robot = "MJCF" if isinstance(config.robot, Mjcf) else "default" if config.robot == Design() else "custom"
-    return {"task": config.task, "grasp": config.grasp, "robot": robot}
+    plugins = {"plugins": [plugin.name for plugin in config.plugins]} if config.plugins else {}
+    return {"task": config.task, "grasp": config.grasp, "robot": robot, **plugins}
 
 
 def object_metadata(source: Any, spec: ObjectSettings) -> Metadata:
     """Return an object's metadata. `size_m` ends with the height. A set has a count and a seed instead."""
+    if isinstance(source, MeshSet):
+        mixed = {"mixed_with": spec.shape, "mesh_share": source.mesh_share} if source.others else {}
+        return {"meshes": {name: _mesh_metadata(mesh) for name, mesh in source.meshes.items()}, **mixed}
     if spec.mesh:
-        geometry = {"size_m": list(source.size_m), "up": source.up, "units": source.units}
-        return {"mesh": Path(spec.mesh).name, **geometry, "mass_kg": source.mass}
+        return {"mesh": Path(spec.mesh).name, **_mesh_metadata(source)}
     if isinstance(source, Cylinder | Solid):
         return {"shape": spec.shape, "size_m": source.size_m(), "up": "z", "mass_kg": source.mass}
-    objects = getattr(spec, spec.shape)
-    return {"shape": spec.shape, "count": objects.count, "seed": objects.seed, "mass_kg": spec.mass}
+    return {"shape": spec.shape, "count": source.count, "seed": source.seed, "mass_kg": spec.mass}
+
+
+def _mesh_metadata(mesh: Any) -> Metadata:
+    return {"size_m": list(mesh.size_m), "up": mesh.up, "units": mesh.units, "mass_kg": mesh.mass}
 
 
 def policy_label(metadata: Metadata) -> str:
+    if "controller" in metadata:
+        return f"{metadata['controller']} ({'privileged' if metadata['privileged'] else 'not privileged'})"
     return f"{metadata['policy']} ({'shipped' if metadata['shipped'] else 'not shipped'})"
 
 
 def object_label(metadata: Metadata) -> str:
+    if "meshes" in metadata:
+        count, others = len(metadata["meshes"]), metadata.get("mixed_with")
+        return f"{count} mesh{'' if count == 1 else 'es'}{f' and {others} objects' if others else ''}"
     if "count" in metadata:
         parts = [f"{metadata['count']} {metadata['shape']} objects of seed {metadata['seed']}"]
     else:
@@ -57,8 +71,14 @@ def object_label(metadata: Metadata) -> str:
 
 def describe(metadata: Metadata) -> str:
     """Format the metadata of a policy, of an env or of both as one line."""
-    labels = {"policy": policy_label(metadata)} if "policy" in metadata else {}
-    labels |= {name: metadata[name] for name in ("task", "grasp", "robot", "condition") if name in metadata}
+    labels: dict[str, str] = {
+        name: policy_label(metadata) for name in ("policy", "controller") if name in metadata
+    }
+    labels |= {
+        name: metadata[name] for name in ("task", "grasp", "robot", "condition", "start") if name in metadata
+    }
     if "object" in metadata:
         labels["object"] = object_label(metadata["object"])
+    if "robot_differences" in metadata:
+        labels["unlike the policy's own robot"] = "; ".join(metadata["robot_differences"])
     return "; ".join(f"{name}: {label}" for name, label in labels.items())

@@ -9,7 +9,7 @@ import pandas as pd
 
 from aerograsp.envs.config import EnvConfig
 from aerograsp.envs.mdp.terminations import TERMINATIONS
-from aerograsp.envs.robot.design import FINGERS
+from aerograsp.envs.robot.names import FINGERS
 from aerograsp.envs.utils.arrays import Array
 from aerograsp.envs.world import World
 from aerograsp.pipeline.stages.stage import EPISODES_FILE
@@ -104,7 +104,10 @@ class EpisodeVideo:
         recording.save(folder)
         if self.drawn:
             save_video(folder)
-        ends = {f"end/{termination}": float(termination == recording.end) for termination in TERMINATIONS}
+        ends = {
+            f"end/{termination}": float(termination == recording.end)
+            for termination in (*TERMINATIONS, recording.end)
+        }
         return {"seed": self.seed, "episode": episode, "seconds": recording.trace["t"].iloc[-1], **ends}
 
     def _episode(self, policy: Policy) -> int:

@@ -37,7 +37,10 @@ def summarise(episodes: pd.DataFrame) -> dict[str, float]:
         "acquired_pct": 100 * acquired.mean(),
         "crash_before_pct": 100 * (crashed & ~acquired).mean(),
         "crash_after_pct": 100 * (crashed & acquired).mean(),
-        **{f"end/{termination}": (episodes["end"] == termination).sum() for termination in TERMINATIONS},
+        **{
+            f"end/{termination}": (episodes["end"] == termination).sum()
+            for termination in (*TERMINATIONS, *episodes["end"].unique())
+        },
         **episodes[["close_time_s", "aperture_time_s", "acquire_time_s"]].median(),
         "success_time_s": CONTROL_PERIOD_S * episodes.loc[episodes["success"] == 1, "steps"].median(),
     }
@@ -57,6 +60,13 @@ def summarise(episodes: pd.DataFrame) -> dict[str, float]:
         metrics["alignment_worst_p90_mm"] = 1000 * p90["acquire_error_m"].max()
         metrics["speed_p90_m_s"] = p90["acquire_speed_m_s"] @ weights
     return {name: float(value) for name, value in metrics.items() if pd.notna(value)}
+
+
+def summarise_objects(episodes: pd.DataFrame) -> dict[str, dict[str, float]]:
+    """Return the metrics of each object of a set of meshes, by its name."""
+    return (
+        {name: summarise(rows) for name, rows in episodes.groupby("object")} if "object" in episodes else {}
+    )
 
 
 def stored_episodes(storage: Storage, result: Result) -> pd.DataFrame:

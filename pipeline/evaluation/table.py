@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from aerograsp.envs.mdp.terminations import TERMINATIONS
 from aerograsp.pipeline.core.text_table import text_table
 
 # Jin et al., arXiv:2610.00404: Table III and sections V-D and V-E. Its times are ranges over seeds;
@@ -101,6 +100,10 @@ def markdown(table: pd.DataFrame) -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def object_table(metrics: dict[str, dict[str, float]]) -> str:
+    return text_table([{"Object": name} | _success_columns(pd.Series(row)) for name, row in metrics.items()])
+
+
 def seed_summary(rates: pd.DataFrame) -> str:
     """Format a row of rates for each seed, then their mean and spread. A failed seed leaves those blank."""
     summary = {"mean": rates.mean(skipna=False), "std. dev.": rates.std(skipna=False)}
@@ -119,9 +122,8 @@ def _format_value(row: pd.Series, key: str, digits: int) -> str:
 def _success_columns(row: pd.Series) -> dict[str, str]:
     if pd.isna(row.get("episodes")):
         return {"Success %": "missing"}
-    failures = [
-        f"{row[f'end/{end}']:.0f} {end}" for end in TERMINATIONS if end != "success" and row[f"end/{end}"]
-    ]
+    counts = row.filter(regex="^end/").drop("end/success").dropna()
+    failures = [f"{count:.0f} {name.removeprefix('end/')}" for name, count in counts.items() if count]
     return {
         "Success %": _format_value(row, "success_pct", 2),
         "95% interval": f"{row['success_low_pct']:.2f} to {row['success_high_pct']:.2f}",

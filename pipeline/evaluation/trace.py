@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from aerograsp.envs.config import EnvConfig
-from aerograsp.envs.mdp.actions import ACTION_NAMES
 from aerograsp.envs.mdp.observations import Observation
 from aerograsp.envs.simulation import Simulation
 from aerograsp.envs.single import GraspEnv
 from aerograsp.envs.utils.arrays import Array
 from aerograsp.envs.utils.constants import CONTROL_PERIOD_S
-from aerograsp.pipeline.training.rollout import Actor
+from aerograsp.pipeline.training.agents import Agent, as_agent
 from aerograsp.policies.networks.policy import Policy
 
 
@@ -35,16 +34,17 @@ class Recording:
 
 
 def record_episode(
-    policy: Policy,
+    subject: Policy | Agent,
     env_config: EnvConfig,
     seed: int,
     episode: int,
     on_state: Callable[[Simulation, Observation], None] = lambda simulation, observation: None,
 ) -> Recording:
     """Run one episode. A row's action is the one taken in its state, and its rewards are that action's."""
-    env, actor = GraspEnv(env_config), Actor(policy, 1)
+    env = GraspEnv(env_config)
     simulation, rows, qpos = env.simulation, [], []
     observation, info = env.reset(seed=seed, options={"episode": episode})
+    act = as_agent(subject).begin(simulation)
     while True:
         rows.append(_row(simulation))
         qpos.append(simulation.world.qpos[0].copy())
@@ -54,10 +54,13 @@ def record_episode(
                 simulation.world.batch.get_model(0), pd.DataFrame(rows), np.array(qpos), info["end"]
             )
         batch = {name: values[None] for name, values in observation.items()}
-        action = actor.act(batch, np.array([False]))[0].numpy().clip(-1, 1)
+        action = act(batch, np.array([0]))[0].astype(np.float32).clip(-1, 1)
         observation, *_, info = env.step(action)
         rewards = zip(simulation.reward.names, simulation.rewards[:, 0], strict=True)
-        rows[-1] |= {f"action_{name}": value for name, value in zip(ACTION_NAMES, action, strict=True)}
+        rows[-1] |= {
+            f"action_{name}": value
+            for name, value in zip(simulation.world.robot.action_names, action, strict=True)
+        }
         rows[-1] |= {f"reward/{name}": value for name, value in rewards}
 
 
@@ -73,5 +76,8 @@ def _row(simulation: Simulation) -> dict[str, float]:
         "relative_speed_m_s": state.relative_speed[0],
         "closing": int(simulation.grasp.closing[0]),
         "finger_gap_m": state.finger_gap[0],
-        **{f"joint{number}_rad": angle for number, angle in enumerate(state.arm[0], 1)},
+        **{
+            f"{name}_rad": angle
+            for name, angle in zip(simulation.world.robot.joint_names, state.arm[0], strict=True)
+        },
     }

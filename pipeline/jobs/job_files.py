@@ -2,14 +2,14 @@
 
 import os
 import shutil
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from aerograsp.envs.robot.mjcf import Mjcf
 from aerograsp.pipeline.core.errors import require
 from aerograsp.pipeline.core.paths import user_path
 from aerograsp.pipeline.settings.robots import chosen_robot
-from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.settings.schema import RobotSettings, Settings
 from aerograsp.pipeline.studies.catalogue import SCAN_FILES
 
 
@@ -25,17 +25,26 @@ def copy_job_files(folder: Path, settings: Settings) -> Settings:
     job_settings = replace(settings, plugins=plugins)
     if settings.object.mesh:
         job_settings.object = replace(settings.object, mesh=copy_in("object", settings.object.mesh))
+    if settings.object.meshes:
+        from aerograsp.pipeline.settings.meshes import mesh_entries
+
+        entries = enumerate(mesh_entries(settings.object))
+        copies = [asdict(replace(entry, file=copy_in(f"object{i}", entry.file))) for i, entry in entries]
+        job_settings.object = replace(settings.object, meshes=copies)
     if scans := settings.reproduce.scans:
         job_settings.reproduce = replace(settings.reproduce, scans="scans")
         for name in SCAN_FILES.values():
             require((path := user_path(scans) / name).is_file(), f"reproduce.scans lacks {path}")
             copy_in("scans", str(path))
+    if controller := settings.reproduce.controller:
+        job_settings.reproduce = replace(job_settings.reproduce, controller=copy_in("controller", controller))
     if isinstance(robot := chosen_robot(settings.robot), Mjcf):  # The user's file may include others.
-        job_settings.robot = replace(settings.robot, mjcf="robot.xml")
+        job_settings.robot = RobotSettings(mjcf="robot.xml")
         (folder / "robot.xml").write_text(robot.text.content, encoding="utf-8")
-    if settings.candidate and os.path.isfile(user_path(settings.candidate)):  # noqa: PTH113
-        from aerograsp.pipeline.evaluation.lookup import read_policy_file
+    for key in ("candidate", "init", "init_teacher"):
+        if (name := getattr(settings, key)) and os.path.isfile(user_path(name)):  # noqa: PTH113
+            from aerograsp.pipeline.evaluation.lookup import read_policy_file
 
-        job_settings.candidate = "candidate.safetensors"
-        (folder / job_settings.candidate).write_bytes(read_policy_file(settings.candidate, settings))
+            setattr(job_settings, key, f"{key}.safetensors")
+            (folder / f"{key}.safetensors").write_bytes(read_policy_file(name, settings))
     return job_settings

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from aerograsp.envs.robot.parts import Parts
 from aerograsp.envs.utils.arrays import Array
 from aerograsp.pipeline.core.build_info import commit
 from aerograsp.pipeline.core.errors import BadInput, RunFailed
 from aerograsp.pipeline.evaluation.cell import Cell
 from aerograsp.pipeline.evaluation.lookup import read_policy_file
-from aerograsp.pipeline.settings.changes import env_overrides
+from aerograsp.pipeline.settings.changes import as_override, env_overrides
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import ENV_FILE_KEYS, load_settings
 from aerograsp.pipeline.settings.schema import Nightly, PaperProtocol, Settings, flatten
@@ -53,15 +54,27 @@ class Baseline:
         return cls(weights_digest(policy), commit(), overrides, len(table), failed)
 
     def settings(self, today: Settings, policy_file: bytes) -> Settings:
-        """Return the baseline's settings, with today's paths for its files, since a job moves them."""
+        """Return the baseline's settings, with today's paths for its files, since a job moves them.
+
+        Its plugins are today's too, so that a baseline never runs code that the user did not name.
+        """
         stored = dict(override.split("=", 1) for override in self.overrides)
         given = dict(flatten(asdict(today)))
-        files = [f"{key}={given[key]}" for key in ENV_FILE_KEYS if key in stored and given[key]]
+        overrides = self.overrides
+        files = [as_override(key, given[key]) for key in ENV_FILE_KEYS if key in stored and given[key]]
+        if (
+            today.robot.mjcf
+            and today.robot.parts == Parts()
+            and any(key.startswith("robot.parts.") for key in stored)
+        ):
+            # A job gets a maker's robot as one file, with its parts already added.
+            overrides = [override for override in overrides if not override.startswith("robot.")]
+            files.append(f"robot.mjcf={today.robot.mjcf}")
         if embedded := [key for key, value in stored.items() if value == _IN_THE_POLICY]:
             trained = dict(flatten(trained_settings(parse_policy(policy_file)[1], set(), {}, False)))
             files += [f"{key}={trained[key]}" for key in embedded]
         episodes = f"nightly.episodes={min(self.episodes, today.nightly.episodes)}"
-        return load_settings([*self.overrides, *files, episodes])
+        return load_settings([*overrides, *files, episodes, as_override("plugins", today.plugins)])
 
     @property
     def successes(self) -> Array:

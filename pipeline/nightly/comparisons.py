@@ -7,12 +7,12 @@ from aerograsp.pipeline.evaluation.cell import Cell
 from aerograsp.pipeline.evaluation.summary import stored_episodes
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
-from aerograsp.pipeline.stages.stage import POLICY_FILE, Result, Stage
+from aerograsp.pipeline.stages.given import GivenPolicy
+from aerograsp.pipeline.stages.stage import Result, Stage
 from aerograsp.pipeline.storage.base import Storage
 from aerograsp.pipeline.tune.experiment import Experiment
 from aerograsp.pipeline.tune.plans import Recipes, Results, all_policies, teacher_policy
 from aerograsp.pipeline.tune.stage_scheduler import RequestStage
-from aerograsp.policies.files import parse_policy, weights_digest
 
 from .baseline import Champion, nightly_cell
 from .paired import compare
@@ -34,8 +34,8 @@ def run_comparisons(
     storage, recipes = experiment.storage, Recipes.of(settings, env_configs)
     cell = nightly_cell(settings.nightly, env_configs, kind)
     as_promoted = nightly_cell(champion.settings.nightly, champion.env_configs, kind)
-    champion_policy = _store_policy(storage, champion.file)
-    candidates = {"candidate": _store_policy(storage, candidate)} if candidate else {}
+    champion_policy = GivenPolicy(champion.file).store(storage)
+    candidates = {"candidate": GivenPolicy(candidate).store(storage)} if candidate else {}
 
     def plan(request_stage: RequestStage) -> Results:
         def request(stage: Stage) -> Result | None:
@@ -68,13 +68,6 @@ def run_comparisons(
             change = compare(to_beat, challenger)
             verdicts.append(Verdict.of(name, change, change.is_worse(margin), "the champion"))
     return verdicts
-
-
-def _store_policy(storage: Storage, file: bytes) -> Result:
-    """Write a policy file where the workers can read it, and return it as if it were a stage's result."""
-    weights = weights_digest(parse_policy(file)[0])
-    storage.write(f"given/{weights}/{POLICY_FILE}", file)
-    return Result(f"given/{weights}", [], [POLICY_FILE], weights)
 
 
 def _successes(storage: Storage, result: Result) -> Array:

@@ -36,6 +36,7 @@ def tables(lookup: Lookup) -> list[Table]:
         _by_variant(lookup, "student_ablations", "Student success in percent, with one part left out"),
         _by_variant(lookup, "reset_ablations", "Teacher success in percent, with one kind of start left out"),
         _profiles(lookup),
+        _controller(lookup),
         *friction_tables(lookup),
     ]
 
@@ -187,3 +188,21 @@ def _profiles(lookup: Lookup) -> Table:
         ours = {heading: lookup.success(group, evaluation) for heading, group in groups.items()}
         rows.append(_table_three_row(evaluation, ours))
     return Table("student_profiles", "Success in percent of a student of each profile", rows)
+
+
+def _controller(lookup: Lookup) -> Table:
+    rows: list[Row] = [
+        {
+            "Condition": condition,
+            "Controller": lookup.success("controller/scripted", condition),
+            "Its failures": lookup.failures("controller/scripted", condition),
+            "Its time, s": lookup.metric("controller/scripted", condition, "success_time_s"),
+            "Teacher": lookup.mean("table3/ours", f"teacher/{condition}"),
+            "Student": lookup.mean("table3/ours", f"student/{condition}"),
+            "Student's time, s": lookup.metric("table3/ours", f"student/{condition}", "success_time_s"),
+        }
+        for condition in STUDIES["controller"].evaluations("scripted")
+    ]
+    return Table(
+        "controller", "Success in percent of a scripted controller and of the learned policies", rows
+    )

@@ -66,6 +66,12 @@ def _success(result: EvalResult) -> Value:
 def _failures(result: EvalResult) -> Value:
     """Count failures by cause. As in the paper, `contact` is with the table and `hold` an unsteady lift."""
     counts = {end: result.metrics[f"end/{end}"] for end in TERMINATIONS if end != "success"}
+    # A plugin's task may have terminations of its own.
+    counts |= {
+        name[4:]: count
+        for name, count in result.metrics.items()
+        if name.startswith("end/") and name[4:] not in TERMINATIONS
+    }
     if (unsteady := result.metrics.get("unsteady")) is not None:
         touched, unlifted = counts.pop("table"), counts.pop("timeout") - unsteady
         counts |= {"contact": touched, "hold": unsteady, "no lift": unlifted}

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from aerograsp.envs.mdp.terminations import TERMINATIONS
 from aerograsp.envs.utils.arrays import Array
 from aerograsp.pipeline.evaluation.video import FRAME_PERIOD_S
 from aerograsp.pipeline.studies.findings import EvalResult
@@ -32,7 +31,7 @@ class StoredVideo:
         if not (trace := store.get(result.run_id, "trace.csv")):
             return None
         metrics = result.metrics
-        end = next(termination for termination in TERMINATIONS if metrics[f"end/{termination}"])
+        end = next(name.removeprefix("end/") for name in metrics if name.startswith("end/") and metrics[name])
         title = "Seed {seed:.0f}, episode {episode:.0f}: {0} after {seconds:.2f} s".format(end, **metrics)
         video = store.get(result.run_id, "video.mp4")
         return cls(result.run_id, title, pd.read_csv(io.BytesIO(trace)), video)

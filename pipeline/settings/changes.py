@@ -26,14 +26,17 @@ def with_variant(settings: Settings, name: str) -> Settings:
         layer = _student_layer(settings.profile, name.removesuffix("_student"))
     else:
         layer = read_conf(name)
-    if settings.profile == "smoke":
-        layer = _without(layer, read_conf("profiles/smoke"))
     try:
-        variant = merge_and_check([asdict(settings), layer])
+        variant = merge_and_check([asdict(settings), within_profile(settings.profile, layer)])
         check_training(EnvConfigs.of(variant), variant.teacher, variant.student)
         return variant
     except BadInput as error:
         raise BadInput(f"your settings do not suit the variant {Path(name).name}: {error}") from error
+
+
+def within_profile(profile: str, layer: dict[str, Any]) -> dict[str, Any]:
+    """Return a recipe's layer, without what would undo the small sizes of the `smoke` profile."""
+    return _without(layer, read_conf("profiles/smoke")) if profile == "smoke" else layer
 
 
 def as_override(key: str, value: Any) -> str:

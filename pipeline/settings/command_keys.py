@@ -54,6 +54,14 @@ def require_effect(command: str, layer: dict[str, Any], settings: Settings) -> N
             # A baseline needs the mesh and MJCF keys to find its files.
             unused &= key not in ENV_FILE_KEYS and key != "detach"
             require(not unused, f"{key} has no effect with nightly.train=false")
+    require(not (settings.controller and "policy" in layer), "choose controller or policy, not both")
+    require(bool(settings.init or not settings.init_teacher), "init_teacher has no effect without init")
+    if "mesh_share" in layer.get("object", {}):
+        is_mixed = settings.object.meshes and settings.object.shape != "cylinder"
+        require(
+            bool(is_mixed),
+            "object.mesh_share has no effect unless object.meshes is mixed with an object.shape",
+        )
     require(not (settings.debug and settings.dashboard), "dashboard has no effect with debug=true")
     if command in ("evaluate", "pipeline"):
         ignored = "episodes" if settings.protocol == "paper" else "paper_protocol"

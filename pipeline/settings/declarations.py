@@ -48,7 +48,7 @@ def check_bounds(value: Any, key: str = "", declaration: Declaration = Declarati
             check_bounds(inner, key, declaration)
         if declaration.is_range:
             require(value[0] <= value[1], f"{key} must be [lowest, highest], not {list(value)}")
-    elif isinstance(value, int | float):
+    elif isinstance(value, int | float) and not isinstance(value, bool):
         require(
             abs(value) < _LARGEST and math.isfinite(value), f"{key} must be a number below 2^32, not {value}"
         )

@@ -15,7 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from aerograsp import conf
 from aerograsp.envs.mdp.grasp import reopening_grasp_model
-from aerograsp.envs.tasks import TASKS
+from aerograsp.envs.tasks import TASKS, tasks_with
 from aerograsp.pipeline.core.errors import BadInput, require, require_choice
 from aerograsp.pipeline.core.paths import read_at_most, user_path
 
@@ -23,13 +23,15 @@ from .addresses import is_address
 from .checks import check
 from .declarations import DECLARATIONS
 from .dotted import expanded, nested
+from .mesh_lists import with_paths
+from .plugins import read_plugins
 from .schema import Settings
 from .yaml_text import MAX_BYTES, read_yaml
 
 _CONF = Path(conf.__file__).parent
 _DEFAULTS = ("conditions", "objects", "teacher", "student")
-_POLICY_KEYS = ("policy", "candidate")
-ENV_FILE_KEYS = ("object.mesh", "robot.mjcf")
+POLICY_KEYS = ("policy", "candidate", "init", "init_teacher")
+ENV_FILE_KEYS = ("object.mesh", "object.meshes", "robot.mjcf", "robot.urdf")
 _PATH_KEYS = [key for key, declaration in DECLARATIONS.items() if declaration.is_path]
 _TEXT_KEYS = _PATH_KEYS + [key for key, declaration in DECLARATIONS.items() if declaration.is_text]
 
@@ -44,8 +46,14 @@ def merge_with_defaults(user_layers: list[dict[str, Any]], under: dict[str, Any]
     _check_structure(under := under or {}, Settings, "")
     profile = _last_given("profile", user_layers)
     require_choice("profile", profile, sorted(path.stem for path in (_CONF / "profiles").glob("*.yaml")))
-    require_choice("task", task := _last_given("task", [under, *user_layers]), TASKS)
-    implied = {"grasp": reopening_grasp_model()} if TASKS[task].sets_object_down else {}
+    task, tasks = _last_given("task", [under, *user_layers]), TASKS
+    if task not in tasks:
+        plugins: list[str] = next(
+            (layer["plugins"] for layer in reversed(user_layers) if "plugins" in layer), []
+        )
+        tasks = tasks_with(read_plugins(list(map(str, plugins))))
+    require_choice("task", task, tasks)
+    implied = {"grasp": reopening_grasp_model()} if tasks[task].sets_object_down else {}
     return _typed([under, implied, *user_layers], _defaults(profile))
 
 
@@ -113,8 +121,10 @@ def _resolve_paths(layer: dict[str, Any], folder: Path) -> None:
             continue
         # A policy may also be given by its name, which can contain a dot.
         is_file = name.endswith(".safetensors") or (Path(name).suffix and os.path.isfile(absolute(name)))  # noqa: PTH113
-        if key not in _POLICY_KEYS or is_file:
+        if key not in POLICY_KEYS or is_file:
             cast(dict[str, Any], group)[leaf] = absolute(name)
+    if isinstance(objects := layer.get("object"), dict) and objects.get("meshes"):
+        objects["meshes"] = with_paths(objects["meshes"], absolute)
     if isinstance(plugins := layer.get("plugins"), list):
         layer["plugins"] = [absolute(str(name)) for name in plugins]
 
@@ -125,8 +135,8 @@ def read_override(override: str) -> dict[str, Any]:
         raise BadInput(f"expected key=value, but got {override!r}")
     if key in ENV_FILE_KEYS and text == "null":
         value = None
-    elif key in _TEXT_KEYS:  # the value stays as it was typed, even if it looks like a number
-        value = text
+    elif key in _TEXT_KEYS or (key == "object.meshes" and not text.startswith(("[", "{"))):
+        value = text  # It stays as it was typed, even if it looks like a number.
     else:
         value = read_yaml(text.encode(errors="replace"), key)
     _check_structure(layer := nested(key, value), Settings, "")

@@ -8,6 +8,7 @@ from aerograsp.envs.config import EnvConfig
 from aerograsp.envs.mdp.gate import CLEARANCE_M
 from aerograsp.envs.mdp.grasp import GRASP_MODELS, reopening_grasp_model
 from aerograsp.envs.objects.grasp_points import LOWEST_GRASP_M
+from aerograsp.envs.objects.mesh_sets import MeshSet
 from aerograsp.envs.objects.primitives import Cylinder
 from aerograsp.envs.objects.procedural import MASS_KG, Procedural
 from aerograsp.envs.robot.design import Design
@@ -25,6 +26,8 @@ _checked_robots: list[RobotSource] = [Design()]
 
 
 def heaviest_kg(source: ObjectSource) -> float:
+    if isinstance(source, MeshSet):
+        return max(map(heaviest_kg, source.parts()))
     if isinstance(source, Procedural):  # generating the objects would take seconds
         return source.mass or MASS_KG[1]
     return max(item.mass for item in source.items())
@@ -32,6 +35,8 @@ def heaviest_kg(source: ObjectSource) -> float:
 
 def table_clearance_m(robot: Robot, source: ObjectSource) -> float:
     """Return the level robot's height above the table, with its tool point at the lowest grasp point."""
+    if isinstance(source, MeshSet):
+        return min(table_clearance_m(robot, part) for part in source.parts())
     if isinstance(source, Procedural):
         return LOWEST_GRASP_M - robot.depth_below_tool_m
     return min(item.grasp_height for item in source.items()) - robot.depth_below_tool_m
@@ -41,6 +46,11 @@ def check_margins(env_configs: EnvConfigs) -> None:
     """Check the margins that hold under every condition."""
     robot, robot_source, objects = env_configs.robot, env_configs.base.robot, env_configs.base.object
     mass = heaviest_kg(objects)
+    for name, mesh in objects.meshes.items() if isinstance(objects, MeshSet) else ():
+        require(
+            robot.hover_margin(heaviest_kg(mesh)) > 0,
+            f"the robot cannot hover with the mesh {name}, of {heaviest_kg(mesh):.3g} kg",
+        )
     require(robot.hover_margin(mass) > 0, f"the robot cannot hover with {mass:.3g} kg at its tool point")
     clearance_m = table_clearance_m(robot, objects)
     require(
@@ -104,5 +114,5 @@ def _check_in_simulation(source: RobotSource, robot: Robot) -> None:
         )
     require(
         any(mask.any() for _, mask in camera_views(placed_at_grasp(env)).values()),
-        "at the grasp, the robot's own parts hide the object from both of its cameras",
+        "at the grasp, the robot's own parts hide the object from all of its cameras",
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aerograsp.envs.mdp.actions import FULL_RATE_RAD_S, RATES, hover_action
+from aerograsp.envs.mdp.actions import FULL_RATE_RAD_S, RATES, hover_action_of
 from aerograsp.envs.simulation import Simulation
 from aerograsp.envs.single import GraspEnv
 from aerograsp.envs.utils.arrays import Array
@@ -23,7 +23,7 @@ def placed_at_grasp(env: GraspEnv) -> Simulation:
     world = env.simulation.world
     world.base_qpos[0] = [*(env.simulation.now.state.object[0] - world.robot.tool), 1, 0, 0, 0]
     world.base_qvel[0] = 0
-    env.step(hover_action(world.robot.thrust_to_weight))
+    env.step(hover_action_of(world.robot))
     return env.simulation
 
 
@@ -34,7 +34,7 @@ def camera_views(simulation: Simulation) -> dict[str, tuple[Array, Array]]:
 def _rate_response(env: GraspEnv, axis: int) -> Array:
     env.reset(seed=0)
     env.simulation.world.base_qpos[0, 2] += 1
-    action = hover_action(env.simulation.world.robot.thrust_to_weight)
+    action = hover_action_of(env.simulation.world.robot)
     action[RATES][axis] = STEP_RAD_S / FULL_RATE_RAD_S[axis]
     rates = [0.0]
     for _ in range(round(RESPONSE_S / CONTROL_PERIOD_S)):

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from .declarations import DECLARATIONS
-from .load import merge_with_defaults
+from .load import POLICY_KEYS, merge_with_defaults
+from .mesh_lists import listed_entries
 from .schema import OPTIONS, Settings, flatten
 
-_MAX_LENGTH = 60  # characters
+_MAX_LENGTH = 42  # characters
 _SHOWN_APART = ("profile", "seeds")
 
 
@@ -72,6 +73,10 @@ def _as_text(key: str, value: Any) -> str:
     """Format a value. A path is cut to its file's name, since a job's copy of the file is elsewhere."""
     if key == "plugins":
         value = [Path(name).name for name in value]
+    elif value and key == "object.meshes":
+        value = [Path(entry.file).name for entry in listed_entries(value)]
+    elif key in POLICY_KEYS and str(value).startswith(("runs:/", "models:/")):
+        value = value.removesuffix("/policy.safetensors")
     elif value and key in DECLARATIONS and DECLARATIONS[key].is_path:
         value = Path(value).name
     if isinstance(value, float) and value.is_integer():

@@ -33,10 +33,19 @@ def check_objects(spec: ObjectSettings, shapes: dict[str, Solid], robot: Robot) 
         not spec.mesh or spec.shape == "cylinder",
         f"choose object.mesh or object.shape={spec.shape}, not both",
     )
+    if spec.meshes:
+        require(not spec.mesh, "choose object.mesh or object.meshes, not both")
+        require(
+            spec.shape in _BUILT_IN,
+            f"object.meshes can be mixed with procedural or random shapes, not with {spec.shape}",
+        )
+        require(
+            not spec.grasp_point, "object.grasp_point is for one mesh; give it in an entry of object.meshes"
+        )
     # An unused shape only has to suit this robot or the default one, so that a small robot is not refused for
     # a shape that it will never meet.
     strict, lenient = _Limits.of(robot), _Limits.of(robot, Robot.of(Design()))
-    limits = {"mesh" if spec.mesh else spec.shape: strict}
+    limits = {"mesh" if _has_only_meshes(spec) else spec.shape: strict}
     _check_cylinder(spec, limits.get("cylinder", lenient))
     _check_random(spec, limits.get("random", lenient))
     _check_procedural(spec, limits.get("procedural", lenient))
@@ -48,9 +57,13 @@ def check_objects(spec: ObjectSettings, shapes: dict[str, Solid], robot: Robot) 
     mesh_keys = {"units": spec.units != "m", "up": spec.up, "grasp_point": spec.grasp_point}
     for name, given in mesh_keys.items():
         require(
-            bool(spec.mesh or not given),
+            bool(spec.mesh or spec.meshes or not given),
             f"object.{name} describes a mesh, and would have no effect without object.mesh",
         )
+
+
+def _has_only_meshes(spec: ObjectSettings) -> bool:
+    return bool(spec.mesh or spec.meshes) and spec.shape == "cylinder"
 
 
 def _check_procedural(spec: ObjectSettings, limits: _Limits) -> None:
@@ -88,7 +101,7 @@ def _check_grasp_height(key: str, height: float, top_key: str, top: float) -> No
 def _check_cylinder(spec: ObjectSettings, limits: _Limits) -> None:
     _check_fit("object.radius", spec.radius, limits.widest / 2)
     _check_grasp_height("object", spec.grasp_height, "object.height", spec.height)
-    chosen = "object.mesh" if spec.mesh else f"object.shape={spec.shape}"
+    chosen = "object.mesh" if _has_only_meshes(spec) else f"object.shape={spec.shape}"
     for name in ("radius", "height", "grasp_height"):
         require(
             chosen == "object.shape=cylinder" or getattr(spec, name) == getattr(Cylinder(), name),

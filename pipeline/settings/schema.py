@@ -12,8 +12,10 @@ from aerograsp.conf import declaration_of, setting
 from aerograsp.envs.config import Rules, StartMix
 from aerograsp.envs.objects.primitives import Cylinder, Solid, SolidRanges
 from aerograsp.envs.robot.design import Design
+from aerograsp.envs.robot.parts import Parts
 from aerograsp.envs.sim.conditions import Condition
-from aerograsp.policies.config import HIDDEN_SIZE, ImitationWeights
+from aerograsp.envs.utils.constants import CAMERA_NAMES
+from aerograsp.policies.config import ImitationWeights, Widths
 
 TEACHER_STAGES = ("approach", "closure", "bridge", "full")
 
@@ -110,7 +112,7 @@ class Ppo:
     muon_factor: float = setting()
     """Muon's learning rate for the hidden layers, as a multiple of Adam's. With 0, Adam trains them."""
     initial_std: list[float] = setting(above=0)
-    """The initial standard deviation of each action."""
+    """The initial standard deviation of each action. On another arm, every joint takes the first one's."""
     updates_per_checkpoint: int = setting(above=0)
     """The number of updates in an iteration, which ends with a checkpoint."""
 
@@ -157,7 +159,7 @@ class Imitation:
     """Whether the student starts from the teacher's weights."""
     memory: bool = setting()
     """Whether the student's GRU keeps its hidden state from step to step."""
-    slow_units: int = setting(at_most=HIDDEN_SIZE)
+    slow_units: int = setting()
     """How many of the GRU's units start as running means over 0.25 to 1.5 s."""
     look_ahead: bool = setting()
     """Whether a closure label depends on the next three steps, and not on the present one."""
@@ -244,6 +246,17 @@ class ProceduralSets:
 
 
 @dataclass
+class MeshEntry:
+    """One entry of `object.meshes`. A value that it leaves out is that of `object`."""
+
+    file: str
+    mass: float | None = setting(None, above=0)
+    units: str | None = None
+    up: str | None = None
+    grasp_point: list[float] = setting([], at_least=None)
+
+
+@dataclass
 class ObjectSettings:
     shape: str = setting("cylinder", is_text=True)
     """The object's shape: `cylinder`, `random`, `procedural`, or a name under `shapes`."""
@@ -261,6 +274,10 @@ class ObjectSettings:
     procedural: ProceduralSets = setting(ProceduralSets())
     mesh: str | None = setting(None, is_path=True)
     """An OBJ, STL, PLY or GLB file, in place of the shape."""
+    meshes: Any = None
+    """A folder of meshes, or a list of folders, files and entries such as `{file: a.obj, mass: 0.2}`."""
+    mesh_share: float = setting(0.5, above=0, at_most=1, commands=_TRAINING)
+    """The share of training episodes with one of `meshes`, if `shape` is `procedural` or `random` too."""
     units: str = "m"
     """The mesh's unit: `m`, `cm`, `mm` or `in`."""
     up: str | None = None
@@ -285,6 +302,8 @@ class Reproduction:
     """The number of training seeds. If `seeds` lists fewer, more are added."""
     scans: str | None = setting(None, is_path=True)
     """The folder with the meshes of the study `scans`."""
+    controller: str | None = setting(None, is_path=True)
+    """The file that the study `controller` scores, such as `examples/scripted_controller.py`."""
 
 
 @dataclass
@@ -304,7 +323,10 @@ class Nightly:
 @dataclass
 class RobotSettings(Design):
     mjcf: str | None = setting(None, is_path=True)
-    """An MJCF file, in place of all the other robot keys."""
+    """An MJCF file of the robot. Its parts have our names, or else `robot.parts` names them."""
+    urdf: str | None = setting(None, is_path=True)
+    """A URDF file of the robot, whose parts `robot.parts` names."""
+    parts: Parts = setting(Parts())
 
 
 @dataclass
@@ -357,6 +379,16 @@ class Settings:
     """The stage of the curriculum to stop after. By default it is the last."""
     policy: str = _option("student", (*_RUNNING_POLICY, "export"), is_path=True)
     """A shipped policy, `latest`, a run's name, a file, `runs:/ID/policy.safetensors` or `models:/NAME/N`."""
+    controller: str | None = _option(None, ("evaluate", "play"), is_path=True)
+    """A Python file with a controller class of your own, in place of `policy`."""
+    init: str | None = setting(None, commands=_SWEEPS, is_path=True)
+    """A policy to fine-tune, named as for `policy`. Its own settings become the defaults."""
+    init_teacher: str | None = setting(None, commands=_SWEEPS, is_path=True)
+    """The teacher that labels the data of an `init` student. By default it is that student's own."""
+    other_robot: bool = _option(False, ("evaluate", "play"))
+    """Whether to run a policy on a robot that differs from its own. The result lists the differences."""
+    start: str = _option("normal", ("evaluate", "play"), is_text=True)
+    """The kind of start: `normal`, `near`, `bridge`, `lifting`, `carrying` or a plugin's."""
     candidate: str | None = _option(None, ("nightly",), is_path=True)
     """A policy to compare with the champion, named as for `policy`."""
     eval_seeds: list[int] = setting([1893, 2893, 3893], commands=(*_TABLES, "evaluate", "play"))
@@ -366,7 +398,7 @@ class Settings:
     episode: int = _option(0, ("play",))
     """The index of the episode to play."""
     task: str = setting("lift", commands=(*_SIMULATING, "export"))
-    """The task: `lift`, `hold`, `long_hold` or `carry`."""
+    """The task: `lift`, `hold`, `long_hold`, `carry` or a plugin's."""
     condition: str = _option("nominal", ("evaluate", "play"), is_text=True)
     """The condition to score under: a name under `conditions`."""
     grasp: str = setting("latch", commands=(*_SIMULATING, "export"))
@@ -375,14 +407,14 @@ class Settings:
     """`episodes` runs each episode to its end. `paper` counts those that end within a set number of steps."""
     paper_protocol: PaperProtocol = setting(PaperProtocol(), commands=(*_TABLES, "evaluate"))
     """The size of a score with `protocol=paper`."""
-    cameras: list[str] = setting(["body", "wrist"], commands=(*_STUDENT, *_RUNNING_POLICY))
-    """The cameras that are enabled: any subset, even none."""
+    cameras: list[str] = setting(list(CAMERA_NAMES), commands=(*_STUDENT, *_RUNNING_POLICY))
+    """Those of the robot's cameras that are switched on: any subset, even none."""
     object: ObjectSettings = setting(ObjectSettings(), commands=_SIMULATING)
     """The object to grasp: a shape or a mesh, and its mass."""
     robot: RobotSettings = setting(RobotSettings(), commands=(*_SIMULATING, "export"))
     """The aircraft, its arm, its gripper and its cameras."""
-    plugins: list[str] = setting([], commands=(*_TRAINING, "play"))
-    """Python files with your own reward terms and start samplers. `play` traces their terms."""
+    plugins: list[str] = setting([], commands=(*_SIMULATING, "export"))
+    """Python files with your own reward terms, starts, observation terms and tasks."""
     viewer: bool = _option(False, ("play",))
     """Whether to show the episode in MuJoCo's window, where the space bar pauses."""
     search: Search = _option(Search(), ("search", "check"))
@@ -409,6 +441,8 @@ class Settings:
     """The comparison with the champion."""
     bench: Bench = _option(Bench(), ("bench",))
     """The benchmarks to run."""
+    network: Widths = setting(Widths(), commands=_TRAINING)
+    """The widths of the networks' layers."""
     validation: Validation = setting(Validation(), commands=_TRAINING)
     """The episodes that score a stage while it trains."""
     conditions: dict[str, Condition] = setting(commands=_SIMULATING)

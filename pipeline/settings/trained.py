@@ -39,9 +39,12 @@ def trained_settings(
     trained = provenance.get("recipe", {}).get("validation_world", {})
     files = provenance.get("files", {})
     layer = {key: trained[key] for key in ("task", "grasp", "cameras") if trained.get(key) is not None}
-    if "robot.mjcf" not in given:
+    # The interface names all the robot's cameras, and those are the default.
+    if "cameras" in layer and len(layer["cameras"]) == _count_cameras(provenance):
+        del layer["cameras"]
+    if not given & {"robot.mjcf", "robot.urdf"}:
         layer |= _robot_layer(trained.get("robot", {}), files, any(key.startswith("robot.") for key in given))
-    if not given & {"object.shape", "object.mesh"}:
+    if not given & {"object.shape", "object.mesh", "object.meshes"}:
         layer |= _object_layer(trained, files, shapes, needs_object)
     return layer
 
@@ -49,6 +52,11 @@ def trained_settings(
 def is_embedded(path: str) -> bool:
     """Say whether a setting's file came out of a policy file, and so lasts only as long as this process."""
     return Path(path).is_relative_to(_scratch().name)
+
+
+def _count_cameras(provenance: dict[str, Any]) -> int:
+    """Count the cameras of the policy's robot. A file with no interface is for the default robot's two."""
+    return sum(name.endswith("_camera_top") for name in provenance.get("interface", {})) or 2
 
 
 def _robot_layer(robot: dict[str, Any], files: dict[str, str], user_gave_robot: bool) -> dict[str, Any]:

@@ -2,16 +2,27 @@
 
 import re
 
-from aerograsp.envs.mdp.actions import ACTIONS
+from aerograsp.envs.mdp.actions import JOINTS
 from aerograsp.envs.mdp.resets import START_KINDS
 from aerograsp.envs.mdp.rewards import term_names
-from aerograsp.envs.tasks import TASKS
+from aerograsp.envs.plugins import functions
+from aerograsp.envs.robot.dimensions import Arm
+from aerograsp.envs.tasks import tasks_with
 from aerograsp.pipeline.core.errors import require, require_choice
-from aerograsp.policies.config import LOOK_AHEAD_STEPS
+from aerograsp.policies.config import LOOK_AHEAD_STEPS, Widths
 
 from .env_configs import EnvConfigs
-from .plugins import plugin_function_names, smoke_test_plugins
+from .plugins import reward_term_names, smoke_test_plugins
 from .schema import TEACHER_STAGES, StudentSettings, TeacherSettings
+
+
+def for_actions(values: list[float], actions: tuple[str, ...]) -> list[float]:
+    """Return a value for each action. If the values are for the default arm, each joint takes its first."""
+    joints, first = sum(name.startswith("arm") for name in actions), JOINTS.start
+    default_joints = len(Arm().joints)
+    if joints == default_joints or len(values) != len(actions) - joints + default_joints:
+        return values
+    return [*values[:first], *[values[first]] * joints, *values[first + default_joints :]]
 
 
 def check_curriculum(teacher: TeacherSettings, last_stage: str | None) -> None:
@@ -32,12 +43,16 @@ def check_curriculum(teacher: TeacherSettings, last_stage: str | None) -> None:
 
 
 def check_teacher(teacher: TeacherSettings, env_configs: EnvConfigs) -> None:
-    plugin_terms, start_names = plugin_function_names(env_configs.base.plugins)
-    run_task = TASKS[env_configs.base.task]
+    plugins, run_task = env_configs.base.plugins, env_configs.task
+    plugin_terms, start_names, tasks = (
+        reward_term_names(plugins),
+        list(functions(plugins, "start")),
+        tasks_with(plugins),
+    )
     for name in teacher.curriculum:
         key, stage = f"teacher.stages.{name}", teacher.stages[name]
-        require_choice(f"{key}.task", stage.task or run_task.name, TASKS)
-        task = TASKS[stage.task or run_task.name]
+        require_choice(f"{key}.task", stage.task or run_task.name, tasks)
+        task = tasks[stage.task or run_task.name]
         observed = ", ".join(term.name for term in {*task.observations} ^ {*run_task.observations})
         require(
             not observed,
@@ -45,7 +60,7 @@ def check_teacher(teacher: TeacherSettings, env_configs: EnvConfigs) -> None:
         )
         weights = [*(getattr(stage.starts, kind) for kind in START_KINDS), *stage.starts.own.values()]
         require(any(weights), f"{key}.starts needs a weight above 0")
-        carrying = " or ".join(f"task={other.name}" for other in TASKS.values() if other.has_carrying_starts)
+        carrying = " or ".join(f"task={other.name}" for other in tasks.values() if other.has_carrying_starts)
         require(
             task.has_carrying_starts or not stage.starts.carrying, f"{key}.starts.carrying needs {carrying}"
         )
@@ -57,8 +72,10 @@ def check_teacher(teacher: TeacherSettings, env_configs: EnvConfigs) -> None:
         if (env_config := env_configs.teacher_stage(stage, teacher.reward)).plugins:
             smoke_test_plugins(env_config)
     ppo, resources = teacher.ppo, teacher.resources
+    actions = env_configs.robot.action_names
     require(
-        len(ppo.initial_std) == ACTIONS, f"teacher.ppo.initial_std needs {ACTIONS} values, one per action"
+        len(for_actions(ppo.initial_std, actions)) == len(actions),
+        f"teacher.ppo.initial_std needs {len(actions)} values, one per action",
     )
     require(ppo.minibatches <= ppo.worlds, f"teacher.ppo.minibatches must be at most worlds ({ppo.worlds})")
     require(
@@ -67,13 +84,19 @@ def check_teacher(teacher: TeacherSettings, env_configs: EnvConfigs) -> None:
     )
 
 
-def check_student(student: StudentSettings, env_configs: EnvConfigs) -> None:
+def check_student(student: StudentSettings, widths: Widths, env_configs: EnvConfigs) -> None:
     imitation = student.imitation
     for name in ("bc", "dagger", "consolidation"):
         _check_conditions(f"student.{name}", getattr(student, name).conditions, env_configs)
+    actions = env_configs.robot.action_names[:-1]
     require(
-        len(imitation.loss.channels) == ACTIONS - 1,
-        f"student.imitation.loss.channels needs {ACTIONS - 1} values",
+        len(for_actions(imitation.loss.channels, actions)) == len(actions),
+        f"student.imitation.loss.channels needs {len(actions)} values",
+    )
+    require(widths.suit_kernels(), "network.gru must be a multiple of 64, and the other widths of 32")
+    require(
+        imitation.slow_units <= widths.gru,
+        f"student.imitation.slow_units must be at most network.gru ({widths.gru})",
     )
     require(
         imitation.rollout_steps >= LOOK_AHEAD_STEPS,

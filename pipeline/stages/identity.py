@@ -28,7 +28,9 @@ _PRESENTATION = [
         "metadata",
         "plot",
         "robot_picture",
+        "subject",
         "table",
+        "teachers",
         "viewer",
     )
 ]
@@ -84,7 +86,7 @@ def _in_words(key: str) -> str:
         case ["libraries", name]:
             return f"the version of {name}"
         case ["recipe" | "code", name]:
-            return name
+            return name.removeprefix("world.")
     return key
 
 

@@ -77,7 +77,7 @@ class Stage(Generic[Recipe]):
     recipe: Recipe
     """A dataclass with all the settings that the stage reads."""
     parents: dict[str, Result]
-    """The results that the stage starts from, by role: `previous`, `shorter`, `teacher` or `policy`."""
+    """What the stage starts from, by role: `previous`, `shorter`, `init`, `teacher` or `policy`."""
     label: str = ""
     """The label tells the stage from others of the same name. It is not part of the stage's identity."""
     night: str = ""

@@ -23,6 +23,10 @@ SCANS_G = {
     "d_toy_airplane": 114,
 }
 SCAN_FILES = {name: f"{name}.obj" for name in SCANS_G}
+_NEEDED_FILES = {
+    "scans": "FOLDER, the folder that holds its meshes",
+    "controller": "FILE.py, the controller to score",
+}
 _YAWS_DEG = [-60.0, -30.0, 0.0, 30.0, 60.0]
 _TRIALS, _TRIALS_PER_SEED = 30, 100
 
@@ -178,6 +182,9 @@ STUDIES = {
     "generalist": Study(1, {"student": "generalist"}, _generalist),
     "scans": Study(1, {"student": "generalist"}, _scans),
     "carrier": Study(1, {"student": "carrier"}, _carrier),
+    "controller": Study(
+        1, {"scripted": None}, lambda _: _by_condition("controller", "nominal", "dr", protocol="episodes")
+    ),
 }
 
 
@@ -199,13 +206,15 @@ def training_seeds(settings: Settings) -> list[int]:
 
 
 def selected_studies(settings: Settings) -> list[str]:
-    """Return the studies to run. The default leaves out `scans` without its meshes, which we cannot ship."""
-    asked, scans = settings.reproduce.studies, settings.reproduce.scans
-    require(
-        bool(scans) or all(selector.partition("/")[0] != "scans" for selector in asked),
-        "the study scans needs reproduce.scans=FOLDER, the folder that holds its meshes",
-    )
-    return asked or [name for name in STUDIES if scans or name != "scans"]
+    """Return the studies to run. The default leaves out those that need files which were not given."""
+    asked = settings.reproduce.studies
+    lacking = {study: need for study, need in _NEEDED_FILES.items() if not getattr(settings.reproduce, study)}
+    for study, need in lacking.items():
+        require(
+            all(selector.partition("/")[0] != study for selector in asked),
+            f"the study {study} needs reproduce.{study}={need}",
+        )
+    return asked or [name for name in STUDIES if name not in lacking]
 
 
 def selected_runs(seeds: list[int], selectors: list[str]) -> list[StudyRun]:

@@ -7,9 +7,11 @@ from typing import Any, Self
 
 from aerograsp.pipeline.core.build_info import commit
 from aerograsp.pipeline.evaluation.cell import Cell
+from aerograsp.pipeline.evaluation.controllers import ControllerAgent, ControllerCell
 from aerograsp.pipeline.evaluation.probes import PROBES
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.margins import check_conditions
+from aerograsp.pipeline.settings.plugins import read_python_file
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.stages.stage import Result, Stage
 from aerograsp.pipeline.tune.experiment import Experiment
@@ -49,15 +51,16 @@ class RunPlan:
             return self._requested[stage.key]
 
         policies = teacher_policy if self._teacher_only else all_policies
-        self._policies = policies(request_labelled, self._training, self.run.seed)
+        if any(spec.policy != "controller" for spec in self._evaluations.values()):
+            self._policies = policies(request_labelled, self._training, self.run.seed)
         for name, spec in self._evaluations.items():
-            if spec.policy in self._policies:
+            if spec.policy in (*self._policies, "controller"):
                 stage = Stage(
                     "evaluation",
                     f"{spec.policy}-{spec.condition if spec.kind == 'cell' else spec.kind}",
                     self.run.seed,
                     self._recipes[name],
-                    {"policy": self._policies[spec.policy]},
+                    {} if spec.policy == "controller" else {"policy": self._policies[spec.policy]},
                     label=f"{self.run.study}/{self.run.variant}/{name}:",
                 )
                 if result := request_labelled(stage):
@@ -89,6 +92,10 @@ class RunPlan:
 def _recipe(spec: EvalSpec, base: Settings) -> Any:
     env_configs = EnvConfigs.of(settings := spec.applied_to(base))
     check_conditions(env_configs, [spec.condition])
+    if spec.policy == "controller":
+        file = read_python_file(settings.reproduce.controller or "", "controller")
+        cell = Cell.of(env_configs.scored(spec.condition, ControllerAgent(file).uses_cameras), settings)
+        return ControllerCell(**vars(cell), controller=file)
     cell = Cell.of(env_configs.scored(spec.condition, with_cameras=spec.policy != "teacher"), settings)
     return cell if spec.kind == "cell" else PROBES[spec.kind].of(cell)
 

@@ -12,8 +12,8 @@ from aerograsp.pipeline.storage.places import storage_to_read
 
 from .keyed_runs import KEY_TAG, STORAGE_ID_FILE, storage_filter
 from .runs import PARENT_TAG, STAGE_RUN_PREFIX, STAGES_EXPERIMENT
-from .seed_runs import EXPERIMENT, LAST_STUDENT_STAGE
-from .store import MlflowStore, retried
+from .seed_runs import LAST_STUDENT_STAGE
+from .store import EXPERIMENT, MlflowStore, retried
 
 _MAX_RUNS, _MAX_RECENT_RUNS = 50_000, 100
 

@@ -19,8 +19,8 @@ from aerograsp.pipeline.storage.base import Storage
 from .curves import CurveLog
 from .keyed_runs import KEY_TAG, KeyedRuns
 from .registry import Registry, version_uri
-from .seed_runs import EXPERIMENT, LAST_STUDENT_STAGE, ExperimentName, SeedRun
-from .store import MlflowStore, retried
+from .seed_runs import LAST_STUDENT_STAGE, ExperimentName, SeedRun
+from .store import EXPERIMENT, MlflowStore, retried
 
 STAGES_EXPERIMENT = "stages"
 PARENT_TAG, CHANGES_TAG, STAGE_RUN_PREFIX = "mlflow.parentRunId", "changes", "run."
@@ -166,6 +166,12 @@ class RunTracker:
         registry = Registry(self.store)
         lineage = {"seed": str(stage.seed), "profile": self._settings.profile, "commit": commit()}
         lineage |= {name: text for name, text in (("variant", stage.label), ("night", stage.night)) if text}
+        if init := stage.parents.get("init"):
+            known = registry.find(stage.kind, init.weights)
+            lineage |= {
+                "init": version_uri(known) if known else str(self._settings.init),
+                "init_weights": init.weights,
+            }
         parent = stage.parents.get("teacher")
         if parent and (teacher := registry.find("teacher", parent.weights)):
             lineage["teacher"] = version_uri(teacher)

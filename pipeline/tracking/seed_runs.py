@@ -16,7 +16,6 @@ from .curves import CurveLog
 from .keyed_runs import KeyedRuns
 from .store import MlflowStore, retried
 
-EXPERIMENT = "aerograsp"
 LAST_STUDENT_STAGE = "student/consolidation"
 _CURVES = re.compile(
     r"(train|validation)/(success|acquired|return|episode_steps|alignment_p90_mm)|loss/(?!perception).*|kl"

@@ -32,6 +32,8 @@ from .relocation import moved_roots, relocate
 
 T = TypeVar("T")
 P = ParamSpec("P")
+EXPERIMENT = "aerograsp"
+"""The experiment with a run for each training seed."""
 EVALUATIONS = "evaluations"
 """The experiment of `evaluate`. That command needs no storage, so its files stay in the home."""
 _IN_STORAGE = f"name != 'Default' and name != '{EVALUATIONS}'"  # MLflow creates the first itself
@@ -118,11 +120,19 @@ class MlflowStore:
     def ping(self) -> None:
         self.retry(lambda: self.client.get_experiment_by_name("Default"))
 
+    def runs_page(self) -> str:
+        """Return the address of the page that lists the training seeds, or else of the newest experiment."""
+        experiments = sorted(self.client.search_experiments(), key=lambda each: each.name != EXPERIMENT)
+        for experiment_id in (experiment.experiment_id for experiment in experiments):
+            if self.client.search_runs([experiment_id], max_results=1):
+                return f"{self.ui}/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
+        return self.ui
+
     def experiment_id(self, name: str) -> str:
         """Return the experiment's id. Create the experiment if it is missing, or restore it if deleted."""
         experiment = self.client.get_experiment_by_name(name)
         if experiment is None:
-            # Without this tag, the UI shows its views for language models.
+            # Without this tag, the UI offers to take the experiment for one of language models.
             tags = {"mlflow.experimentKind": "custom_model_development"}
             with suppress_codes(ALREADY_EXISTS):
                 return self.client.create_experiment(name, self._artifact_location(name), tags)

@@ -17,7 +17,10 @@ def episode_metrics(episodes: pd.DataFrame, prefix: str) -> dict[str, float]:
         "episode_steps": episodes["steps"].mean(),
         "alignment_p90_mm": 1000 * episodes["acquire_error_m"].quantile(0.9),
         "return": sums.filter(like="reward/").sum(min_count=1),
-        **{f"end/{termination}": (episodes["end"] == termination).mean() for termination in TERMINATIONS},
+        **{
+            f"end/{termination}": (episodes["end"] == termination).mean()
+            for termination in (*TERMINATIONS, *episodes["end"].unique())
+        },
         **{f"{metric}_by_start/{kind}": share for (kind, metric), share in by_start.stack().items()},
         **sums,
     }

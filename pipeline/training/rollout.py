@@ -12,7 +12,6 @@ from aerograsp.envs.config import EnvConfig
 from aerograsp.envs.mdp.observations import Observation
 from aerograsp.envs.utils.arrays import Array
 from aerograsp.envs.vector import GraspVectorEnv, Step
-from aerograsp.policies.config import HIDDEN_SIZE
 from aerograsp.policies.networks.policy import Policy
 
 
@@ -26,7 +25,7 @@ class Actor:
 
     def __init__(self, policy: Policy, worlds: int) -> None:
         self.policy = policy
-        self.hidden_state = torch.zeros(worlds, HIDDEN_SIZE)
+        self.hidden_state = policy.initial_state(worlds)
         self.inputs = torch.empty(0)
 
     @torch.no_grad()

@@ -19,8 +19,8 @@ from ray.rllib.utils.checkpoints import Checkpointable
 from torch import Tensor
 
 from aerograsp.envs.config import EnvConfig
-from aerograsp.envs.mdp.actions import ACTIONS
 from aerograsp.envs.mdp.observations import observation_space
+from aerograsp.envs.robot.model import Robot
 from aerograsp.pipeline.core.capture import captured_output
 from aerograsp.pipeline.core.errors import WorkerDied
 from aerograsp.policies.networks.policy import Policy
@@ -79,7 +79,9 @@ class Runner(EnvRunner, Checkpointable):
         return score(self.module.policy)
 
     def get_spaces(self) -> dict[str, tuple[spaces.Space, spaces.Space]]:
-        pair = observation_space(self.config.env_config["aerograsp"]), spaces.Box(-1, 1, (ACTIONS,))
+        env_config = self.config.env_config["aerograsp"]
+        actions = len(Robot.of(env_config.robot).action_names)
+        pair = observation_space(env_config), spaces.Box(-1, 1, (actions,))
         return {INPUT_ENV_SPACES: pair, DEFAULT_MODULE_ID: pair}
 
     def assert_healthy(self) -> None:

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from aerograsp.envs.config import EnvConfig
-from aerograsp.envs.mdp.actions import ACTIONS
 from aerograsp.envs.mdp.terminations import RUNNING
 from aerograsp.envs.simulation import Simulation
 from aerograsp.policies.networks.policy import Policy
 
+from .agents import Agent, as_agent
 from .rollout import Actor, Rollout
 
 MAX_WORLDS = 500
@@ -35,23 +35,23 @@ def score_episodes(policy: Policy, env_config: EnvConfig, seed: int, episodes: S
 
 
 def score_at_once(
-    policy: Policy, env_config: EnvConfig, episodes: Sequence[Episode], threads: int = 1
+    subject: Policy | Agent, env_config: EnvConfig, episodes: Sequence[Episode], threads: int = 1
 ) -> pd.DataFrame:
     """Give each episode a world of its own, which stops when it ends. The table has the episodes' order."""
-    simulation = Simulation(env_config, len(episodes), threads, policy.observation_keys)
-    running, actions = np.arange(len(episodes)), np.zeros((len(episodes), ACTIONS), np.float32)
+    agent = as_agent(subject)
+    simulation = Simulation(env_config, len(episodes), threads, agent.observation_keys)
+    running, actions = np.arange(len(episodes)), np.zeros_like(simulation.previous_action, np.float32)
     simulation.rng.seed[:], indices = np.transpose(episodes)
     simulation.reset(running, indices)
     finished: list[int] = []
-    actor = Actor(policy, len(episodes))
+    act = agent.begin(simulation)
     while len(running):
-        actions[running] = actor.act(simulation.observe(running), np.zeros(len(running), bool)).numpy()
+        actions[running] = act(simulation.observe(running), running)
         termination = simulation.step(actions)[1]
         if (ended := termination[running] != RUNNING).any():
             simulation.log.finish(running[ended], termination)
             finished += running[ended].tolist()
             simulation.world.running = running = running[~ended]
-            actor.hidden_state = actor.hidden_state[~ended]
     return pd.DataFrame(simulation.log.drain(), index=finished).sort_index(ignore_index=True)
 
 

@@ -27,11 +27,13 @@ from aerograsp.pipeline.stages.stage import (
     checkpoint_name,
 )
 from aerograsp.policies.files import dump_policy, weights_digest
-from aerograsp.policies.networks.policy import Tensors
+from aerograsp.policies.networks.policy import Policy, Tensors
+from aerograsp.policies.transfer import transfer_weights
 
 from . import process_group
 from .checkpoints import Checkpoints, read_checkpoint
 from .curves import episode_metrics
+from .inputs import set_normalisers
 from .learner import PolicyLearner, PolicyModule
 from .runner import Collector, EnvRunners, Sample, SampleRequest, rllib_config
 from .scoring import score_episodes, split_evenly
@@ -69,7 +71,8 @@ class Trainer(StageRun):
         self.history: History = list(shorter.history) if shorter else []
         self.iteration = 0
         self._iterations = self.plan()
-        if self.recipe.perception.enabled and not previous:
+        init = self.stage.parents.get("init")
+        if self.recipe.perception.enabled and not (previous or init):
             self._iterations.insert(0, self.fit_perception)
         self._checkpoints = Checkpoints(self.storage, self.stage.folder)
         if checkpoint := self._last_good_checkpoint():
@@ -79,6 +82,8 @@ class Trainer(StageRun):
             self.env_steps, self.history = metadata["env_steps"], metadata["history"]
         elif previous:
             self.learner.restore(read_checkpoint(self.storage, previous.checkpoint)[0])
+        elif init:
+            self.initialise_from(init.policy(self.storage))
         else:
             self._seed_generators("begin")
             self.initialise_policy()
@@ -88,6 +93,13 @@ class Trainer(StageRun):
     @abstractmethod
     def initialise_policy(self) -> None:
         """Set the learner's weights at the start of the first stage."""
+
+    def initialise_from(self, source: Policy) -> None:
+        """Start from the weights of `init=`, in place of `initialise_policy`."""
+        policy = self.recipe.network()
+        set_normalisers(policy, self.recipe.env_config)
+        transfer_weights(source, policy)
+        self.learner.policy.load_state_dict(policy.state_dict())
 
     @abstractmethod
     def fit_perception(self) -> None:

@@ -15,10 +15,12 @@ _ROW_MULTIPLE = 256
 
 
 class PointEncoder(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, first: int = 64, second: int = 128) -> None:
         super().__init__()
-        self.hidden = nn.Sequential(nn.Linear(3, 64), nn.ReLU(True), nn.Linear(64, 128), nn.ReLU(True))
-        self.output = nn.Linear(128, FEATURES)
+        self.hidden = nn.Sequential(
+            nn.Linear(3, first), nn.ReLU(True), nn.Linear(first, second), nn.ReLU(True)
+        )
+        self.output = nn.Linear(second, FEATURES)
 
     def forward(self, points: Tensor, valid: Tensor | None = None) -> Tensor:
         """Map [clouds, slots, 3] to [clouds, FEATURES]. A cloud with no valid point gives zeros."""

@@ -1,4 +1,4 @@
-"""The network that teacher and student share: a point encoder, a 256-128 MLP and a GRU."""
+"""The network that teacher and student share: a point encoder, an MLP and a GRU."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from aerograsp.policies.config import HIDDEN_SIZE
+from aerograsp.policies.config import Widths
 
 from .estimator import ErrorEstimator
 from .linear import Linear
@@ -16,7 +16,6 @@ from .normaliser import Normaliser
 from .points import FEATURES, PointEncoder
 from .recurrence import run_gru
 
-FLIGHT_ARM_ACTIONS = 7  # the number of flight and arm actions, which precede the gripper's
 TEACHER_CLOSES_BELOW = -0.2
 _NO_RECURRENCE_BIAS = -1e4  # its sigmoid is exactly 0, and so is its gradient
 
@@ -40,6 +39,10 @@ def width_of(terms: Iterable[InputTerm]) -> int:
     return sum(term.width for term in terms)
 
 
+def column_names(terms: Iterable[InputTerm]) -> list[str]:
+    return [f"{term.name} {column}" for term in terms for column in range(term.width)]
+
+
 class Policy(nn.Module, ABC):
     """Sequences are [rows, steps, ...]. `episode_starts` marks the steps at which an episode begins."""
 
@@ -50,8 +53,13 @@ class Policy(nn.Module, ABC):
     """The name of the normaliser for the terms that only this kind of policy reads."""
     estimator: ErrorEstimator | None
 
-    def __init__(self, terms: Sequence[InputTerm], estimator_outputs: int = 0) -> None:
+    def __init__(
+        self, terms: Sequence[InputTerm], estimator_outputs: int = 0, widths: Widths | None = None
+    ) -> None:
         super().__init__()
+        self.widths = widths = widths or Widths()
+        self.actions = next(term.width for term in terms if term.name == "previous_action")
+        """The number of actions. The last is the gripper's."""
         self.terms, self.estimator_outputs = tuple(terms), estimator_outputs
         self.exclusive_terms = [term for term in terms if not term.shared]
         self.own_keys = list(dict.fromkeys(term.key for term in self.exclusive_terms))
@@ -66,19 +74,19 @@ class Policy(nn.Module, ABC):
         for name, group in self.normalised.items():
             self.add_module(name, Normaliser(width_of(group)))
         self.scale_points = Normaliser(3)
-        self.encoder = PointEncoder()
+        self.encoder = PointEncoder(*widths.encoder)
         self.scale_features = Normaliser(FEATURES)
         first, second = (
-            Linear(FEATURES + width_of(terms) + estimator_outputs, 256),
-            Linear(256, HIDDEN_SIZE),
+            Linear(FEATURES + width_of(terms) + estimator_outputs, widths.mlp),
+            Linear(widths.mlp, widths.gru),
         )
         self.fusion = nn.Sequential(first, nn.ELU(inplace=True), second, nn.ELU(inplace=True))
-        self.gru = nn.GRUCell(HIDDEN_SIZE, HIDDEN_SIZE)
+        self.gru = nn.GRUCell(widths.gru, widths.gru)
         for layer in (first, second):
             nn.init.orthogonal_(layer.weight, 1.2)
             nn.init.zeros_(layer.bias)
         # The GRU keeps little of its state at first, so feed-forward control is learnt before recurrence.
-        nn.init.constant_(self.gru.bias_hh[HIDDEN_SIZE : 2 * HIDDEN_SIZE], -2)
+        nn.init.constant_(self.gru.bias_hh[widths.gru : 2 * widths.gru], -2)
 
     @abstractmethod
     def encode(self, observation: Tensors) -> Tensor:
@@ -96,6 +104,16 @@ class Policy(nn.Module, ABC):
         )
         features = self.scale_features(self.encode(observation))
         return torch.cat([proprioception, features, *others, self.exclusive_values(observation)], dim=-1)
+
+    def input_names(self) -> list[str]:
+        """Return a name for each column that `with_estimates` gives, such as `velocity 2`."""
+        proprioception, *others = (column_names(terms) for terms in self.normalised.values())
+        features = [f"point feature {i}" for i in range(FEATURES)]
+        estimates = [f"estimate of error {i}" for i in range(self.estimator_outputs)]
+        return [*proprioception, *features, *(name for names in others for name in names), *estimates]
+
+    def initial_state(self, rows: int) -> Tensor:
+        return torch.zeros(rows, self.widths.gru, device=self.gru.weight_hh.device)
 
     def new_estimator(self, errors: int, reads_exclusive_terms: bool) -> ErrorEstimator:
         """Make an estimator that reads the point features, the terms that follow them, and the pose."""
@@ -129,7 +147,7 @@ class Policy(nn.Module, ABC):
     def disable_recurrence(self) -> None:
         """Make the GRU ignore its previous hidden state. Training does not undo this."""
         self.gru.weight_hh.zero_().requires_grad_(False)
-        self.gru.bias_hh[HIDDEN_SIZE : 2 * HIDDEN_SIZE] = _NO_RECURRENCE_BIAS
+        self.gru.bias_hh[self.widths.gru : 2 * self.widths.gru] = _NO_RECURRENCE_BIAS
 
     def with_estimates(self, inputs: Tensor) -> Tensor:
         return inputs if self.estimator is None else torch.cat([inputs, self.estimator(inputs)], dim=-1)

@@ -1,4 +1,4 @@
-"""The visual student reads 36 state values and two point clouds, all of which hardware can report."""
+"""The visual student reads the robot's state and its cameras' points, all of which hardware can report."""
 
 import math
 from collections.abc import Sequence
@@ -6,10 +6,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from aerograsp.policies.config import HIDDEN_SIZE
+from aerograsp.policies.config import Widths
 
 from .policy import (
-    FLIGHT_ARM_ACTIONS,
     TEACHER_CLOSES_BELOW,
     InputTerm,
     Policy,
@@ -27,15 +26,21 @@ class Student(Policy):
 
     kind, cloud_keys, exclusive_normaliser = "student", ("points", "valid"), "scale_quality"
 
-    def __init__(self, terms: Sequence[InputTerm], estimator_outputs: int = 0, drift: bool = False) -> None:
-        super().__init__(terms, estimator_outputs)
+    def __init__(
+        self,
+        terms: Sequence[InputTerm],
+        estimator_outputs: int = 0,
+        drift: bool = False,
+        widths: Widths | None = None,
+    ) -> None:
+        super().__init__(terms, estimator_outputs, widths)
         self.estimator = (
             self.new_estimator(estimator_outputs, reads_exclusive_terms=True) if estimator_outputs else None
         )
-        self.flight_head = nn.Linear(HIDDEN_SIZE, FLIGHT_ARM_ACTIONS)
-        self.gripper_head = nn.Linear(HIDDEN_SIZE, 1)
-        self.error_head = nn.Linear(HIDDEN_SIZE, 3)
-        self.drift_head = nn.Linear(HIDDEN_SIZE, 3) if drift else None
+        self.flight_head = nn.Linear(self.widths.gru, self.actions - 1)
+        self.gripper_head = nn.Linear(self.widths.gru, 1)
+        self.error_head = nn.Linear(self.widths.gru, 3)
+        self.drift_head = nn.Linear(self.widths.gru, 3) if drift else None
         """This head predicts the velocity estimate's bias. Like the error head, it serves training only."""
 
     @classmethod
@@ -43,7 +48,7 @@ class Student(Policy):
     def from_teacher(
         cls, teacher: Teacher, terms: Sequence[InputTerm], feeds_estimate: bool, drift: bool = False
     ) -> "Student":
-        student = cls(terms, teacher.privileged_size if feeds_estimate else 0, drift)
+        student = cls(terms, teacher.privileged_size if feeds_estimate else 0, drift, teacher.widths)
         scales = [f"scale_{key}" for key in (*teacher.shared_keys, "points", "features")]
         for name in (*scales, "encoder", "gru"):
             student.get_submodule(name).load_state_dict(teacher.get_submodule(name).state_dict())
@@ -57,11 +62,9 @@ class Student(Policy):
         student.fusion.load_state_dict({**fusion, "0.weight": torch.cat(columns, dim=1)})
 
         weight, bias = teacher.action_head.weight, teacher.action_head.bias
-        student.flight_head.load_state_dict(
-            {"weight": weight[:FLIGHT_ARM_ACTIONS], "bias": bias[:FLIGHT_ARM_ACTIONS]}
-        )
-        student.gripper_head.weight[:] = -_LOGITS_PER_ACTION * weight[FLIGHT_ARM_ACTIONS]
-        student.gripper_head.bias[:] = -_LOGITS_PER_ACTION * (bias[FLIGHT_ARM_ACTIONS] - TEACHER_CLOSES_BELOW)
+        student.flight_head.load_state_dict({"weight": weight[:-1], "bias": bias[:-1]})
+        student.gripper_head.weight[:] = -_LOGITS_PER_ACTION * weight[-1]
+        student.gripper_head.bias[:] = -_LOGITS_PER_ACTION * (bias[-1] - TEACHER_CLOSES_BELOW)
         for head in filter(None, (student.error_head, student.drift_head)):
             head.weight.zero_()
             head.bias.zero_()
@@ -73,15 +76,15 @@ class Student(Policy):
 
         A teacher's units forget within a few steps, and gradients alone hardly slow them.
         """
-        gru = self.gru
+        gru, size = self.gru, self.widths.gru
         for outgoing in (gru.weight_hh, self.flight_head.weight, self.gripper_head.weight):
             outgoing[:, :count] = 0
         for parameter in gru.parameters():
-            parameter.unflatten(0, (3, HIDDEN_SIZE))[:, :count] = 0
-        gru.bias_hh[HIDDEN_SIZE : HIDDEN_SIZE + count] = torch.linspace(
+            parameter.unflatten(0, (3, size))[:, :count] = 0
+        gru.bias_hh[size : size + count] = torch.linspace(
             math.log(_FASTEST_STEPS), math.log(_SLOWEST_STEPS), count
         )
-        gru.weight_ih[2 * HIDDEN_SIZE : 2 * HIDDEN_SIZE + count].normal_(std=_SLOW_INPUT_WEIGHT)
+        gru.weight_ih[2 * size : 2 * size + count].normal_(std=_SLOW_INPUT_WEIGHT)
 
     def encode(self, observation: Tensors) -> Tensor:
         return self.encoder(self.scale_points(observation["points"]), observation["valid"])

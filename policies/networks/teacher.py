@@ -1,11 +1,13 @@
-"""The privileged teacher reads 33 state values and 64 points of the object's surface."""
+"""The privileged teacher reads the state, its errors, and 64 points of the object's surface."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
-from .policy import FLIGHT_ARM_ACTIONS, HIDDEN_SIZE, InputTerm, Policy, Tensors, width_of
+from aerograsp.policies.config import Widths
+
+from .policy import InputTerm, Policy, Tensors, width_of
 
 _CLOSING_MARGIN = 1.0  # in standard deviations of the gripper's exploration noise
 
@@ -13,13 +15,13 @@ _CLOSING_MARGIN = 1.0  # in standard deviations of the gripper's exploration noi
 class Teacher(Policy):
     kind, cloud_keys, exclusive_normaliser = "teacher", ("surface",), "scale_privileged"
 
-    def __init__(self, terms: Sequence[InputTerm]) -> None:
-        super().__init__(terms)
+    def __init__(self, terms: Sequence[InputTerm], widths: Widths | None = None) -> None:
+        super().__init__(terms, widths=widths)
         self.estimator = None
         self.privileged_size = width_of(self.exclusive_terms)
-        self.action_head = nn.Linear(HIDDEN_SIZE, FLIGHT_ARM_ACTIONS + 1)
-        self.value_head = nn.Linear(HIDDEN_SIZE, 1)
-        self.log_std = nn.Parameter(torch.zeros(FLIGHT_ARM_ACTIONS + 1))
+        self.action_head = nn.Linear(self.widths.gru, self.actions)
+        self.value_head = nn.Linear(self.widths.gru, 1)
+        self.log_std = nn.Parameter(torch.zeros(self.actions))
 
     def encode(self, observation: Tensors) -> Tensor:
         return self.encoder(self.scale_points(observation["surface"]))
@@ -30,8 +32,8 @@ class Teacher(Policy):
         In training the latch needs three such samples in a row, so the mean alone would close too early.
         """
         action = self.action_head(hidden_state)
-        gripper = action[..., FLIGHT_ARM_ACTIONS:] + _CLOSING_MARGIN * self.log_std[FLIGHT_ARM_ACTIONS].exp()
-        return torch.cat([action[..., :FLIGHT_ARM_ACTIONS], gripper], dim=-1).clamp(-1, 1)
+        gripper = action[..., -1:] + _CLOSING_MARGIN * self.log_std[-1].exp()
+        return torch.cat([action[..., :-1], gripper], dim=-1).clamp(-1, 1)
 
     def value(self, hidden_state: Tensor) -> Tensor:
         return self.value_head(hidden_state)[..., 0]

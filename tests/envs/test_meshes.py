@@ -10,7 +10,7 @@ from trimesh.transformations import rotation_matrix
 
 from aerograsp.envs.objects.decomposition import convex_parts
 from aerograsp.envs.objects.primitives import Part, Solid
-from aerograsp.envs.sensors.triangles import MAX_BVH_DEPTH, mesh_bvh, mesh_hit
+from aerograsp.envs.sensors.triangles import MAX_BVH_DEPTH, joined_bvh, mesh_hit
 from aerograsp.envs.sim.scene import build_scene
 from aerograsp.pipeline.core.errors import BadInput
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
@@ -239,13 +239,13 @@ def test_rays_meet_the_visual_mesh_where_mujoco_says(concave):
     model = build_scene(concave.items()).compile()
     data, visual, random = mujoco.MjData(model), model.geom("skin").id, np.random.default_rng(0)
     mujoco.mj_kinematics(model, data)
-    bvh, hits = mesh_bvh(model, visual), 0
+    (bvh, (root,)), hits = joined_bvh(model, model.geom_dataid[[visual]]), 0
     centre, frame = data.geom_xpos[visual], data.geom_xmat[visual].reshape(3, 3)
     for _ in range(300):
         origin = random.normal(0, 0.2, 3)
         direction = random.normal(0, 0.03, 3) - origin
         expected = mujoco.mj_rayMesh(model, data, visual, centre + frame @ origin, frame @ direction)
-        found = mesh_hit(bvh, tuple(origin), tuple(direction), np.empty(MAX_BVH_DEPTH, np.int64))
+        found = mesh_hit(bvh, root, tuple(origin), tuple(direction), np.empty(MAX_BVH_DEPTH, np.int64))
         assert found == pytest.approx(expected if expected >= 0 else np.inf)
         hits += expected >= 0
     assert 100 < hits < 280

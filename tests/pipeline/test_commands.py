@@ -11,7 +11,6 @@ import sys
 import tempfile
 import time
 import urllib.request
-from contextlib import suppress
 from pathlib import Path
 
 import joblib
@@ -177,7 +176,7 @@ def test_runs_lists_the_experiment_with_its_scores_and_its_size(finished, capsys
     (table,) = finished[0].glob("results/*/table3.csv")
     rate = pd.read_csv(table)["success_pct"].iloc[-1]
     assert re.search(
-        rf"\| smoke,closure.* \| 0 +\| closure.env_s.* \| {rate:.2f}% +\| {size / 1e6:.1f} MB \|", output
+        rf" 0 .* {rate:.2f}% +{size / 1e6:.1f} MB +{NAME}\n +changed: closure.env_steps=10240\n", output
     )
 
 
@@ -309,25 +308,22 @@ def test_a_moved_home_opens_and_a_copy_trains_into_itself(finished, tmp_path, mo
 
 
 @pytest.mark.slow
-def test_the_ui_serves_the_store(tmp_path):
-    MlflowClient(store_uri(tmp_path)).create_experiment("aerograsp", (tmp_path / "artifacts").as_uri())
+def test_the_ui_prints_the_address_of_the_runs_once_it_answers_and_stops_cleanly(finished):
     with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    server = subprocess.Popen([AEROGRASP, "ui", f"home={tmp_path}", f"port={port}"], start_new_session=True)
-    answers = []
-
-    def answered():
-        url = f"http://127.0.0.1:{port}/api/2.0/mlflow/experiments/get-by-name?experiment_name=aerograsp"
-        with suppress(OSError):
-            answers.append(json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url)))
-        return answers
-
-    try:
-        wait_for(answered)
-    finally:
-        os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
-    assert answers[0]["experiment"]["name"] == "aerograsp"
+        args = ["ui", f"home={finished[0]}", f"port={(port := spare.getsockname()[1])}"]
+        assert main(args) == 2
+    experiment = runs(finished[0], "aerograsp")[1].popitem()[1].info.experiment_id
+    with subprocess.Popen([AEROGRASP, *args], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert f"Open http://127.0.0.1:{port}/#/experiments/{experiment}/runs" in server.stdout.readline()
+            browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            url = f"http://127.0.0.1:{port}/api/2.0/mlflow/experiments/get?experiment_id={experiment}"
+            assert json.load(browser.open(url))["experiment"]["name"] == "aerograsp"
+            assert b"machine_learning" in browser.open(f"http://127.0.0.1:{port}/").read()
+        finally:
+            server.terminate()
+    assert server.returncode == 0
+    socket.create_server(("127.0.0.1", port)).close()  # Nothing holds the port any more.
 
 
 @pytest.mark.slow

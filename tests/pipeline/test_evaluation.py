@@ -142,7 +142,7 @@ def test_play_saves_an_episode_that_plain_mujoco_can_show(tmp_path):
     assert len(frames) == (len(qpos) + 1) // 2 and np.abs(frames[0] - frames[-1].astype(int)).mean() > 5
     assert imageio.imread(tmp_path / "trace.png").std() > 10
 
-    assert trace["joint2_rad"].to_numpy() == pytest.approx(qpos[:, model.joint("arm2").qposadr[0]])
+    assert trace["arm2_rad"].to_numpy() == pytest.approx(qpos[:, model.joint("arm2").qposadr[0]])
     closes = trace["t"][trace["action_gripper"] < -0.2].iloc[0]
     assert (
         closes == pytest.approx(scored["close_time_s"], abs=0.021)

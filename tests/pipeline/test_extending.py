@@ -54,7 +54,8 @@ def train_pair(folder, args=()):
 
 def test_one_declaration_reaches_the_env_the_networks_their_normalisers_and_the_export(tmp_path, monkeypatch):
     term = ObservationTerm("height", lambda now: now.base[:, 2:], (1,), "m", "both", Scale(0.5, centre=1.25))
-    monkeypatch.setattr(observations, "OBSERVATIONS", [*observations.OBSERVATIONS, term])
+    declared = observations.built_in_terms
+    monkeypatch.setattr(observations, "built_in_terms", lambda robot: [*declared(robot), term])
 
     env = GraspVectorEnv(2, EnvConfig())
     observation, _ = env.reset(seed=0)

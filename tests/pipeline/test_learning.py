@@ -8,7 +8,7 @@ from aerograsp.pipeline.stages.stage import POLICY_FILE, Result
 from aerograsp.pipeline.storage.folder import Folder
 from aerograsp.pipeline.training.distillation.collectors import collect_labelled_rollouts
 from aerograsp.pipeline.training.rollout import Actor, Rollout
-from aerograsp.policies.config import HIDDEN_SIZE, shipped_policies
+from aerograsp.policies.config import shipped_policies
 from helpers import finish, start, student_stage, teacher_stage
 
 
@@ -49,9 +49,7 @@ def unexplained_variance(student, teacher, recipe):
     flights = next(
         collect_labelled_rollouts(rollout, student, torch.Generator(), teacher=teacher, recipe=recipe)
     )
-    actions = student.flight_arm(
-        student.unroll_batch(flights | {"initial_state": torch.zeros(8, HIDDEN_SIZE)})
-    )
+    actions = student.flight_arm(student.unroll_batch(flights | {"initial_state": student.initial_state(8)}))
     reference = flights["teacher_action"]
     return float((actions - reference).square().mean() / reference.var(dim=(0, 1)).mean())
 

@@ -195,7 +195,7 @@ def test_an_mjcf_that_cannot_serve_is_refused(tmp_path, changes, reason):
         ("robot.gripper.opening=0.035", "object.radius .* fit the fingers"),
         ("robot.gripper.opening=0.06 object.shape=can", "shapes.can.* fit the fingers"),
         ("robot.gripper.opening=0.08 object.shape=procedural", "widest procedural"),
-        ("robot.cameras.body.blind=1 robot.cameras.wrist.pitch_deg=-40", "neither of the robot's cameras"),
+        ("robot.cameras.body.blind=1 robot.cameras.wrist.pitch_deg=-40", "none of the robot's cameras"),
         ("robot.cameras.body.position=[0,0]", "forward, left, up"),
         ("robot.mjcf=absent.xml", "absent.xml: No such file"),
         ("robot.mjcf=a.xml robot.arm.torque=2", "no effect"),

@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from aerograsp.envs.mdp.actions import GRIPPER
 from aerograsp.envs.mdp.observations import Observation
 from aerograsp.envs.simulation import Simulation
 from aerograsp.envs.utils.arrays import Array
 from aerograsp.pipeline.training.rollout import Actor, Rollout, policy_inputs, sequences
 from aerograsp.policies.losses.imitation import closure_labels
-from aerograsp.policies.networks.policy import FLIGHT_ARM_ACTIONS, Policy
+from aerograsp.policies.networks.policy import Policy
 from aerograsp.policies.networks.teacher import Teacher
 
 from .recipe import StudentRecipe
@@ -23,7 +24,7 @@ _FRAME_NOISE = 0.3
 
 def _with_noise(action: Tensor, std: float, rng: torch.Generator) -> Tensor:
     action = action.clone()
-    action[:, :FLIGHT_ARM_ACTIONS] += std * torch.randn(len(action), FLIGHT_ARM_ACTIONS, generator=rng)
+    action[:, :GRIPPER] += std * torch.randn(action[:, :GRIPPER].shape, generator=rng)
     return action
 
 
@@ -82,7 +83,7 @@ def collect_labelled_rollouts(
                 **inputs,
                 **{name: torch.tensor(values) for name, values in simulation.labels().items()},
                 "episode_starts": torch.tensor(episode_starts),
-                "teacher_action": teacher_action[:, :FLIGHT_ARM_ACTIONS],
+                "teacher_action": teacher_action[:, :GRIPPER],
                 "scaled_errors": teacher_actor.inputs[:, -teacher.privileged_size :],
             }
         )

@@ -8,7 +8,6 @@ from torch import Tensor
 from aerograsp.pipeline.settings.schema import Imitation
 from aerograsp.pipeline.storage.base import Storage
 from aerograsp.pipeline.training import process_group
-from aerograsp.policies.config import HIDDEN_SIZE
 from aerograsp.policies.files import pack, unpack
 from aerograsp.policies.networks.policy import Policy, Tensors
 from aerograsp.policies.networks.precision import mixed_precision
@@ -40,7 +39,7 @@ def cut_into_sequences(rollouts: Tensors, policy: Policy, steps: int) -> dict[st
     """Cut rollouts into sequences, each with the initial hidden state that the current policy gives it."""
     device = policy.gru.weight_hh.device
     worlds, length = rollouts["episode_starts"].shape
-    hidden_states = [torch.zeros(worlds, HIDDEN_SIZE, device=device)]
+    hidden_states = [policy.initial_state(worlds)]
     for first in range(0, length - steps, steps):
         part = {name: values[:, first : first + steps].to(device) for name, values in rollouts.items()}
         with mixed_precision():

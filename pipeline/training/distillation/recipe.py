@@ -1,6 +1,6 @@
 """A student stage's recipe, which holds every setting that decides the stage's outcome."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aerograsp.envs.config import EnvConfig, StartMix
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
@@ -11,7 +11,9 @@ from aerograsp.pipeline.settings.schema import (
     StudentStage,
     Validation,
 )
+from aerograsp.pipeline.settings.training_checks import for_actions
 from aerograsp.pipeline.training.inputs import input_terms
+from aerograsp.policies.config import Widths
 from aerograsp.policies.networks.student import Student
 
 
@@ -23,6 +25,7 @@ class StudentRecipe:
     """The probability, at each step of collection, that the teacher's action is executed."""
     imitation: Imitation
     estimator_outputs: int
+    widths: Widths
     perception: PerceptionFit
     validation: Validation
     validation_env_config: EnvConfig
@@ -33,12 +36,19 @@ class StudentRecipe:
 
     def network(self) -> Student:
         return Student(
-            input_terms(self.env_config, "student"), self.estimator_outputs, self.imitation.loss.drift > 0
+            input_terms(self.env_config, "student"),
+            self.estimator_outputs,
+            self.imitation.loss.drift > 0,
+            self.widths,
         )
 
 
 def student_recipes(
-    student: StudentSettings, validation: Validation, env_configs: EnvConfigs, teacher_errors: int
+    student: StudentSettings,
+    widths: Widths,
+    validation: Validation,
+    env_configs: EnvConfigs,
+    teacher_errors: int,
 ) -> dict[str, StudentRecipe]:
     """Return each stage's recipe, in order. `teacher_errors` is the width of the teacher's own terms."""
     rounds = {
@@ -49,6 +59,9 @@ def student_recipes(
         **rounds,
         "consolidation": (student.consolidation, student.consolidation_teacher_share),
     }
+    loss = student.imitation.loss
+    channels = for_actions(loss.channels, env_configs.robot.action_names[:-1])
+    imitation = replace(student.imitation, loss=replace(loss, channels=channels))
     return {
         name: StudentRecipe(
             env_config=env_configs.training(
@@ -56,7 +69,8 @@ def student_recipes(
             ),
             schedule=schedule,
             teacher_share=share,
-            imitation=student.imitation,
+            imitation=imitation,
+            widths=widths,
             estimator_outputs=teacher_errors if student.imitation.feed_estimate else 0,
             perception=student.perception,
             validation=validation,

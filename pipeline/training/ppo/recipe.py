@@ -1,11 +1,13 @@
 """A teacher stage's recipe, which holds every setting that decides the stage's outcome."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aerograsp.envs.config import EnvConfig
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import PerceptionFit, Ppo, TeacherSettings, Validation
+from aerograsp.pipeline.settings.training_checks import for_actions
 from aerograsp.pipeline.training.inputs import input_terms
+from aerograsp.policies.config import Widths
 from aerograsp.policies.networks.policy import InputTerm
 from aerograsp.policies.networks.teacher import Teacher
 
@@ -18,6 +20,7 @@ class TeacherRecipe:
     ppo: Ppo
     perception: PerceptionFit
     optional_observations: list[str]
+    widths: Widths
     checkpoints_per_validation: int
     validation: Validation
     validation_env_config: EnvConfig
@@ -30,20 +33,24 @@ class TeacherRecipe:
         return input_terms(self.env_config, "teacher", self.optional_observations)
 
     def network(self) -> Teacher:
-        return Teacher(self.input_terms())
+        return Teacher(self.input_terms(), self.widths)
 
 
 def teacher_recipes(
-    teacher: TeacherSettings, validation: Validation, env_configs: EnvConfigs
+    teacher: TeacherSettings, widths: Widths, validation: Validation, env_configs: EnvConfigs
 ) -> dict[str, TeacherRecipe]:
     """Return the recipe of each stage of the curriculum, in order."""
     optional = [name for name in ("direction", "lean") if getattr(teacher, name)]
+    ppo = replace(
+        teacher.ppo, initial_std=for_actions(teacher.ppo.initial_std, env_configs.robot.action_names)
+    )
     return {
         name: TeacherRecipe(
             env_config=env_configs.teacher_stage(teacher.stages[name], teacher.reward),
             env_steps=teacher.stages[name].env_steps,
             kl_target=teacher.stages[name].kl_target,
-            ppo=teacher.ppo,
+            ppo=ppo,
+            widths=widths,
             perception=teacher.perception,
             optional_observations=optional,
             checkpoints_per_validation=teacher.checkpoints_per_validation,

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import torch
 
-from aerograsp.envs.mdp.actions import hover_action
+from aerograsp.envs.mdp.actions import hover_action_of
 from aerograsp.envs.robot.model import Robot
 from aerograsp.pipeline.settings.schema import Ppo
 from aerograsp.pipeline.stages.stage import RESULT_FILE, read_result
@@ -15,6 +15,7 @@ from aerograsp.pipeline.training.inputs import set_normalisers
 from aerograsp.pipeline.training.perception import fit_perception
 from aerograsp.pipeline.training.runner import concat_batches
 from aerograsp.pipeline.training.trainer import Iteration, Trainer
+from aerograsp.policies.networks.policy import Policy
 from aerograsp.policies.networks.teacher import Teacher
 
 from .collectors import collect_experience, collect_frames
@@ -26,7 +27,7 @@ from .recipe import TeacherRecipe
 def start_near_hover(teacher: Teacher, ppo: Ppo, robot: Robot) -> None:
     """Initialise the action head to hover, with the gripper's action midway between open and closed."""
     teacher.action_head.weight *= 0.02
-    teacher.action_head.bias[:] = torch.tensor([*hover_action(robot.thrust_to_weight)[:-1], 0])
+    teacher.action_head.bias[:] = torch.tensor([*hover_action_of(robot)[:-1], 0])
     teacher.log_std[:] = torch.tensor(ppo.initial_std).log()
 
 
@@ -43,6 +44,10 @@ class PpoTrainer(Trainer):
         set_normalisers(teacher, self.recipe.env_config)
         start_near_hover(teacher, self.recipe.ppo, robot)
         self.learner.policy.load_state_dict(teacher.state_dict())
+        self.learner.learning_rate = self.recipe.ppo.learning_rate
+
+    def initialise_from(self, source: Policy) -> None:
+        super().initialise_from(source)
         self.learner.learning_rate = self.recipe.ppo.learning_rate
 
     def plan(self) -> list[Iteration]:

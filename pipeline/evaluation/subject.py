@@ -1,0 +1,57 @@
+"""The subject of `evaluate` and `play`, which is a policy or a controller, and what its results say of it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from aerograsp.envs.plugins import Plugin
+from aerograsp.pipeline.core.errors import require
+from aerograsp.pipeline.settings.env_configs import EnvConfigs
+from aerograsp.pipeline.settings.plugins import read_python_file
+from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.training.agents import Agent
+from aerograsp.policies.files import parse_policy, weights_digest
+from aerograsp.policies.networks.policy import Policy
+
+from .controllers import ControllerAgent
+from .lookup import MLFLOW_SCHEMES, checked_policy, read_policy_file, robot_differences
+from .metadata import Metadata, env_metadata, policy_metadata
+
+
+@dataclass(frozen=True)
+class Subject:
+    agent: Policy | Agent
+    short_name: str
+    digest: str
+    """The digest of a policy's weights, or of a controller's file."""
+    metadata: Metadata
+    provenance: dict[str, Any] = field(default_factory=dict)
+
+
+def find_subject(settings: Settings, env_configs: EnvConfigs, controller: type | None = None) -> Subject:
+    scored = env_metadata(env_configs, settings.object) | {"condition": settings.condition}
+    if settings.start != "normal":
+        scored["start"] = settings.start
+    if source := controller or (settings.controller and read_python_file(settings.controller, "controller")):
+        require(
+            settings.protocol != "paper",
+            "a controller flies one episode in each world, so it cannot have protocol=paper",
+        )
+        agent = ControllerAgent(source)
+        digest = str(source.source) if isinstance(source, Plugin) else ""
+        return Subject(
+            agent, agent.name, digest, {"controller": agent.name, "privileged": agent.privileged} | scored
+        )
+    file = read_policy_file(settings.policy, settings)
+    policy, provenance = (
+        checked_policy(settings.policy, file, env_configs, settings.other_robot),
+        parse_policy(file)[1],
+    )
+    if differences := robot_differences(policy, provenance, env_configs.robot):
+        scored["robot_differences"] = differences
+    name = Path(settings.policy).name.removesuffix(".safetensors")
+    if settings.policy.startswith(MLFLOW_SCHEMES):
+        name = policy.kind
+    return Subject(
+        policy, name, weights_digest(policy), policy_metadata(settings.policy, file) | scored, provenance
+    )
