@@ -96,7 +96,7 @@ def check_student(student: StudentSettings, widths: Widths, env_configs: EnvConf
     require(widths.suit_kernels(), "network.gru must be a multiple of 64, and the other widths of 32")
     require(
         imitation.slow_units <= widths.gru,
-        f"student.imitation.slow_units must be at most network.gru ({widths.gru})",
+        f"student.imitation.slow_units must be at most {widths.gru}, which is network.gru",
     )
     require(
         imitation.rollout_steps >= LOOK_AHEAD_STEPS,
