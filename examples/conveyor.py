@@ -41,9 +41,8 @@ class Conveyor(Lift):
     def extend_scene(spec: mujoco.MjSpec) -> None:
         belt = spec.geom("table_top")
         belt.size[:2] = BELT_HALF_SIZE_M
-        belt.surfacevel[0] = SPEED_M_S[
-            0
-        ]  # This tells MuJoCo that it moves. Each episode sets its own velocity.
+        # This tells MuJoCo that the surface moves. Each episode sets its own velocity.
+        belt.surfacevel[0] = SPEED_M_S[0]
 
     def reset(self, worlds: NDArray, table_height: NDArray) -> None:
         fraction, turn = self.rng.uniform(worlds, Stream.TASK, 2).T

@@ -10,15 +10,17 @@ from gymnasium.vector import VectorEnv
 from aerograsp.envs.config import Rules
 
 from .commands.invocation import resolve
-from .core.errors import BadInput
+from .core.errors import BadInput, require
 from .evaluation.cell import Cell
 from .evaluation.metadata import Metadata, describe, policy_label
 from .evaluation.subject import find_subject
 from .evaluation.summary import summarise
 from .evaluation.table import markdown
+from .settings.command_keys import reads
 from .settings.env_configs import EnvConfigs
-from .settings.load import load_settings
+from .settings.load import load_settings, read_override
 from .settings.margins import check_conditions
+from .settings.schema import flatten
 
 __all__ = ["BadInput", "Score", "evaluate", "make_env"]
 
@@ -58,6 +60,11 @@ def make_env(
     Its episodes have the scored starts and rules, and the reward of the teacher's last stage. As in the
     teacher's training, success truncates an episode, so that finishing early loses no reward.
     """
+    for key, _ in (pair for override in overrides for pair in flatten(read_override(override))):
+        shapes_env = key.startswith(("teacher.", "cameras")) or (
+            reads("teacher", key) and reads("evaluate", key)
+        )
+        require(shapes_env, f"make_env does not read {key}")
     settings = load_settings([*overrides, f"condition={condition}"], _files(config))
     env_configs, teacher = EnvConfigs.of(settings), settings.teacher
     check_conditions(env_configs, [condition])

@@ -4,6 +4,7 @@ import numpy as np
 
 from aerograsp.envs.config import Rules
 from aerograsp.envs.objects.episode_objects import Objects
+from aerograsp.envs.plugins import PluginError
 from aerograsp.envs.utils.arrays import Array
 from aerograsp.envs.utils.rng import EpisodeRng, Stream
 from aerograsp.envs.world import State
@@ -64,6 +65,10 @@ class Terminations:
         for name, failed in self._task.failures(state, grasp).items():
             if name in TERMINATIONS:
                 termination[failed & (termination > TERMINATIONS.index(name))] = TERMINATIONS.index(name)
-            else:
+            elif name in self.names:
                 termination[failed & (termination >= SUCCESS)] = self.names.index(name) - len(self.names)
+            else:
+                raise PluginError(
+                    f"the task {self._task.name} gave the failure {name!r}, which its own_failures lacks"
+                )
         return termination

@@ -1,6 +1,7 @@
 """Building a robot from a maker's URDF or MJCF, and from the settings that name and add its parts."""
 
 import re
+from itertools import zip_longest
 from typing import Any
 
 import mujoco
@@ -53,9 +54,11 @@ def assemble(source: mujoco.MjSpec, parts: Parts, design: Design) -> Mjcf:
             pos=parts.gripper_position, quat=_quaternion(parts.gripper_rpy_deg)
         )
         add_gripper(spec, flange, design.gripper)
-    for name, joint in zip(arm_names(len(arm)), arm, strict=True):
+    if len(parts.torques) not in (0, len(arm)):
+        raise UnusableModel(f"has {len(arm)} arm joints, and robot.parts.torques has {len(parts.torques)}")
+    for name, joint, torque in zip_longest(arm_names(len(arm)), arm, parts.torques):
         copier.joints[joint].name = name
-        _drive(spec, model, copier, joint, name, design.arm.torque)
+        _drive(spec, model, copier, joint, name, torque)
     nominal = _set_nominal_arm(spec, parts.nominal_arm)
     _add_cameras(spec, model, copier, parts, design, nominal)
     return reduced_robot(spec)
@@ -100,6 +103,12 @@ def _arm_joints(model: mujoco.MjModel, root: int, hand: int, fixed: list[str]) -
                 f"has the arm joint {joint.name}, which does not turn about one axis; list it in"
                 " robot.parts.fixed"
             )
+    for follower in model.eq_obj1id[model.eq_type == mujoco.mjtEq.mjEQ_JOINT]:
+        if follower in joints:
+            raise UnusableModel(
+                f"has the arm joint {model.joint(follower).name}, which mimics another, and every arm joint"
+                " needs a servo of its own"
+            )
     if len(joints) > MAX_ARM_JOINTS:
         raise UnusableModel(
             f"has {len(joints)} arm joints, and the limit is {MAX_ARM_JOINTS}; list some in robot.parts.fixed"
@@ -114,9 +123,13 @@ def _add_rotors(
     own = [] if mounts else np.flatnonzero(model.actuator_trntype == mujoco.mjtTrn.mjTRN_SITE).tolist()
     if len(mounts or own) < 4:
         raise UnusableModel("needs four or more rotors; list them under robot.parts.rotors")
+    if own and (rotors.drag, rotors.radius) != (Rotors.drag, Rotors.radius):
+        raise UnusableModel("has its own rotors, so robot.rotors.drag and radius would have no effect")
     for number, actuator in enumerate(own, 1):
         motor = copier.add_actuator(spec, actuator)
-        motor.name, motor.ctrlrange[1] = f"rotor{number}", rotors.thrust or motor.ctrlrange[1]
+        motor.name = f"rotor{number}"
+        if rotors.thrust and motor.gear[:3].any():
+            motor.ctrlrange[1] = rotors.thrust / np.linalg.norm(motor.gear[:3])
     for number, mount in enumerate(mounts, 1):
         body, name = _copy_of(model, copier, mount.link, "parts.rotors"), f"rotor{number}"
         place = {"pos": mount.position, "zaxis": mount.axis}
@@ -138,16 +151,20 @@ def _add_rotors(
 
 
 def _drive(
-    spec: mujoco.MjSpec, model: mujoco.MjModel, copier: Copier, joint: int, name: str, torque: float
+    spec: mujoco.MjSpec, model: mujoco.MjModel, copier: Copier, joint: int, name: str, torque: float | None
 ) -> None:
-    """Give a joint the file's own position servo, or else ours with the joint's stated effort."""
+    """Give a joint our servo with this torque. With none, keep the file's servo or use its effort."""
+    if torque:
+        copier.joints[joint].actfrcrange = [-torque, torque]
+        add_servo(spec, name, "arm1", torque / Arm.torque)
+        return
     for servo in map(model.actuator, range(model.nu)):
         on_joint = (servo.trntype[0], servo.trnid[0], servo.gear[0]) == (mujoco.mjtTrn.mjTRN_JOINT, joint, 1)
         if on_joint and servo.gainprm[0] == -servo.biasprm[1] > 0:
             copy = copier.add_actuator(spec, servo.id)
             copy.name = copy.target = name
             return
-    effort = min(model.jnt_actfrcrange[joint, 1] or torque, _MAX_TORQUE_N_M)
+    effort = min(model.jnt_actfrcrange[joint, 1] or Arm.torque, _MAX_TORQUE_N_M)
     add_servo(spec, name, "arm1", effort / Arm.torque)
 
 

@@ -27,6 +27,7 @@ def interface_of(robot: Robot, with_cameras: bool) -> Interface:
         forward, left, up = -optics.frame[:, 2]
         entries[f"{name}_camera_position_m"] = optics.position
         entries[f"{name}_camera_yaw_and_pitch_deg"] = np.degrees([np.arctan2(left, forward), -np.arcsin(up)])
+        entries[f"{name}_camera_blind_m"] = optics.blind_m
         entries[f"{name}_camera_top"] = optics.frame[:, 1]
         entries[f"{name}_camera_field_deg"] = 2 * np.degrees(np.arctan(optics.resolution / optics.focal / 2))
     return {name: (np.ravel(values).round(4) + 0.0).tolist() for name, values in entries.items()}

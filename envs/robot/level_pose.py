@@ -19,9 +19,17 @@ _STARTS = 12
 
 
 def joint_limits(model: mujoco.MjModel) -> Array:
-    """Return the lowest and the highest angles of the arm. A joint with no limits gets one whole turn."""
+    """Return the lowest and the highest angles of the arm. A joint gets one whole turn at most."""
     joints = map(model.joint, arm_of(model))
-    return np.reshape([joint.range if joint.limited[0] else (-np.pi, np.pi) for joint in joints], (-1, 2)).T
+    ranges = [joint.range if joint.limited[0] else (-np.pi, np.pi) for joint in joints]
+    return np.reshape([_within_one_turn(*limits) for limits in ranges], (-1, 2)).T
+
+
+def _within_one_turn(low: float, high: float) -> tuple[float, float]:
+    if high - low <= 2 * np.pi:
+        return low, high
+    middle = np.clip(0, low + np.pi, high - np.pi)
+    return middle - np.pi, middle + np.pi
 
 
 def find_level_pose(model: mujoco.MjModel) -> tuple[Array, float]:

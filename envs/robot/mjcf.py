@@ -14,6 +14,7 @@ import numpy as np
 from aerograsp.envs.utils.file_content import FileContent
 
 from .copying import Copier, add_mimic, rating, subtree
+from .inertia import realisable
 from .names import FINGERS, MAX_ARM_JOINTS, UnusableModel, arm_of, cameras_of, names_in, nominal_arm
 
 MAX_BYTES = 5_000_000
@@ -73,7 +74,10 @@ def reduced_robot(spec: mujoco.MjSpec) -> Mjcf:
     _require_parts(robot := _extract_robot(model))
     _require_fingers(reduced := robot.compile())
     _require_nothing_lost(model, reduced)
+    for body in robot.bodies:
+        body.inertia = realisable(body.inertia)
     text = robot.to_xml()
+    mujoco.MjModel.from_xml_string(text)  # Any fault of the rounded text is found here, and not in a worker.
     return Mjcf(FileContent.of(text.encode(), text))
 
 

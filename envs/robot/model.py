@@ -51,6 +51,11 @@ def _lowest(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> float:
     return data.geom_xpos[geom, 2] - below
 
 
+def _torque_limit(model: mujoco.MjModel, joint: str) -> float:
+    limits = model.actuator(joint).forcerange[1], model.jnt_actfrcrange[model.joint(joint).id, 1]
+    return min(filter(None, limits), default=np.inf)
+
+
 def posed_at_origin(model: mujoco.MjModel, arm_angles: Array) -> mujoco.MjData:
     """Return the kinematics with the base level at the origin, so that world and body frames coincide."""
     data = mujoco.MjData(model)
@@ -94,6 +99,10 @@ class Robot:
         self.optics = {name: _optics(model, data, model.camera(name).id) for name in cameras_of(model)}
         self.arm_axes = np.array([data.joint(name).xaxis for name in arm])
         self.arm_anchors = np.array([data.joint(name).xanchor for name in arm])
+        self.arm_gains = model.actuator_gainprm[self.arm_controls, 0]
+        self.arm_torques = np.array([_torque_limit(model, name) for name in arm])
+        bodies = [model.joint(name).bodyid[0] for name in arm]
+        self._carried_masses, self._carried_centres = model.body_subtreemass[bodies], data.subtree_com[bodies]
         self.tool_frame = data.site("tool").xmat.reshape(3, 3).copy()
         self.tool = data.site("tool").xpos.copy()
         self.depth_below_tool_m = float(self.tool[2] - min(_lowest(model, data, int(g)) for g in self.geoms))
@@ -126,6 +135,13 @@ class Robot:
     def hover_control(self) -> float:
         """The control at which the rotors together would carry the weight, if all gave the same thrust."""
         return self.mass_kg * self.gravity / len(self.mixer) / self.mean_lift
+
+    def holding_torques(self, payload_kg: float) -> Array:
+        """Return the torque that each arm joint needs to hold still with this payload at the tool point."""
+        axes, anchors = self.arm_axes.reshape(-1, 3), self.arm_anchors.reshape(-1, 3)
+        moments = self._carried_masses[:, None] * (self._carried_centres - anchors)
+        moments += payload_kg * (self.tool - anchors)
+        return np.abs((np.cross(moments, [0, 0, -self.gravity]) * axes).sum(axis=1))
 
     def hover_margin(self, payload_kg: float, strength: float = 1) -> float:
         """Return the unused fraction of the most loaded rotor's thrust, or 0 if the robot cannot hover."""

@@ -20,7 +20,8 @@ def adapt_fingers(
     spec: mujoco.MjSpec, model: mujoco.MjModel, copier: Copier, joints: list[int], force_n: float
 ) -> None:
     """Name the copy's fingers and their pads, and add the drive, the tool point and the opening."""
-    data, bodies = mujoco.MjData(model), model.jnt_bodyid[joints]
+    data, bodies, addresses = mujoco.MjData(model), model.jnt_bodyid[joints], model.jnt_qposadr[joints]
+    data.qpos[addresses] = model.jnt_range[joints].mean(axis=1)  # At 0, some makers' fingers coincide.
     mujoco.mj_kinematics(model, data)
     geoms = [
         [geom for geom in copier.geoms if model.geom_bodyid[geom] in subtree(model, body)] for body in bodies
@@ -32,7 +33,7 @@ def adapt_fingers(
     if abs(data.xaxis[joints[0]] @ data.xaxis[joints[1]]) < 0.99 or not inwards.all():
         raise UnusableModel("needs fingers that slide towards each other along one line")
 
-    addresses = model.jnt_qposadr[joints]
+    data.qpos = model.qpos0
     travel_out = -min(inwards[0] * (model.jnt_range[joints[0]] - data.qpos[addresses[0]]))
     data.qpos[addresses] -= inwards * travel_out
     mujoco.mj_kinematics(model, data)

@@ -33,5 +33,7 @@ class Parts:
     """The joints between the base and the gripper to hold at 0. The others are the arm."""
     nominal_arm: list[float] = setting([], at_least=-7, at_most=7, unit="rad")
     """The arm's angles with the gripper level. By default inverse kinematics finds them."""
+    torques: list[float] = setting([], at_least=0.1, at_most=100, unit="N m")
+    """The maximum torque of each arm joint. By default it is the file's, or 3 N m if the file gives none."""
     cameras: dict[str, str] = setting({})
     """An MJCF's own cameras to use, each under the name `body`, `wrist` or `extra`."""

@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from aerograsp.envs.utils.arrays import Array
 
+from .inertia import realisable
 from .names import UnusableModel
 
 _MAX_MESH_BYTES = 50_000_000
@@ -22,7 +23,6 @@ _SAMPLES, _PARTS, _SPLIT_ABOVE_M, _SPLIT_BELOW_VOLUME_SHARE, _MIN_SIDE_M = 3000,
 _COMPILER = {
     "fusestatic": "false",
     "inertiafromgeom": "false",
-    "balanceinertia": "true",
     "boundmass": "1e-6",
     "boundinertia": "1e-10",
 }
@@ -48,8 +48,20 @@ def read_urdf(data: bytes, folder: Path) -> mujoco.MjSpec:
         for element in (*link.findall("collision"), *link.findall("visual")):
             link.remove(element)
         link.extend([collision for shape in shapes for collision in _collisions(shape, folder)])
+        for inertia in link.findall("inertial/inertia"):
+            _make_realisable(inertia)
     ElementTree.SubElement(ElementTree.SubElement(robot, "mujoco"), "compiler", _COMPILER)
     return mujoco.MjSpec.from_string(ElementTree.tostring(robot, encoding="unicode"))
+
+
+def _make_realisable(inertia: ElementTree.Element) -> None:
+    """Lower a moment that no rigid body has. Measured airframes often have one, and MuJoCo refuses it."""
+    names = [["ixx", "ixy", "ixz"], ["ixy", "iyy", "iyz"], ["ixz", "iyz", "izz"]]
+    moments, axes = np.linalg.eigh([[float(inertia.get(name, 0)) for name in row] for row in names])
+    if (realisable(moments) < moments).any():
+        tensor = axes * realisable(moments) @ axes.T
+        for name, value in zip(np.ravel(names), tensor.ravel(), strict=True):
+            inertia.set(str(name), f"{value:.12g}")
 
 
 def _collisions(shape: ElementTree.Element, folder: Path) -> list[ElementTree.Element]:

@@ -7,10 +7,11 @@ import numpy as np
 
 from aerograsp.conf.compiled import kernel
 from aerograsp.envs.objects.episode_objects import Objects
+from aerograsp.envs.plugins import PluginError
 from aerograsp.envs.sim.conditions import BLACKOUT_PERIOD_STEPS, EpisodeParameters
 from aerograsp.envs.utils.arrays import Array, Worlds, into
 from aerograsp.envs.utils.constants import CONTROL_PERIOD_S
-from aerograsp.envs.utils.geometry import BOX
+from aerograsp.envs.utils.geometry import BOX, CAPSULE, CYLINDER, SPHERE
 from aerograsp.envs.utils.rng import EpisodeRng, Stream
 from aerograsp.envs.world import State, World
 
@@ -28,6 +29,22 @@ def _rotations(vectors: Array) -> Array:
     angle = np.linalg.norm(vectors, axis=1)[:, None, None] / np.pi
     cross = np.cross(np.eye(3), vectors[:, None, :])
     return np.eye(3) + np.sinc(angle) * cross + 0.5 * np.sinc(angle / 2) ** 2 * (cross @ cross)
+
+
+def _occluders(world: World) -> Array:
+    """Return the geoms that can hide the object: the robot's, the tables', and any that the task adds."""
+    model = world.model
+    own = np.append(world.robot.geoms, world.tables.geoms)
+    others = [*own, *world.object_geoms, *world.visual_geoms, model.geom("floor").id]
+    occluders = np.append(own, np.setdiff1d(np.arange(model.ngeom), others))
+    for geom in map(model.geom, occluders):
+        if geom.type[0] not in (BOX, CAPSULE, CYLINDER, SPHERE):
+            raise PluginError(
+                f"the task adds the geom {geom.name or geom.id}, and the cameras can see only boxes,"
+                " capsules,"
+                " cylinders and spheres"
+            )
+    return occluders
 
 
 class Camera:
@@ -55,8 +72,7 @@ class Camera:
         self._shapes = world.variants.per_item("geom_type").copy(), world.variants.per_item("geom_size")
         self._shapes[0][:, world.visual_geoms] = BOX
         skins = world.variants.per_item("geom_dataid")[:, world.visual_geoms].max(axis=1, initial=-1)
-        occluders = np.append(world.robot.geoms, world.tables.geoms)
-        self._geoms = world.object_geoms, occluders, world.visual_geoms, *joined_bvh(model, skins)
+        self._geoms = world.object_geoms, _occluders(world), world.visual_geoms, *joined_bvh(model, skins)
         self._mask = MaskNoise(parameters, rng, self._resolution, self._blind_m)
 
         self._position_error, self._rotation_error = np.zeros((count, 3)), np.tile(np.eye(3), (count, 1, 1))

@@ -36,3 +36,6 @@ def clean(settings: Settings, env_configs: EnvConfigs) -> None:
     )
     if kept := sum(size for spare in found.values() for size in spare.needed_shards.values()):
         print(f"Kept {size_text(kept)} of shards that an unfinished student may need")
+        for area, spare in found.items():
+            for folder in spare.unfinished:
+                print(f"  {area.location(folder)} is unfinished; delete it if you will not go on with it")

@@ -18,7 +18,7 @@ from aerograsp.pipeline.evaluation.subject import Subject, find_subject
 from aerograsp.pipeline.evaluation.summary import summarise, summarise_objects
 from aerograsp.pipeline.evaluation.table import markdown, object_table
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
-from aerograsp.pipeline.settings.naming import changed_settings, joined, short_changes
+from aerograsp.pipeline.settings.naming import changed_settings
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.stages.stage import EPISODES_FILE
 from aerograsp.pipeline.storage.folder import Folder
@@ -59,15 +59,18 @@ def evaluate(settings: Settings, env_configs: EnvConfigs) -> Suggestion | None:
 def _track(settings: Settings, subject: Subject, metrics: dict[str, float], files: dict[str, bytes]) -> None:
     """Add the score to MLflow. The result is saved already, so a store that refuses it fails nothing."""
     with live_status(with_elapsed_time("Adding the score to MLflow")):
-        from aerograsp.pipeline.tracking.evaluations import record_evaluation
+        from aerograsp.pipeline.tracking.evaluations import policy_title, record_evaluation
         from aerograsp.pipeline.tracking.store import MlflowStore
 
-        name = settings.name or joined([subject.short_name, settings.condition, *short_changes(settings)])
         described = {key: str(value) for key, value in subject.metadata.items() if key != "object"}
         parameters = described | {"weights": subject.digest} | changed_settings(settings)
         try:
             if not (store := MlflowStore(settings)).server:
                 writable_folder("home", settings.home)
+            title = store.retry(lambda: policy_title(store, settings.policy)) or subject.short_name
+            name = settings.name or f"{title},{settings.condition},{settings.default_name}".removesuffix(
+                ",default"
+            )
             store.retry(lambda: record_evaluation(store, name, parameters, metrics, files))
         except Failure as failure:
             log(without_secrets(f"The score was not added to MLflow: {failure}"))

@@ -20,10 +20,9 @@ from .policy_settings import require_known_task
 
 def with_init_settings(command: str, user: Settings, layers: list[dict[str, Any]]) -> Settings:
     """Return the settings with the defaults of `init`, and with its teacher named if it is a student."""
-    name, teacher = (
-        fixed_name(user.init or "", user),
-        user.init_teacher and fixed_name(user.init_teacher, user),
-    )
+    # A stopped command must not take its own policies for `latest` when it is repeated.
+    name = fixed_name(user.init or "", user, finished_only=True)
+    teacher = user.init_teacher and fixed_name(user.init_teacher, user, finished_only=True)
     policy, provenance = _parsed(name, user)
     if policy.kind == "teacher":
         require(not teacher, f"init_teacher is for a student, and {name!r} is a teacher")
@@ -58,6 +57,11 @@ def _recorded_layer(
 ) -> dict[str, Any]:
     recipe, defaults = provenance["recipe"], merge_with_defaults([{"profile": user.profile}])
     parts = [trained_settings(provenance, given, user.shapes)]
+    require(
+        "meshes" not in recipe["world"]["object"]
+        or bool(given & {"object.meshes", "object.mesh", "object.shape"}),
+        "it was trained on a set of meshes that it does not embed; give object.meshes= or object.shape=",
+    )
     if "object.mesh" not in given:
         parts.append(object_set_layer(recipe["world"]["object"]))
     if policy.kind == "teacher":

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from aerograsp.pipeline.core.build_info import build_info
 from aerograsp.pipeline.core.display import live_status, with_elapsed_time
 from aerograsp.pipeline.core.errors import require
 from aerograsp.pipeline.core.ray_address import ray_address
@@ -20,6 +21,7 @@ from aerograsp.pipeline.settings.command_keys import (
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.load import merge_with_defaults, read_override, read_user_file
 from aerograsp.pipeline.settings.margins import check_conditions, check_training
+from aerograsp.pipeline.settings.naming import default_name
 from aerograsp.pipeline.settings.schema import Settings, flatten
 
 
@@ -39,7 +41,8 @@ def resolve(
     cli_layers = [read_override(override) for override in overrides]
     for layer in cli_layers:
         require_read(command, layer)
-    layers = [*(without_other_commands_keys(command, read_user_file(file)) for file in files), *cli_layers]
+    file_layers = [without_other_commands_keys(command, read_user_file(file)) for file in files]
+    layers = [*file_layers, *cli_layers]
     settings = merge_with_defaults(layers)
     # A debugger may stop in a plugin as it is checked, and a live line would write over its prompt.
     with nullcontext() if settings.debug else live_status(with_elapsed_time("Checking the settings")):
@@ -51,7 +54,11 @@ def resolve(
             from .policy_settings import with_policy_settings  # Other commands need not wait for PyTorch.
 
             settings = with_policy_settings(command, settings, layers, cli_layers)
-        return settings, _checked(command, settings, cli_layers)
+        env_configs = _checked(command, settings, cli_layers)
+    if reads(command, "name") and not build_info().job:  # A job has the name that its submitter made.
+        by_stem = {file.stem: layer for file, layer in zip(files, file_layers, strict=True)}
+        settings.default_name = default_name(settings, cli_layers, by_stem)
+    return settings, env_configs
 
 
 def command_line(suggestion: Suggestion, overrides: Sequence[str], files: Sequence[Path]) -> str:

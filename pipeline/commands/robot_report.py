@@ -32,6 +32,7 @@ def inspect_robot(env_config: EnvConfig, weakest_ratio: float) -> tuple[dict[str
     views, payload = camera_views(simulation), heaviest_kg(env_config.object)
     lines = {
         "Mass": f"{robot.mass_kg:.2f} kg",
+        "Inertia": f"{_listed(robot.inertia)} kg m^2 in roll, pitch and yaw",
         "Thrust-to-weight": f"{robot.thrust_to_weight:.2f}, from {len(robot.mixer)} rotors",
     }
     for name, load in (("Hover margin", 0), (f"Hover margin with {1000 * payload:.0f} g", payload)):
@@ -39,6 +40,9 @@ def inspect_robot(env_config: EnvConfig, weakest_ratio: float) -> tuple[dict[str
         lines[name] = f"{robot.hover_margin(load):.0%}; with the weakest rotors of dr, {weakest:.0%}"
     lines |= {f"Step in {axis} rate": _describe_response(response) for axis, response in responses.items()}
     lines["Arm"] = f"{len(robot.joint_names)} joints, level at {robot.nominal_arm.round(3).tolist()} rad"
+    if robot.joint_names:
+        needed = _listed(robot.holding_torques(payload))
+        lines["Joint torques"] = f"{_listed(robot.arm_torques)} N m; holding the object takes {needed}"
     lines["Reach"] = _reach(simulation, table_clearance_m(robot, env_config.object))
     width = 1000 * simulation.objects.widest_grasp_m()
     lines["Finger opening"] = f"{1000 * robot.open_width_m:.0f} mm, for an object of {width:.0f} mm"
@@ -47,6 +51,10 @@ def inspect_robot(env_config: EnvConfig, weakest_ratio: float) -> tuple[dict[str
         view = f"{mask.sum()} pixels of the object; grasp point {sees} view"
         lines[f"The {name} camera at the grasp"] = view
     return lines, _plot(robot_picture(simulation), views, responses)
+
+
+def _listed(values: Array) -> str:
+    return ", ".join(f"{value:.3g}" for value in values.round(5))
 
 
 def _describe_response(response: Array) -> str:

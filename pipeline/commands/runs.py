@@ -14,7 +14,7 @@ from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.storage.places import storage_to_read
 from aerograsp.pipeline.tracking.experiments import Experiments, TrackedExperiment, seed_of
-from aerograsp.pipeline.tracking.keyed_runs import KEY_TAG
+from aerograsp.pipeline.tracking.keyed_runs import stage_key
 from aerograsp.pipeline.tracking.runs import CHANGES_TAG
 from aerograsp.pipeline.tracking.seed_runs import LAST_STUDENT_STAGE
 
@@ -59,7 +59,7 @@ def _row(experiment: TrackedExperiment, sizes: Counter[str]) -> dict[str, str]:
         "Seeds": data.params["seeds"].strip("[]").replace(" ", ""),
         "Teacher": _rate(experiment.finished("evaluation/teacher-dr"), experiment.teachers()),
         "Student": _rate(experiment.finished("evaluation/student-dr_camera"), students),
-        "Size": size_text(sum(sizes[key] for key in {run.data.tags[KEY_TAG] for run in experiment.stages})),
+        "Size": size_text(sum(sizes[key] for key in {stage_key(run) for run in experiment.stages})),
         "Name": info.run_name if info.status == "FINISHED" else f"{info.run_name} ({info.status.lower()})",
     }
 

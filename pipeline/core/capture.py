@@ -12,17 +12,22 @@ class Output(io.StringIO):
 
     def write(self, text: str) -> int:
         if self.tell() > 2 * MAX_CHARACTERS:
-            end = self.tail()
-            self.seek(0)
-            self.truncate()
-            super().write(end)
+            super().write(self.drain())
         return super().write(text)
 
-    def tail(self) -> str:
-        return self.getvalue()[-MAX_CHARACTERS:]
+    def drain(self) -> str:
+        """Return the end of the text, and empty the stream."""
+        text = self.getvalue()[-MAX_CHARACTERS:]
+        self.seek(0)
+        self.truncate()
+        return text
+
+
+# There is one for the process, since a logging handler keeps the stream that it first finds.
+_OUTPUT = Output()
 
 
 @contextmanager
 def captured_output() -> Iterator[Output]:
-    with redirect_stdout(output := Output()), redirect_stderr(output):
-        yield output
+    with redirect_stdout(_OUTPUT), redirect_stderr(_OUTPUT):
+        yield _OUTPUT

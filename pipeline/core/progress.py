@@ -12,6 +12,8 @@ class Progress:
 
     fraction_done: float
     history: History
+    fraction_gained: float = 0
+    """The part of the stage that this iteration did."""
     env_steps: int = 0
     """The env steps that this iteration simulated, over all the learners."""
     success: float | None = None

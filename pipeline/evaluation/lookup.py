@@ -38,7 +38,7 @@ def checked_policy(name: str, data: bytes, env_configs: EnvConfigs, other_robot:
     require(
         other_robot or not differing,
         f"the policy {name!r} was trained for another robot; on this one, {'; '.join(differing)}."
-        " With other_robot=true, evaluate and play try it anyway",
+        " With other_robot=true, evaluate and play try it anyway, and a teacher can be fine-tuned for it",
     )
     _check_observations(name, policy, env_configs, provenance)
     return policy
@@ -78,7 +78,7 @@ def plugin_hint(provenance: dict[str, Any]) -> str:
     return f". It was trained with {', '.join(names)}, which runs only if plugins= names it" if names else ""
 
 
-def fixed_name(name: str, locations: Locations) -> str:
+def fixed_name(name: str, locations: Locations, finished_only: bool = False) -> str:
     """Return the address in MLflow of `latest` or of a run's policy. Return any other name as it is."""
     is_file = name.endswith(".safetensors") or (name != LATEST and os.path.isfile(user_path(name)))  # noqa: PTH113
     if is_file or name in shipped_policies() or name.startswith(MLFLOW_SCHEMES):
@@ -86,7 +86,7 @@ def fixed_name(name: str, locations: Locations) -> str:
     from aerograsp.pipeline.tracking.experiments import Experiments  # MLflow takes seconds to import.
 
     experiments = Experiments(locations)
-    if not (found := experiments.find_policy(name)):
+    if not (found := experiments.find_policy(name, finished_only)):
         require(
             name != LATEST,
             f"{experiments.place} has no trained policy yet; train first, or choose another home=",

@@ -57,7 +57,13 @@ class Evaluator(StageRun):
                 summarise(episodes), {EPISODES_FILE: episodes.to_csv(index=False).encode()}
             )
         steps = sum(int(table["steps"].sum()) for table in tables)
-        return Progress(len(self._tables) / len(blocks), history, steps, float(episodes["success"].mean()))
+        return Progress(
+            len(self._tables) / len(blocks),
+            history,
+            len(tables) / len(blocks),
+            steps,
+            float(episodes["success"].mean()),
+        )
 
     def _probe(self) -> Progress:
         if not process_group.is_rank_zero():

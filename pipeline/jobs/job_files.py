@@ -26,9 +26,9 @@ def copy_job_files(folder: Path, settings: Settings) -> Settings:
     if settings.object.mesh:
         job_settings.object = replace(settings.object, mesh=copy_in("object", settings.object.mesh))
     if settings.object.meshes:
-        from aerograsp.pipeline.settings.meshes import mesh_entries
+        from aerograsp.pipeline.settings.meshes import file_entries
 
-        entries = enumerate(mesh_entries(settings.object))
+        entries = enumerate(file_entries(settings.object))
         copies = [asdict(replace(entry, file=copy_in(f"object{i}", entry.file))) for i, entry in entries]
         job_settings.object = replace(settings.object, meshes=copies)
     if scans := settings.reproduce.scans:

@@ -29,6 +29,11 @@ def draw_trials(settings: Settings) -> list[tuple[Values, Settings]]:
     require(
         search.reduction_factor > 1, f"search.reduction_factor must be above 1, not {search.reduction_factor}"
     )
+    for dimension in search.space:  # A job gets such a robot already built.
+        require(
+            dimension.key.partition(".")[0] != "robot" or not (settings.robot.urdf or settings.robot.mjcf),
+            f"search.space: {dimension.key} changes a robot from a file, which stays fixed in a search",
+        )
     space = {dimension.key: _domain(dimension) for dimension in search.space}
     require(0 < len(space) == len(search.space), "search.space must list one or more different keys")
     count = search.samples * math.prod(len(dimension.grid) or 1 for dimension in search.space)

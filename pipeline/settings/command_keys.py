@@ -56,6 +56,10 @@ def require_effect(command: str, layer: dict[str, Any], settings: Settings) -> N
             require(not unused, f"{key} has no effect with nightly.train=false")
     require(not (settings.controller and "policy" in layer), "choose controller or policy, not both")
     require(bool(settings.init or not settings.init_teacher), "init_teacher has no effect without init")
+    if settings.init_teacher and command in ("student", "pipeline"):
+        for key, _ in flatten(layer):
+            unused = key.startswith(("teacher.", "student.bc.")) and not key.startswith("teacher.resources.")
+            require(not unused, f"{key} has no effect when init is a student, since that stage does not run")
     if "mesh_share" in layer.get("object", {}):
         is_mixed = settings.object.meshes and settings.object.shape != "cylinder"
         require(

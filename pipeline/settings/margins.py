@@ -33,6 +33,12 @@ def heaviest_kg(source: ObjectSource) -> float:
     return max(item.mass for item in source.items())
 
 
+def _parts(source: ObjectSource) -> list[tuple[str, ObjectSource]]:
+    """Return each mesh of a set and then the whole, with the words that name it in a message."""
+    meshes = source.meshes if isinstance(source, MeshSet) else {}
+    return [*((f" (the mesh {name})", mesh) for name, mesh in meshes.items()), ("", source)]
+
+
 def table_clearance_m(robot: Robot, source: ObjectSource) -> float:
     """Return the level robot's height above the table, with its tool point at the lowest grasp point."""
     if isinstance(source, MeshSet):
@@ -45,20 +51,18 @@ def table_clearance_m(robot: Robot, source: ObjectSource) -> float:
 def check_margins(env_configs: EnvConfigs) -> None:
     """Check the margins that hold under every condition."""
     robot, robot_source, objects = env_configs.robot, env_configs.base.robot, env_configs.base.object
-    mass = heaviest_kg(objects)
-    for name, mesh in objects.meshes.items() if isinstance(objects, MeshSet) else ():
+    for label, part in _parts(objects):
+        mass, clearance_m = heaviest_kg(part), table_clearance_m(robot, part)
         require(
-            robot.hover_margin(heaviest_kg(mesh)) > 0,
-            f"the robot cannot hover with the mesh {name}, of {heaviest_kg(mesh):.3g} kg",
+            robot.hover_margin(mass) > 0,
+            f"the robot cannot hover with {mass:.3g} kg{label} at its tool point",
         )
-    require(robot.hover_margin(mass) > 0, f"the robot cannot hover with {mass:.3g} kg at its tool point")
-    clearance_m = table_clearance_m(robot, objects)
-    require(
-        clearance_m >= CLEARANCE_M,
-        f"at the grasp the robot's table clearance is {1000 * clearance_m:.0f} mm, and it needs"
-        f" {1000 * CLEARANCE_M:.0f} mm: it reaches {1000 * robot.depth_below_tool_m:.0f} mm"
-        " below its tool point",
-    )
+        require(
+            clearance_m >= CLEARANCE_M,
+            f"at the grasp{label} the robot's table clearance is {1000 * clearance_m:.0f} mm, and it needs"
+            f" {1000 * CLEARANCE_M:.0f} mm: it reaches {1000 * robot.depth_below_tool_m:.0f} mm"
+            " below its tool point",
+        )
     if robot_source not in _checked_robots:
         _check_in_simulation(robot_source, robot)
         _checked_robots.append(deepcopy(robot_source))
@@ -81,7 +85,8 @@ def check_conditions(
     env_configs: EnvConfigs, names: Iterable[str], grasps: Sequence[str] = (), may_reopen: bool = False
 ) -> None:
     """Check the conditions that are about to be simulated. With `may_reopen`, a latch may close again."""
-    robot, mass = env_configs.robot, heaviest_kg(env_configs.base.object)
+    robot = env_configs.robot
+    loads = [("", 0.0), *((label, heaviest_kg(part)) for label, part in _parts(env_configs.base.object))]
     latching = [name for name in grasps or [env_configs.base.grasp] if not GRASP_MODELS[name].can_reopen]
     for name in names:
         condition = env_configs.conditions[name]
@@ -90,10 +95,11 @@ def check_conditions(
             require(not condition.forced_slips, f"{needs} is a weld and cannot slip")
             require(not condition.forced_misses or may_reopen, f"{needs}'s first closure is final")
         strength = condition.thrust_to_weight[0] / NOMINAL_THRUST_TO_WEIGHT
-        for load_kg in (0, mass):
+        for label, load_kg in loads:
             require(
                 robot.hover_margin(load_kg, strength) > 0,
-                f"the robot cannot hover with {load_kg:.3g} kg at its tool point and the weakest rotors of"
+                f"the robot cannot hover with {load_kg:.3g} kg{label} at its tool point and the weakest"
+                " rotors of"
                 f" the condition {name}, which give {strength:.0%} of their rating",
             )
 

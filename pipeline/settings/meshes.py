@@ -20,22 +20,29 @@ _QUIET_S = 2.0  # Without a terminal, a mesh that is refused sooner gets only it
 _MAX_MESHES = 200
 
 
-def mesh_entries(spec: ObjectSettings) -> list[MeshEntry]:
-    """Return an entry with all its values for each mesh file. A file's last entry is the one that counts."""
-    listed = (
-        [MeshEntry(spec.mesh, grasp_point=spec.grasp_point)] if spec.mesh else listed_entries(spec.meshes)
-    )
-    entries = {}
-    for entry in listed:
-        mass = entry.mass or spec.mass or Cylinder().mass
-        filled = replace(entry, mass=mass, units=entry.units or spec.units, up=entry.up or spec.up)
-        for file in [entry.file] if spec.mesh else _files_in(entry.file):
-            entries[user_path(file)] = replace(filled, file=file)
+def file_entries(spec: ObjectSettings) -> list[MeshEntry]:
+    """Return an entry for each mesh file, with only its own values. A file's last entry counts."""
+    if spec.mesh:
+        return [MeshEntry(spec.mesh, grasp_point=spec.grasp_point)]
+    entries = {
+        user_path(file): replace(entry, file=file)
+        for entry in listed_entries(spec.meshes)
+        for file in _files_in(entry.file)
+    }
     require(
         0 < len(entries) <= _MAX_MESHES,
         f"object.meshes must name 1 to {_MAX_MESHES} files, not {len(entries)}",
     )
     return list(entries.values())
+
+
+def mesh_entries(spec: ObjectSettings) -> list[MeshEntry]:
+    """Return an entry for each mesh file, with the object's values where it has none of its own."""
+    mass = spec.mass or Cylinder().mass
+    return [
+        replace(entry, mass=entry.mass or mass, units=entry.units or spec.units, up=entry.up or spec.up)
+        for entry in file_entries(spec)
+    ]
 
 
 def load_meshes(spec: ObjectSettings, opening_m: float) -> dict[str, MeshObject]:
@@ -72,9 +79,12 @@ def _free_name(name: str, taken: dict[str, MeshObject]) -> str:
 def _read(entry: MeshEntry) -> bytes:
     name = f"the mesh {user_path(entry.file)}"
     require(Path(entry.file).suffix.lower() in FORMATS, f"{name} must end in one of {', '.join(FORMATS)}")
-    require_choice("object.units", entry.units, METRES)
-    require_choice("object.up", entry.up or "z", UPRIGHT)
-    require(len(entry.grasp_point) in (0, 3), "object.grasp_point must be [x, y, z], in mesh coordinates")
+    try:
+        require_choice("object.units", entry.units, METRES)
+        require_choice("object.up", entry.up or "z", UPRIGHT)
+        require(len(entry.grasp_point) in (0, 3), "object.grasp_point must be [x, y, z], in mesh coordinates")
+    except BadInput as error:
+        raise BadInput(f"for {name}, {error}") from error
     return read_at_most(MAX_BYTES, user_path(entry.file), name)
 
 

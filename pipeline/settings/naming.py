@@ -2,10 +2,14 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from aerograsp.policies.config import shipped_policies
+
+from .checks import LATEST
 from .declarations import DECLARATIONS
 from .load import POLICY_KEYS, merge_with_defaults
 from .mesh_lists import listed_entries
@@ -30,20 +34,34 @@ def changed_settings(settings: Settings) -> dict[str, str]:
     }
 
 
-def experiment_name(settings: Settings) -> str:
-    """Return `name=`, or else the profile and the changed settings, such as `smoke,gamma=0.9`."""
-    if settings.name:
-        return settings.name
-    parts = short_changes(settings)
-    if settings.profile != Settings.profile:
-        parts.insert(0, settings.profile)
-    return joined(parts) or "default"
+def default_name(
+    settings: Settings,
+    cli_layers: Sequence[dict[str, Any]] = (),
+    files: dict[str, dict[str, Any]] | None = None,
+) -> str:
+    """Return a name from the profile and from what the user changed, such as `smoke,gamma=0.9`.
+
+    `files` gives each config file's layer by the file's stem, which stands for its changes if they are long.
+    Changes that only follow from others are left out.
+    """
+    changes = short_changes(settings)
+
+    def changed_by(layer: dict[str, Any]) -> list[str]:
+        return [changes[key] for key, _ in flatten(layer) if key in changes]
+
+    parts = [] if settings.profile == Settings.profile else [settings.profile]
+    for stem, layer in (files or {}).items():
+        in_file = changed_by(layer)
+        parts += in_file if len(",".join(in_file)) <= _MAX_LENGTH else [folder_name(stem)]
+    parts += [change for layer in cli_layers for change in changed_by(layer)]
+    name = joined(list(dict.fromkeys(parts))) or "default"
+    return f"{name}.yaml" if name in (LATEST, *shipped_policies()) else name  # `policy=` could not name it.
 
 
-def short_changes(settings: Settings) -> list[str]:
-    """List the changed settings as `key=value`, each with as much of its key as tells it from the others."""
+def short_changes(settings: Settings) -> dict[str, str]:
+    """Return each change as `key=value` by its key, with as much of the key as tells it from the others."""
     keys = [key for key, _ in flatten(asdict(settings))]
-    return [f"{_short_key(key, keys)}={text}" for key, text in changed_settings(settings).items()]
+    return {key: f"{_short_key(key, keys)}={text}" for key, text in changed_settings(settings).items()}
 
 
 def joined(parts: list[str]) -> str:
@@ -78,7 +96,7 @@ def _as_text(key: str, value: Any) -> str:
     elif key in POLICY_KEYS and str(value).startswith(("runs:/", "models:/")):
         value = value.removesuffix("/policy.safetensors")
     elif value and key in DECLARATIONS and DECLARATIONS[key].is_path:
-        value = Path(value).name
+        value = Path(value).name.removesuffix(".safetensors")
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if isinstance(value, str):

@@ -46,7 +46,7 @@ def reference_page() -> str:
 def command_help(command: str) -> str:
     """List the top-level keys that a command reads, with their defaults and help, and then its groups."""
     defaults, texts, lines, groups = asdict(merge_with_defaults([])), help_lines(Settings), [], []
-    for key in sorted(key for key in defaults if command in readers_of(key)):
+    for key in sorted(key for key in defaults if command in readers_of(key) and key != "default_name"):
         if isinstance(defaults[key], dict):
             groups.append(f"  {key:16}{texts[key]}")
             continue

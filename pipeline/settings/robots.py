@@ -19,7 +19,7 @@ from .schema import RobotSettings, flatten
 
 _COS_MAX_TOOL_ANGLE = np.cos(np.radians(15))
 # These keys describe parts that are added to a maker's file.
-_KEYS_FOR_FILES = ("rotors.thrust", "rotors.drag", "rotors.radius", "arm.torque", "gripper.force", "cameras.")
+_KEYS_FOR_FILES = ("rotors.thrust", "rotors.drag", "rotors.radius", "gripper.force", "cameras.")
 
 
 def chosen_robot(spec: RobotSettings) -> RobotSource:
@@ -48,6 +48,10 @@ def _assembled(spec: RobotSettings, design: Design, path: Path, data: bytes) -> 
     _check_parts(parts := spec.parts)
     defaults = dict(flatten(asdict(Design())))
     for key, value in flatten(asdict(design)):
+        require(
+            key != "arm.torque" or value == defaults[key],
+            "robot.arm.torque has no effect on a robot's file; list the joints' in robot.parts.torques",
+        )
         is_used = key.startswith(_KEYS_FOR_FILES) or (key.startswith("gripper.") and parts.gripper)
         require(
             bool(is_used) or value == defaults[key],
@@ -103,6 +107,7 @@ def checked_robot(spec: RobotSettings) -> Robot:
     robot = Robot.of(chosen_robot(spec))
     _check_flight(robot)
     _check_gripper(robot)
+    _check_arm(robot)
     return robot
 
 
@@ -137,6 +142,21 @@ def _check_gripper(robot: Robot) -> None:
         any(_sees(optics, robot.tool) for optics in robot.optics.values()),
         "none of the robot's cameras has the tool point in its field of view and past its blind range",
     )
+
+
+def _check_arm(robot: Robot) -> None:
+    needs = zip(robot.joint_names, robot.holding_torques(0), robot.arm_torques, robot.arm_gains, strict=True)
+    for joint, needed, available, gain in needs:
+        require(
+            needed < available,
+            f"the robot cannot hold its arm up: the joint {joint} needs {needed:.2g} N m and has"
+            f" {available:.2g}",
+        )
+        require(
+            np.cos(min(needed / gain, np.pi)) > _COS_MAX_TOOL_ANGLE,
+            f"the robot cannot hold its arm up: the servo of {joint} is so soft that it sags"
+            f" {needed / gain:.2g} rad",
+        )
 
 
 def _sees(optics: Optics, point: np.ndarray) -> bool:

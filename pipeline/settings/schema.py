@@ -367,6 +367,10 @@ class Settings:
     """The training seeds, which run side by side as a Tune sweep."""
     name: str | None = _option(None, (*_SWEEPS, "search", "reproduce", "evaluate", "check"), is_text=True)
     """The name of the run in MLflow. By default it is made from the settings that were changed."""
+    default_name: str = _option(
+        "default", (*_SWEEPS, "search", "reproduce", "evaluate", "check"), is_text=True
+    )
+    """The name without `name`. A command fills it in, and a number is added if other settings have it."""
     extend: bool = setting(True, commands=(*_SWEEPS, "check"))
     """Whether a teacher stage with more `env_steps` goes on from the end of a finished, shorter one."""
     dry_run: bool = _option(False, (*_SWEEPS, "search", "reproduce", "clean"))

@@ -16,7 +16,7 @@ def extended(stage: Stage, storage: Storage) -> Stage:
 
     That parent is part of the identity, so an extended stage never passes for one that was trained in one go.
     """
-    if stage.kind != "teacher" or storage.names(stage.folder):
+    if stage.kind != "teacher":
         return stage
     alike = [(result, record) for result, record in stage.namesakes(storage) if _is_alike(stage, record)]
     for _, record in alike:
@@ -28,6 +28,8 @@ def extended(stage: Stage, storage: Storage) -> Stage:
             earlier = _with_shorter(stage, known[0])
             if known[0].folder or earlier.result(storage):
                 return earlier
+    if storage.names(stage.folder):  # It has been started from its beginning.
+        return stage
     shorter = [
         result
         for result, record in sorted(alike, key=lambda pair: _length(pair[1]))

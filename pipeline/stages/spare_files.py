@@ -21,6 +21,8 @@ class SpareFiles:
     checkpoints: dict[str, int] = field(default_factory=dict)
     needed_shards: dict[str, int] = field(default_factory=dict)
     """The shards that stay, since a student that has not finished may still read them."""
+    unfinished: list[str] = field(default_factory=list)
+    """The folders of the student stages that have begun and not finished."""
 
 
 def find_spare_files(storage: Storage) -> SpareFiles:
@@ -31,9 +33,14 @@ def find_spare_files(storage: Storage) -> SpareFiles:
         folders[match[1]].append(match[2])
     results = {folder: _result(storage, folder, names) for folder, names in folders.items()}
     finished = [result for result in results.values() if result]
-    needed = _needed_shards(finished, [folder for folder, result in results.items() if not result])
-
-    spare = SpareFiles()
+    # A folder with only an error or output in it holds no work to go on from.
+    begun = [
+        folder for folder, names in folders.items() if any(name.endswith(".safetensors") for name in names)
+    ]
+    spare = SpareFiles(
+        unfinished=[folder for folder in begun if "/student-" in folder and not results[folder]]
+    )
+    needed = _needed_shards(finished, spare.unfinished)
     for result in finished:
         # The last checkpoint starts the next stage, and another one can collect the shards again.
         kept = {*result.files, checkpoint_name(COLLECTION_CHECKPOINT)} if result.shards else {*result.files}
@@ -64,9 +71,7 @@ def _needed_shards(finished: list[Result], unfinished_folders: list[str]) -> set
     An unfinished stage's folder does not name its parent, so it keeps all the shards of its seed.
     """
     complete = {key for result in finished if _LAST_STUDENT_STAGE in result.folder for key in result.shards}
-    busy_seeds = tuple(
-        f"{folder.rpartition('/')[0]}/" for folder in unfinished_folders if "/student-" in folder
-    )
+    busy_seeds = tuple(f"{folder.rpartition('/')[0]}/" for folder in unfinished_folders)
     return {
         key
         for result in finished

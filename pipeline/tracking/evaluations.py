@@ -7,7 +7,18 @@ from aerograsp.pipeline.core.digests import checksum, digest_of
 
 from .keyed_runs import KEY_TAG
 from .names import parameter_key
+from .runs import PARENT_TAG
 from .store import EVALUATIONS, MlflowStore
+
+
+def policy_title(store: MlflowStore, policy: str) -> str:
+    """Return `NAME/seed0` for a policy of a run, and an empty text for any other."""
+    if not policy.startswith("runs:/"):
+        return ""
+    run = store.client.get_run(policy.split("/")[1])
+    if PARENT_TAG not in run.data.tags:
+        return run.info.run_name
+    return f"{store.client.get_run(run.data.tags[PARENT_TAG]).info.run_name}/seed{run.data.tags['seed']}"
 
 
 def record_evaluation(

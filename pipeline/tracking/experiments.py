@@ -1,7 +1,9 @@
 """Reading a home's experiments back from MLflow, and finding a policy by its run's name."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from mlflow.entities import Run
 
@@ -10,12 +12,12 @@ from aerograsp.pipeline.settings.checks import LATEST
 from aerograsp.pipeline.settings.schema import Locations
 from aerograsp.pipeline.storage.places import storage_to_read
 
-from .keyed_runs import KEY_TAG, STORAGE_ID_FILE, storage_filter
+from .keyed_runs import KEY_TAG, STORAGE_ID_FILE, stage_key, storage_filter
 from .runs import PARENT_TAG, STAGE_RUN_PREFIX, STAGES_EXPERIMENT
 from .seed_runs import LAST_STUDENT_STAGE
 from .store import EXPERIMENT, MlflowStore, retried
 
-_MAX_RUNS, _MAX_RECENT_RUNS = 50_000, 100
+_RUNS_PER_PAGE = 100
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class TrackedExperiment:
             for run in finished
             for role in ("previous", "shorter")
         }
-        return sorted((run for run in finished if run.data.tags[KEY_TAG] not in continued), key=seed_of)
+        return sorted((run for run in finished if stage_key(run) not in continued), key=seed_of)
 
 
 def seed_of(stage_run: Run) -> int:
@@ -66,7 +68,7 @@ class Experiments:
     @retried
     def all(self) -> list[TrackedExperiment]:
         """Return the experiments, oldest first."""
-        runs = {run.info.run_id: run for run in self._search(f"tags.`{KEY_TAG}` != ''", _MAX_RUNS)}
+        runs = {run.info.run_id: run for run in self._search(f"tags.`{KEY_TAG}` != ''")}
         parents = sorted(filter(_is_experiment, runs.values()), key=lambda run: run.info.start_time)
         return [
             TrackedExperiment(parent, [runs[run_id] for run_id in _stage_run_ids(parent) if run_id in runs])
@@ -74,10 +76,13 @@ class Experiments:
         ]
 
     @retried
-    def find_policy(self, name: str) -> tuple[Run, str] | None:
-        """Return the run of the stage whose policy has this name, and the name of its experiment."""
+    def find_policy(self, name: str, finished_only: bool) -> tuple[Run, str] | None:
+        """Return the run of the stage whose policy has this name, and the name of its experiment.
+
+        With `finished_only`, `latest` skips the policies of a command that has yet to finish.
+        """
         if name == LATEST:
-            return self._latest()
+            return self._latest(finished_only)
         title, seed = match.groups() if (match := re.fullmatch(r"(.+)/seed(\d+)", name)) else (name, None)
         for experiment in reversed(self.all()):
             if experiment.run.info.run_name != title:
@@ -91,23 +96,32 @@ class Experiments:
                     return runs[0], title
         return None
 
-    def _latest(self) -> tuple[Run, str] | None:
+    def _latest(self, finished_only: bool) -> tuple[Run, str] | None:
         for stages in (LAST_STUDENT_STAGE, "teacher/%"):
-            for run in self._search(
-                f"attributes.status = 'FINISHED' and tags.stage LIKE '{stages}'", _MAX_RECENT_RUNS
-            ):
-                if "night" not in run.data.params:  # A schedule must not change what the name means.
-                    return run, self.store.client.get_run(run.data.tags[PARENT_TAG]).info.run_name
+            for run in self._search(f"attributes.status = 'FINISHED' and tags.stage LIKE '{stages}'"):
+                if "night" in run.data.params:  # A schedule must not change what the name means.
+                    continue
+                parent = self.store.client.get_run(run.data.tags[PARENT_TAG]).info
+                if parent.status == "FINISHED" or not finished_only:
+                    return run, parent.run_name
         return None
 
-    def _search(self, query: str, limit: int) -> list[Run]:
-        """Return the newest runs first. A home of release 0.7.0 has its stages in the main experiment."""
+    def _search(self, query: str) -> Iterator[Run]:
+        """Yield the newest runs first. A home of release 0.7.0 has its stages in the main experiment."""
         if not self._has_runs:
-            return []
-        client = self.store.client
+            return
+        client, query = self.store.client, query + storage_filter(self._storage_id)
         experiments = filter(None, map(client.get_experiment_by_name, (EXPERIMENT, STAGES_EXPERIMENT)))
-        ids = [experiment.experiment_id for experiment in experiments]
-        return client.search_runs(ids, query + storage_filter(self._storage_id), max_results=limit)
+        search = partial(
+            client.search_runs,
+            [each.experiment_id for each in experiments],
+            query,
+            max_results=_RUNS_PER_PAGE,
+        )
+        page = search()
+        yield from page
+        while page.token:
+            yield from (page := search(page_token=page.token))
 
 
 def _is_experiment(run: Run) -> bool:

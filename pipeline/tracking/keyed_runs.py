@@ -23,6 +23,11 @@ def storage_id(storage: Storage) -> str:
     return storage.read(STORAGE_ID_FILE).decode()
 
 
+def stage_key(stage_run: Run) -> str:
+    """Return the key of a run's stage, even if the run has been superseded."""
+    return stage_run.data.tags[KEY_TAG].rpartition("-")[2]
+
+
 def storage_filter(storage: str) -> str:
     return f" and tags.`{STORAGE_TAG}` = '{storage}'" if storage else ""
 
@@ -34,7 +39,7 @@ class KeyedRuns:
         self._status_before: dict[str, str] = {}
 
     def find(self, key: str) -> Run | None:
-        return next(iter(self._search(f"tags.`{KEY_TAG}` = '{key}'")), None)
+        return next(iter(self.search(f"tags.`{KEY_TAG}` = '{key}'")), None)
 
     def open(
         self, key: str, name: str, parameters: dict[str, Any], config: dict[str, Any], tags: dict[str, str]
@@ -52,15 +57,15 @@ class KeyedRuns:
             self._client.log_batch(run_id, params=missing)
         return run
 
-    def supersede(self, run_id: str, name: str) -> None:
+    def supersede(self, run_id: str, key: str, name: str) -> None:
         """Take a run's key away, so that its work gets a new run. It keeps its curves and its files."""
         self._client.update_run(run_id, self._status_before[run_id], f"{name} (superseded)")
-        self._client.set_tag(run_id, KEY_TAG, "superseded")
+        self._client.set_tag(run_id, KEY_TAG, f"superseded-{key}")
 
     def end_running(self, status: str) -> None:
-        for run in self._search("attributes.status = 'RUNNING'"):
+        for run in self.search("attributes.status = 'RUNNING'"):
             if KEY_TAG in run.data.tags:
                 self._client.set_terminated(run.info.run_id, status)
 
-    def _search(self, query: str) -> list[Run]:
+    def search(self, query: str) -> list[Run]:
         return self._client.search_runs([self._experiment_id], query + storage_filter(self._storage))

@@ -3,7 +3,8 @@
 import time
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import chain, count
 
 from mlflow.entities import Metric
 
@@ -25,6 +26,7 @@ from .store import EXPERIMENT, MlflowStore, retried
 STAGES_EXPERIMENT = "stages"
 PARENT_TAG, CHANGES_TAG, STAGE_RUN_PREFIX = "mlflow.parentRunId", "changes", "run."
 _LATEST_ROWS_TAG = "aerograsp.latest_rows"
+_TITLE_TAG, _SETTINGS_TAG = "aerograsp.title", "aerograsp.settings"
 _MAX_TAG_LENGTH = 5000
 
 
@@ -47,6 +49,9 @@ class RunTracker:
         self._logs: dict[str, CurveLog] = {}
         self.seed_runs: dict[int, SeedRun] = {}
         self.end_running("KILLED")  # we hold the lock, so whatever started these runs is dead
+        self._naming_tags = {_TITLE_TAG: digest_of(name.title), _SETTINGS_TAG: name.settings_digest}
+        if not settings.name:
+            self._name = replace(name, title=store.retry(self._free_title))
         self.run_id = store.retry(self._open_experiment_run)
 
     @retried
@@ -71,7 +76,7 @@ class RunTracker:
     @retried
     def log(self, stage: Stage, history: History) -> None:
         while not self._logs[stage.key].send(history):  # The stage is being trained afresh.
-            self._runs_of_stages.supersede(self._logs[stage.key].run_id, stage.title)
+            self._runs_of_stages.supersede(self._logs[stage.key].run_id, stage.key, stage.title)
             self.start(stage)
         if seed_run := self._seed_run(stage):
             seed_run.log(stage, history)
@@ -133,11 +138,22 @@ class RunTracker:
         for seed, seed_run in self.seed_runs.items():
             seed_run.end("FINISHED" if seed in complete else "FAILED")
 
+    def _free_title(self) -> str:
+        """Return the default name, with a number if other settings or other code have had it before."""
+        namesakes = self._runs_of_stages.search(f"tags.`{_TITLE_TAG}` = '{self._naming_tags[_TITLE_TAG]}'")
+        titles = {run.data.tags[_SETTINGS_TAG]: run.info.run_name for run in namesakes}
+        candidates = chain([self._name.title], (f"{self._name.title}-{number}" for number in count(2)))
+        return titles.get(self._name.settings_digest) or next(
+            title for title in candidates if title not in titles.values()
+        )
+
     def _open_experiment_run(self) -> str:
         settings, name = self._settings, self._name
         parameters = {"profile": settings.profile, "seeds": settings.seeds} | changed_settings(settings)
-        tags = {CHANGES_TAG: " ".join(short_changes(settings))[:_MAX_TAG_LENGTH] or "none"}
-        return self._runs_of_stages.open(name.key, name.title, parameters, asdict(settings), tags).info.run_id
+        tags = {CHANGES_TAG: " ".join(short_changes(settings).values())[:_MAX_TAG_LENGTH] or "none"}
+        return self._runs_of_stages.open(
+            name.key, name.title, parameters, asdict(settings), tags | self._naming_tags
+        ).info.run_id
 
     def _seed_run(self, stage: Stage) -> SeedRun | None:
         return None if stage.kind == "evaluation" else self.seed_runs.get(stage.seed)

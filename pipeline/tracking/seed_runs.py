@@ -63,7 +63,9 @@ class SeedRun:
         name = stage.identity["stage"]
         self._histories[name] = history
         if not self._send(name):  # The stage was trained afresh, so the run's curves are another policy's.
-            self._runs.supersede(self._run.info.run_id, self._title)
+            self._runs.supersede(self._run.info.run_id, self._key, self._title)
+            # It would count twice in its group. Its stages' runs keep all of it, and MLflow can restore it.
+            self._client.delete_run(self._run.info.run_id)
             self._open()
             for earlier in self._histories:
                 self._send(earlier)

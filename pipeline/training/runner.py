@@ -163,7 +163,7 @@ def _sample_all(runner: Runner, requests: list[SampleRequest]) -> tuple[dict[int
     with captured_output() as output:
         # RLlib would turn an exception into a restart and a missing result, and lose its cause.
         try:
-            return {request.seed: runner.sample(request=request) for request in requests}, output.tail()
+            return {request.seed: runner.sample(request=request) for request in requests}, output.drain()
         except Exception as error:
             error.add_note(traceback.format_exc())  # A pickled exception has no traceback.
-            return error, output.tail()
+            return error, output.drain()

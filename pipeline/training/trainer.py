@@ -133,8 +133,10 @@ class Trainer(StageRun):
                 self._write_checkpoint()
         self.iteration += 1
         successes = [value for _, row in self.history for name, value in row.items() if name in _SUCCESS]
-        fraction_done, steps = self.iteration / (len(self._iterations) + 1), self.env_steps - steps_before
-        return Progress(fraction_done, self.history, steps, successes[-1] if successes else None)
+        count, steps = len(self._iterations) + 1, self.env_steps - steps_before
+        return Progress(
+            self.iteration / count, self.history, 1 / count, steps, successes[-1] if successes else None
+        )
 
     def sample(
         self, collector: Collector, rollouts: dict[str, int], env_config: EnvConfig | None = None

@@ -16,7 +16,7 @@ from aerograsp.pipeline.core.errors import Failure, RunFailed
 from aerograsp.pipeline.core.paths import writable_folder
 from aerograsp.pipeline.core.ray_address import ray_address
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
-from aerograsp.pipeline.settings.naming import experiment_name, folder_name
+from aerograsp.pipeline.settings.naming import folder_name
 from aerograsp.pipeline.settings.schema import OPTIONS, Settings
 from aerograsp.pipeline.stages.identity import code_of, stage_libraries
 from aerograsp.pipeline.stages.stage import ERROR_FILE, POLICY_FILE, Result, Stage
@@ -128,7 +128,7 @@ def name_experiment(
     """Name an experiment. Its key also covers the code, and any other `inputs` that decide its results."""
     chosen = {name: value for name, value in asdict(settings).items() if name not in (*OPTIONS, "seeds")}
     code = [code_of(kind) for kind in ("teacher", "student", "evaluation")]
-    title = settings.name or f"{prefix}{experiment_name(settings)}"
+    title = settings.name or f"{prefix}{settings.default_name}".removesuffix("-default")
     # The env config holds the digests of the files that the settings name.
     digest = digest_of([title, chosen, code, stage_libraries(), asdict(env_configs.base), inputs])
     return ExperimentName(title, f"{folder_name(title)}-{digest_of([digest, settings.seeds])[:8]}", digest)

@@ -53,9 +53,9 @@ class ProgressText:
     def update(self, stage: Stage, progress: Progress) -> None:
         with self._lock:
             running, self._reported_at = self._running[stage.key], time.monotonic()
-            # The first report may follow a slow start or an earlier command's work, so timing begins there.
+            # The first report may follow a slow start, so timing begins there.
             if self._working_since:
-                self._cost_done += _cost(stage) * (progress.fraction_done - running.fraction_done)
+                self._cost_done += _cost(stage) * progress.fraction_gained
             self._working_since = self._working_since or self._reported_at
             running.fraction_done, running.success = progress.fraction_done, progress.success
             running.env_steps += progress.env_steps

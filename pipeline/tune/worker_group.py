@@ -64,7 +64,7 @@ class Worker:
             try:
                 yield
             finally:
-                if text := without_secrets(output.tail()):
+                if text := without_secrets(output.drain()):
                     with suppress(RunFailed):  # A failure to store it must not hide the stage's own error.
                         earlier = storage.read(key) if storage.exists(key) else b""
                         storage.write(key, (earlier + text.encode(errors="replace"))[-MAX_CHARACTERS:])

@@ -227,7 +227,7 @@ def test_evaluate_takes_a_policy_from_mlflow_and_agrees_with_the_table(finished,
     (cell,) = home.glob("stages/*/evaluation-student-dr-*/episodes.csv")
     assert (tmp_path / "episodes.csv").read_text() == cell.read_text()
     client, found = runs(home, "evaluations")
-    tracked = found["student,dr"]
+    tracked = found[f"{NAME}/seed0,dr,smoke"]
     assert tracked.data.metrics["episodes"] == 12 and tracked.data.params["policy"] == uri
     assert (
         Path(client.download_artifacts(tracked.info.run_id, "episodes.csv")).read_text() == cell.read_text()

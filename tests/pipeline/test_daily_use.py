@@ -1,5 +1,6 @@
 """Finding settings, naming runs, watching them, extending and debugging them, and freeing the disk."""
 
+import logging
 import re
 import shlex
 import subprocess
@@ -19,7 +20,7 @@ from aerograsp.pipeline.core.progress import Progress
 from aerograsp.pipeline.core.text_table import text_table
 from aerograsp.pipeline.evaluation.table import seed_summary
 from aerograsp.pipeline.settings.load import load_settings, with_absolute_paths
-from aerograsp.pipeline.settings.naming import changed_settings, experiment_name, folder_name
+from aerograsp.pipeline.settings.naming import folder_name
 from aerograsp.pipeline.stages.spare_files import find_spare_files
 from aerograsp.pipeline.stages.stage import Result, Stage
 from aerograsp.pipeline.storage.folder import Folder
@@ -94,17 +95,20 @@ def test_config_narrows_to_a_group_and_helps_to_find_a_key(capsys):
         (["teacher.reward.action_change=-0.1"], "reward.action_change=-0.1"),
         (["profile=smoke", "teacher.ppo.gamma=0.9", "teacher.reward.alive=2"], "smoke,gamma=0.9,alive=2"),
         (["conditions.windy.gust_n=1"], "windy.gust_n=1"),
-        (["teacher.ppo.gamma=0.9", "name=007"], "007"),
+        (["task=carry", "teacher.reward.alive=2"], "task=carry,alive=2"),
+        (["init=teacher", "teacher.reward.alive=2"], "init=teacher,alive=2"),
     ],
 )
 def test_a_run_is_named_for_what_was_changed(args, name):
-    assert experiment_name(load_settings(args)) == name
+    assert resolve("teacher", args)[0].default_name == name
 
 
-def test_a_long_list_of_changes_is_counted_and_a_name_never_leaves_its_folder():
-    settings = load_settings([], [ROOT / "conf/generalist.yaml"])
-    *shown, more = re.split(r",(?![^[]*\])", experiment_name(settings))
-    assert len(shown) + int(more) == len(changed_settings(settings))
+def test_a_long_file_gives_its_stem_and_a_name_never_leaves_its_folder():
+    for file, args, name in (
+        ("conf/generalist.yaml", [], "generalist.yaml"),
+        ("examples/hexarotor.yaml", ["grasp=contact"], "hexarotor,grasp=contact"),
+    ):
+        assert resolve("teacher", args, [ROOT / file])[0].default_name == name
     assert folder_name("../it's `here`/..") == "it_s_here"
 
 
@@ -141,7 +145,7 @@ def test_progress_shows_the_stage_what_is_left_the_rate_the_success_and_the_time
     text.start(first)
     for fraction in (0.25, 0.5):
         clock[0] += 10
-        text.update(first, Progress(fraction, [], env_steps=20_000, success=fraction / 2, seconds=10))
+        text.update(first, Progress(fraction, [], 0.25, env_steps=20_000, success=fraction / 2, seconds=10))
     assert text.describe().splitlines() == [
         "2 stages left, about 60 s to go",
         "  teacher/approach seed 0: 50%, 2,000 steps/s, success 25.0%",
@@ -152,7 +156,11 @@ def test_captured_output_keeps_its_end():
     with captured_output() as output:
         for number in range(3000):
             print(f"{number:999}")
-    assert len(output.tail()) == MAX_CHARACTERS and output.tail().endswith(" 2999\n")
+        handler = logging.StreamHandler()
+    assert len(text := output.drain()) == MAX_CHARACTERS and text.endswith(" 2999\n")
+    with captured_output() as output:
+        handler.emit(logging.makeLogRecord({"msg": "later"}))
+    assert output.drain() == "later\n"
 
 
 def test_a_longer_stage_goes_on_from_the_shorter_ones_end_and_is_no_other_stage(
@@ -182,6 +190,7 @@ def test_a_longer_stage_goes_on_from_the_shorter_ones_end_and_is_no_other_stage(
     assert train(2048) == ("teacher/approach seed 0: already done\n", longer)
     said, afresh = train(2048, "extend=false")
     assert "running again" in said and afresh["parents"] == {}
+    assert train(2048)[1] == longer
     assert "running again" in train(4096, "teacher.ppo.gamma=0.9")[0]
 
 
@@ -236,3 +245,24 @@ def test_clean_keeps_the_shards_that_an_unfinished_student_may_need(tmp_path):
     assert len(spare.checkpoints) == 5 and not any(
         key.startswith(under_way.folder) for key in spare.checkpoints
     )
+
+
+def test_config_includes_the_defaults_of_a_policy(capsys):
+    assert (
+        main(["config", "init=teacher", "teacher.curriculum"])
+        == main(["config", "policy=carrier", "task"])
+        == 0
+    )
+    assert re.search(r"curriculum: \[full\]\n.*\ntask: carry", capsys.readouterr().out)
+
+
+def test_an_experiment_keeps_its_policy_and_its_size_when_another_validates_its_stages_again(
+    tmp_path, capsys
+):
+    args = ["teacher", "profile=smoke", "debug=true", "stage=closure", f"home={tmp_path}"]
+    assert main([*args, "name=a"]) == main([*args, "name=b", "validation.episodes=6"]) == 0
+    assert main(["runs", f"home={tmp_path}"]) == 0
+    first, second = re.findall(r"%\* +- +([\d.]+) MB +[ab]\n", capsys.readouterr().out)
+    assert first == second != "0.0" and resolve("export", ["policy=a", f"home={tmp_path}"])[
+        0
+    ].policy.startswith("runs:/")

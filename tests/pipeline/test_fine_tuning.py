@@ -86,6 +86,7 @@ def test_with_new_inputs_the_first_network_acts_as_the_old_one(tmp_path, name, g
         ("init=student init_teacher=student", "must be a teacher"),
         ("init=student robot.gripper.opening=0.12", "trained for another robot"),
         ("init=teacher init_teacher=teacher", "is for a student"),
+        ("init=student student.bc.epochs=3", "that stage does not run"),
         ("init_teacher=teacher", "no effect without init"),
     ],
 )
@@ -120,7 +121,9 @@ def test_a_student_is_fine_tuned_on_meshes_with_its_lineage_and_can_be_fine_tune
         "generalist",
         weights_digest(shipped("generalist")),
     )
-    again = resolve("student", ["init=latest", f"home={tmp_path}"])[0]
+    with pytest.raises(BadInput, match="set of meshes that it does not embed"):
+        resolve("student", ["init=latest", f"home={tmp_path}"])
+    again = resolve("student", ["init=latest", f"object.meshes={things}", f"home={tmp_path}"])[0]
     assert (again.init_teacher, again.object.shape) == ("generalist_teacher", "procedural")
 
 

@@ -14,7 +14,7 @@ from aerograsp.pipeline.cli import main
 from aerograsp.pipeline.core.errors import BadInput
 from aerograsp.pipeline.jobs.job_files import copy_job_files
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
-from aerograsp.pipeline.settings.load import load_settings
+from aerograsp.pipeline.settings.load import load_settings, with_overrides
 from aerograsp.pipeline.training.scoring import score_episodes
 from helpers import policy_of
 
@@ -88,6 +88,8 @@ def test_a_set_travels_to_a_job_unchanged(things, tmp_path, monkeypatch):
     sent, travelled = EnvConfigs.of(settings).base.object, copy_job_files(tmp_path, settings)
     monkeypatch.chdir(tmp_path)
     assert EnvConfigs.of(travelled).base.object == sent
+    heavier = [with_overrides(each, {"object.mass": 0.3}) for each in (settings, travelled)]
+    assert EnvConfigs.of(heavier[0]).base.object == EnvConfigs.of(heavier[1]).base.object != sent
 
 
 @pytest.mark.parametrize(
@@ -95,7 +97,8 @@ def test_a_set_travels_to_a_job_unchanged(things, tmp_path, monkeypatch):
     [
         ("[my things, tube.PLY]", r"the mesh \S+tube.PLY .*mm"),
         ("[my things, gone.obj]", r"gone.obj: No such file"),
-        ("[{file: my things, mass: 1.5}]", "cannot hover with the mesh ./=can.obj"),
+        ("[{file: my things, mass: 1.5}]", r"cannot hover with 1.5 kg \(the mesh ./=can.obj"),
+        ("[{file: my things, units: ft}]", r"for the mesh \S*my things/=can.obj, .*units"),
         ("[{file: my things, mass: 0}]", "mass must be above 0"),
         ("[{file: my things, weight: 1}]", "weight"),
         ("[{mass: 1}]", "needs a path"),

@@ -49,10 +49,8 @@ def test_the_conveyor_carries_the_object_at_its_speed_in_any_direction_and_only_
 
 @pytest.mark.slow
 def test_the_conveyor_trains_and_its_code_runs_only_when_it_is_named(tmp_path, capsys):
-    smoke = [
-        "--config",
-        str(EXAMPLES.parent / "conf/profiles/smoke.yaml"),
-    ]  # It overrides the example's sizes.
+    # The profile's file overrides the example's sizes.
+    smoke = ["--config", str(EXAMPLES.parent / "conf/profiles/smoke.yaml")]
     assert main(["student", "--config", str(CONVEYOR), *smoke, f"home={tmp_path}"]) == 0
     args = ["policy=latest", f"home={tmp_path}"]
     assert main(["evaluate", *args]) == 2
@@ -196,3 +194,26 @@ def test_the_gymnasium_env_of_a_condition_has_the_teachers_reward():
     assert env_config.reward["premature_closure"] == -1.2 and env_config.conditions[0][0].thrust_noise == 0.05
     assert env.unwrapped.simulation.objects.mass[0] == 0.2
     assert isinstance(make_env(num_envs=2), gymnasium.vector.VectorEnv)
+
+
+WALL = """
+import mujoco
+class Walled(Lift):
+    name = "walled"
+    @staticmethod
+    def extend_scene(spec):
+        kind = mujoco.mjtGeom.mjGEOM_{}
+        spec.worldbody.add_geom(name="wall", type=kind, size=[0.005, 2, 2], pos=[-0.1, 0, 1])
+"""
+
+
+def test_what_a_task_adds_to_the_scene_hides_the_object(tmp_path):
+    env = make_env("nominal", plugin(tmp_path, WALL.format("BOX")), "task=walled", cameras=True)
+    assert not env.reset(seed=0)[0]["valid"].any()
+    with pytest.raises(BadInput, match="adds the geom wall"):
+        make_env("nominal", plugin(tmp_path, WALL.format("ELLIPSOID")), "task=walled", cameras=True)
+
+
+def test_the_gymnasium_env_refuses_a_setting_that_it_does_not_read():
+    with pytest.raises(BadInput, match="make_env does not read start"):
+        make_env("dr", "start=near")

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from aerograsp.envs.mdp.actions import hover_action_of
 from aerograsp.envs.robot.design import ARM_JOINTS, Design
-from aerograsp.envs.robot.model import Robot
+from aerograsp.envs.robot.model import Robot, posed_at_origin
 from aerograsp.envs.single import GraspEnv
 from aerograsp.pipeline.api import evaluate
 from aerograsp.pipeline.cli import main
@@ -171,6 +171,14 @@ def test_a_makers_mjcf_keeps_its_rotors_servo_and_camera_and_one_drive_moves_bot
         ((), ["robot.parts.nominal_arm=[0,0]"], "has 4 arm joints"),
         ((), ["robot.parts.fingers=[elbow,waist]"], "set either"),
         ((), ["robot.masses.frame=1"], "robot.masses.frame has no effect"),
+        ((), ["robot.parts.torques=[3,0.1,3,3]"], "cannot hold its arm up: the joint arm2 needs"),
+        ((), ["robot.parts.torques=[3]"], "robot.parts.torques has 1"),
+        ((), ["robot.arm.torque=2"], "robot.parts.torques"),
+        (
+            ('"elbow" type="revolute">', '"elbow" type="revolute"><mimic joint="waist"/>'),
+            [],
+            "elbow, which mimics",
+        ),
         ((), ["robot.rotors.thrust=4"], "cannot hover"),
         ((), ["robot.cameras.body.enabled=false", "robot.cameras.wrist.enabled=false"], "needs a camera"),
         ((), ["cameras=[extra]"], "unknown camera 'extra'; choose from: body, wrist"),
@@ -182,6 +190,54 @@ def test_a_urdf_robot_that_cannot_serve_is_refused_with_the_reason(tmp_path, edi
         file.write_text(file.read_text().replace(*edit))
     with pytest.raises(BadInput, match=reason):
         load_settings([f"robot.urdf={file}", *args], [URDF_ROBOT])
+
+
+def edited_heron(folder, pattern, replacement):
+    file = shutil.copytree(EXAMPLES / "heron_description", folder / "heron") / "urdf/heron.urdf"
+    file.write_text(re.sub(pattern, replacement, file.read_text()))
+    return chosen_robot(load_settings([f"robot.urdf={file}"], [URDF_ROBOT]).robot)
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"),
+    [
+        ((0.03, 0.04, 0.09), (0.03, 0.04, 0.07)),
+        ((0.003592734975, 0.003592734975, 0.00718546995), (0.003593, 0.003593, 0.007185)),
+    ],
+)
+def test_a_flat_links_inertia_is_kept_and_an_impossible_moment_is_only_lowered(tmp_path, given, kept):
+    inertia = 'ixx="{}" iyy="{}" izz="{}"'.format(*given)
+    model = edited_heron(tmp_path, 'ixx="0.006" iyy="0.006" izz="0.011"', inertia).spec().compile()
+    assert sorted(model.body_inertia[model.body_mass.argmax()]) == pytest.approx(kept, rel=1e-3)
+
+
+def test_joints_with_endless_limits_still_get_a_level_pose(tmp_path):
+    robot = Robot.of(edited_heron(tmp_path, 'lower="[^"]*" upper="[^"]*"', 'lower="-1e16" upper="1e16"'))
+    assert np.abs(robot.nominal_arm).max() <= np.pi and robot.tool_frame == pytest.approx(np.eye(3), abs=0.01)
+
+
+def test_the_holding_torques_are_mujocos_forces_of_gravity():
+    model = Design().spec().compile()
+    robot = Robot(model)
+    data = posed_at_origin(model, robot.nominal_arm)
+    mujoco.mj_forward(model, data)
+    dofs = [model.joint(name).dofadr[0] for name in robot.joint_names]
+    assert robot.holding_torques(0) == pytest.approx(np.abs(data.qfrc_bias[dofs]))
+    added = robot.holding_torques(0.5) - robot.holding_torques(0)
+    assert added[1] == pytest.approx(0.5 * 9.81 * (robot.tool[0] - robot.arm_anchors[1, 0]))
+
+
+def test_a_makers_geared_rotors_and_coinciding_fingers_give_the_same_robot(tmp_path):
+    text = MAKERS_MJCF.read_text().replace('"0 0 1 0 0', '"0 0 11 0 0').replace('"0 11"', '"0 1"')
+    text = re.sub(r'pos="-?.003 .01 0"', 'pos="0 .01 0"', text).replace('range="0 .05"', 'range=".003 .053"')
+    (tmp_path / "geared.xml").write_text(text)
+    geared, usual = (
+        Robot.of(chosen_robot(load_settings([*MAKERS_ROBOT, *args]).robot))
+        for args in ([f"robot.mjcf={tmp_path / 'geared.xml'}", "robot.rotors.thrust=11"], [])
+    )
+    assert (geared.thrust_to_weight, geared.open_width_m) == pytest.approx((usual.thrust_to_weight, 0.1))
+    with pytest.raises(BadInput, match="has its own rotors"):
+        load_settings([*MAKERS_ROBOT, "robot.rotors.drag=0.03"])
 
 
 def test_a_urdf_saved_on_windows_in_a_renamed_package_is_the_same_robot(tmp_path):

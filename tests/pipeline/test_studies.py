@@ -114,7 +114,9 @@ def test_studies_take_the_first_of_five_training_seeds(given, used):
 
 def test_the_scans_are_left_out_unless_their_folder_is_given():
     assert set(STUDIES) - set(selected_studies(SETTINGS)) == {"controller", "scans"}
-    assert selected_studies(load_settings(["reproduce.scans=here"])) == list(STUDIES)
+    assert selected_studies(load_settings(["reproduce.scans=here", "reproduce.controller=a.py"])) == list(
+        STUDIES
+    )
 
 
 @pytest.mark.parametrize(

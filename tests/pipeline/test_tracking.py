@@ -6,6 +6,7 @@ from itertools import count
 
 import pytest
 from mlflow import MlflowClient
+from mlflow.entities import ViewType
 from sqlalchemy import Engine, event
 
 from aerograsp.pipeline.settings.load import load_settings
@@ -40,7 +41,7 @@ def report(home, stage, *histories):
 def runs(home, matching="", name="stages"):
     client = MlflowClient(store_uri(home))
     experiment = client.get_experiment_by_name(name).experiment_id
-    return client.search_runs([experiment], matching)
+    return client.search_runs([experiment], matching, ViewType.ALL)
 
 
 def curve(home, run_id, name="loss"):
@@ -138,3 +139,15 @@ def test_a_seeds_run_joins_its_stages_through_kills_and_is_replaced_when_one_is_
         for run in runs(tmp_path, name="aerograsp")
     }
     assert curves == {"experiment/seed0 (superseded)": [1, 2, 3, 4], "experiment/seed0": [1, 2, 7]}
+    stages = {run.info.run_name: run.info.lifecycle_stage for run in runs(tmp_path, name="aerograsp")}
+    assert stages == {"experiment/seed0 (superseded)": "deleted", "experiment/seed0": "active"}
+
+
+def test_other_settings_with_the_same_default_name_get_a_number_and_keep_it(tmp_path):
+    for digest in ("first", "second", "first", "third", "second"):
+        RunTracker(store(tmp_path), SETTINGS, ExperimentName("mine", digest, digest)).follow_seeds()
+    assert sorted(run.data.params["name"] for run in runs(tmp_path, name="aerograsp")) == [
+        "mine",
+        "mine-2",
+        "mine-3",
+    ]
