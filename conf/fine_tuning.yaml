@@ -4,7 +4,7 @@ teacher:
   ppo: {learning_rate: 1.0e-4}
 
 student:
-  imitation: {muon_factor: 3}
-  dagger: {frames: 215_040, epochs: 3, learning_rate: [1.0e-3, 1.0e-4]}
+  imitation: {muon_factor: 0}
+  dagger: {frames: 286_720, epochs: 2, learning_rate: [3.0e-4, 1.0e-4]}
   dagger_teacher_shares: [0.15, 0.05]
-  consolidation: {frames: 573_440, epochs: 8, learning_rate: [7.0e-4, 1.0e-5]}
+  consolidation: {frames: 573_440, epochs: 4, learning_rate: [3.0e-4, 1.0e-5]}

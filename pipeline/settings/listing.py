@@ -16,9 +16,8 @@ from .yaml_text import dump_yaml
 
 def settings_yaml(settings: Settings, groups: list[str]) -> str:
     """Return the settings, or only these groups or keys. A help line stands where its key first appears."""
-    settings = with_absolute_paths(
-        settings
-    )  # A file's paths are relative to it, and it may be saved anywhere.
+    # A file's paths are relative to it, and it may be saved anywhere.
+    settings = with_absolute_paths(settings)
     keys = list(_keys(asdict(settings)))
     for group in groups:
         hints = [key for key in keys if group.casefold() in key.casefold()][:5]

@@ -183,9 +183,8 @@ def test_a_longer_stage_goes_on_from_the_shorter_ones_end_and_is_no_other_stage(
     (folder,) = (
         path for path in tmp_path.glob("stages/*/*") if "shorter" in (path / "result.json").read_text()
     )
-    assert (
-        sorted(path.name for path in folder.glob("check*"))[-1] == "checkpoint-0002.safetensors"
-    )  # 4 updates
+    # The stage had 4 updates.
+    assert sorted(path.name for path in folder.glob("check*"))[-1] == "checkpoint-0002.safetensors"
     assert "at env step 1,280" in train(1536)[0]
     assert train(2048) == ("teacher/approach seed 0: already done\n", longer)
     said, afresh = train(2048, "extend=false")

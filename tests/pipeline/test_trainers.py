@@ -231,11 +231,8 @@ def test_a_carrying_pair_reads_the_goal_and_is_taught_to_open_there(tmp_path):
     recipe = student_stage("bc", args).recipe
     rollout = Rollout(replace(recipe.env_config, starts=StartMix(normal=0, lifting=1)), 2, 0)
     world = rollout.env.simulation.world
-    rollout.env.simulation.task.goal[0] = world.object_qpos[0, :3] - [
-        0,
-        0,
-        0.0675,
-    ]  # as if the first were there already
+    # The first object is as if it were at its goal already.
+    rollout.env.simulation.task.goal[0] = world.object_qpos[0, :3] - [0, 0, 0.0675]
     world.tables.height[0] = rollout.env.simulation.task.goal[0, 2]
     labels = collect_labelled_rollouts(
         rollout, student, torch.Generator(), teacher=teacher.policy(Folder(tmp_path)), recipe=recipe
