@@ -113,9 +113,8 @@ def _objects(
     if spec.shape == "cylinder" or spec.mesh_share == 1:
         return MeshSet(meshes), MeshSet(meshes)
     # `object.mass` is the meshes' mass, so the other objects keep their own.
-    return MeshSet(meshes, _shapes(replace(spec, mass=None), shapes, must_stand), spec.mesh_share), MeshSet(
-        meshes
-    )
+    others = _shapes(replace(spec, mass=None), shapes, must_stand)
+    return MeshSet(meshes, others, spec.mesh_share), MeshSet(meshes)
 
 
 def _shapes(spec: ObjectSettings, shapes: dict[str, Solid], must_stand: bool) -> ObjectSource:

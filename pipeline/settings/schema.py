@@ -276,7 +276,7 @@ class ObjectSettings:
     """An OBJ, STL, PLY or GLB file, in place of the shape."""
     meshes: Any = None
     """A folder of meshes, or a list of folders, files and entries such as `{file: a.obj, mass: 0.2}`."""
-    mesh_share: float = setting(0.5, above=0, at_most=1, commands=_TRAINING)
+    mesh_share: float = setting(0.85, above=0, at_most=1, commands=_TRAINING)
     """The share of training episodes with one of `meshes`, if `shape` is `procedural` or `random` too."""
     units: str = "m"
     """The mesh's unit: `m`, `cm`, `mm` or `in`."""
