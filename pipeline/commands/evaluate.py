@@ -67,6 +67,7 @@ def _track(settings: Settings, subject: Subject, metrics: dict[str, float], file
         try:
             if not (store := MlflowStore(settings)).server:
                 writable_folder("home", settings.home)
+            store.ping()
             title = store.retry(lambda: policy_title(store, settings.policy)) or subject.short_name
             name = settings.name or f"{title},{settings.condition},{settings.default_name}".removesuffix(
                 ",default"

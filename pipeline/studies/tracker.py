@@ -26,7 +26,8 @@ def _time_ms(run: Run) -> int:
 
 class StudyTracker:
     def __init__(self, store: MlflowStore) -> None:
-        self.store, self._client = store, store.retry(lambda: store.client)
+        store.ping()
+        self.store, self._client = store, store.client
 
     @retried
     def record(self, setup: Setup, finding: Finding) -> None:

@@ -37,7 +37,8 @@ class RunTracker:
         self, store: MlflowStore, settings: Settings, name: ExperimentName, storage: str = ""
     ) -> None:
         """Open the experiment's run. `storage` is the storage's id, for a store that others use too."""
-        self.store, self._client = store, store.retry(lambda: store.client)
+        store.ping()
+        self.store, self._client = store, store.client
         self._settings, self._name = settings, name
         self._registered = f"teacher/{settings.teacher.curriculum[-1]}", LAST_STUDENT_STAGE
         self._runs_of_seeds, self._runs_of_stages = store.retry(

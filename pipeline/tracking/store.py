@@ -118,6 +118,7 @@ class MlflowStore:
         self._patience_s = 0
 
     def ping(self) -> None:
+        """Fail at once if the store is away. Call this before any `retry` whose work may not contact it."""
         self.retry(lambda: self.client.get_experiment_by_name("Default"))
 
     def runs_page(self) -> str:

@@ -226,10 +226,10 @@ class Lab:
     def mlflow(self):
         return MlflowClient(MLFLOW, MLFLOW)
 
-    def runs(self, prefix):
+    def runs(self, prefix, experiment="stages"):
         """Those of one storage, by name. No name comes twice."""
         mine = f"tags.`aerograsp.storage` = '{self.storage(prefix).read('storage.id').decode()}'"
-        found = self.mlflow.search_runs([self.mlflow.get_experiment_by_name("stages").experiment_id], mine)
+        found = self.mlflow.search_runs([self.mlflow.get_experiment_by_name(experiment).experiment_id], mine)
         assert len({run.info.run_name for run in found}) == len(found)
         return {run.info.run_name: run for run in found}
 

@@ -109,6 +109,7 @@ def test_the_same_command_is_refused_meanwhile(finished):
 def test_the_server_has_each_stage_once_and_the_policies_as_models(lab, finished):
     runs = lab.runs("main")
     assert len(runs) == 1 + 2 * 14 and {run.info.status for run in runs.values()} == {"FINISHED"}
+    assert [run.info.status for run in lab.runs("main", "aerograsp").values()] == ["FINISHED"] * 2
     (student,) = lab.mlflow.search_model_versions(
         f"run_id = '{runs['student/consolidation seed 1'].info.run_id}'"
     )

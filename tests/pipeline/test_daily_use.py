@@ -3,6 +3,7 @@
 import logging
 import re
 import shlex
+import socket
 import subprocess
 import sys
 from importlib.metadata import version
@@ -265,3 +266,16 @@ def test_an_experiment_keeps_its_policy_and_its_size_when_another_validates_its_
     assert first == second != "0.0" and resolve("export", ["policy=a", f"home={tmp_path}"])[
         0
     ].policy.startswith("runs:/")
+
+
+def test_evaluate_keeps_its_result_and_does_not_wait_for_a_server_that_is_away(tmp_path, monkeypatch, capsys):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        assert (
+            main(["evaluate", "episodes=1", "eval_seeds=[7]", f"home={tmp_path}", f"out={tmp_path / 'out'}"])
+            == 0
+        )
+    errors = capsys.readouterr().err
+    assert "not added to MLflow" in errors and "waiting up to" not in errors
+    assert (tmp_path / "out" / "summary.json").is_file()

@@ -30,6 +30,9 @@ AEROGRASP = str(Path(sys.executable).with_name("aerograsp"))
 SMOKE = ["profile=smoke", "teacher.resources.learners=1", "student.resources.learners=1"]
 
 
+CONTROLLER = Path(__file__).parents[2] / "examples" / "scripted_controller.py"
+
+
 def run(*args):
     return subprocess.run([AEROGRASP, *map(str, args)], capture_output=True, text=True, timeout=1500)
 
@@ -39,7 +42,14 @@ def home(tmp_path_factory):
     home = tmp_path_factory.mktemp("reproduction")
     for name in SCANS_G:
         trimesh.creation.box((0.05, 0.04, 0.1)).export(home / f"{name}.obj")
-    done = run("reproduce", *SMOKE, f"home={home}", f"out={home / 'out'}", f"reproduce.scans={home}")
+    done = run(
+        "reproduce",
+        *SMOKE,
+        f"home={home}",
+        f"out={home / 'out'}",
+        f"reproduce.scans={home}",
+        f"reproduce.controller={CONTROLLER}",
+    )
     assert done.returncode == 0, done.stderr
     return home
 

@@ -170,7 +170,7 @@ def test_a_trial_asks_for_no_more_than_the_machine_has(monkeypatch, cores, args,
 
 
 @pytest.mark.parametrize(
-    ("cores", "seeds", "learners"), [(2, 2, 1), (2, 3, 2), (2, 4, 1), (16, 2, 8), (16, 4, 4), (16, 16, 1)]
+    ("cores", "seeds", "learners"), [(2, 2, 1), (2, 1, 2), (2, 3, 1), (16, 2, 8), (16, 4, 4), (16, 16, 1)]
 )
 def test_a_sweep_shares_the_cores_among_its_seeds(monkeypatch, cores, seeds, learners):
     monkeypatch.setattr("joblib.cpu_count", lambda: cores)
