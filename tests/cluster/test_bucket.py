@@ -80,7 +80,8 @@ def test_a_storage_that_cannot_be_used_is_named_at_once(s3, args, variables, cau
     storage = args.format(s3=s3.storage("").endpoint)
     alone = {"RAY_ADDRESS": "", "MLFLOW_TRACKING_URI": ""}
     output = s3.run("", "teacher", f"storage={storage}", on="laptop", **alone, **variables).ends_with(3)
-    assert cause in output and "mistyped" not in output and len(output.splitlines()) == 1
+    start, message = output.splitlines()
+    assert start.startswith("Starting teacher") and cause in message and "mistyped" not in output
 
 
 def test_of_several_who_want_the_lock_at_once_one_gets_it_and_then_frees_it(s3):

@@ -92,7 +92,7 @@ def first_seed(lab):
 def test_the_job_outlives_the_laptop_and_runs_its_seeds_side_by_side(lab, finished):
     _, log, again = finished
     assert "Table III" in log and "succeeded" in log, log
-    events = re.findall(r"teacher/approach seed \d: (\w+)", log)
+    events = re.findall(r"^teacher/approach seed \d: (\w+)", log, re.MULTILINE)
     assert events == ["started", "started", "done", "done"]
     assert ": started" not in again and again.count("already done") == 2 * 14
     out = lab.top / "laptop" / "results"
@@ -139,8 +139,8 @@ def test_one_machine_trains_the_same_weights_as_the_cluster(lab, finished):
     lab.run("alone", *args, on="laptop", **alone).ends_with(0)
     files = (lab.top / "laptop" / folder / "teacher-seed0.safetensors" for folder in ("alone", "results"))
     assert len({weights_digest(parse_policy(file.read_bytes())[0]) for file in files}) == 1
-    # With no server, MLflow's own files go to the storage too.
-    assert sum(name.endswith("policy.safetensors") for name in lab.storage("alone").names("artifacts")) == 4
+    # With no server, MLflow's own files go to the storage too. Each stage's run has a policy, and the seed's.
+    assert sum(name.endswith("policy.safetensors") for name in lab.storage("alone").names("artifacts")) == 5
     output = lab.run("elsewhere", *args[:-1], on="laptop", **alone).ends_with(2)
     assert "keep their files in s3://lab/alone/artifacts" in output
 
