@@ -74,8 +74,10 @@ class Task(ABC):
         return {}
 
 
+def plugin_tasks(plugins: Sequence[Plugin]) -> list[type[Task]]:
+    return [each for each in classes_in(plugins) if issubclass(each, Task) and "name" in vars(each)]
+
+
 def tasks_with(plugins: Sequence[Plugin]) -> dict[str, type[Task]]:
     """Return the built-in tasks and those of the plugins, by name."""
-    return TASKS | {
-        each.name: each for each in classes_in(plugins) if issubclass(each, Task) and "name" in vars(each)
-    }
+    return TASKS | {task.name: task for task in plugin_tasks(plugins)}

@@ -203,10 +203,10 @@ def _add_cameras(
                 raise UnusableModel(f"has the camera {parts.cameras[name]} outside the tree of its base")
         elif mount.enabled:
             ours = {"base": spec.body("base"), "tool": spec.body("gripper")}
-            carrier = ours.get(mount.link) or _copy_of(model, copier, mount.link, f"cameras.{name}.link")
-            places.append((name, mount, carrier, data.xquat[carrier.id] * [1, -1, -1, -1]))
-    for name, mount, carrier, to_level in places:
+            link = ours.get(mount.link) or _copy_of(model, copier, mount.link, f"cameras.{name}.link")
+            places.append((name, mount, link, data.xquat[link.id] * [1, -1, -1, -1]))
+    for name, mount, link, to_level in places:
         origin = spec.site("tool").pos if mount.link == "tool" else np.zeros(3)
-        add_camera(carrier.add_body(pos=origin, quat=to_level), name, mount, np.zeros(3))
+        add_camera(link.add_body(pos=origin, quat=to_level), name, mount, np.zeros(3))
     for name, own_name in parts.cameras.items():
         copier.add_camera(own_name).name = name

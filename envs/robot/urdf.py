@@ -58,8 +58,8 @@ def _make_realisable(inertia: ElementTree.Element) -> None:
     """Lower a moment that no rigid body has. Measured airframes often have one, and MuJoCo refuses it."""
     names = [["ixx", "ixy", "ixz"], ["ixy", "iyy", "iyz"], ["ixz", "iyz", "izz"]]
     moments, axes = np.linalg.eigh([[float(inertia.get(name, 0)) for name in row] for row in names])
-    if (realisable(moments) < moments).any():
-        tensor = axes * realisable(moments) @ axes.T
+    if ((lowered := realisable(moments)) < moments).any():
+        tensor = axes * lowered @ axes.T
         for name, value in zip(np.ravel(names), tensor.ravel(), strict=True):
             inertia.set(str(name), f"{value:.12g}")
 

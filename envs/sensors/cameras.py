@@ -41,8 +41,7 @@ def _occluders(world: World) -> Array:
         if geom.type[0] not in (BOX, CAPSULE, CYLINDER, SPHERE):
             raise PluginError(
                 f"the task adds the geom {geom.name or geom.id}, and the cameras can see only boxes,"
-                " capsules,"
-                " cylinders and spheres"
+                " capsules, cylinders and spheres"
             )
     return occluders
 

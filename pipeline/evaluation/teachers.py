@@ -17,16 +17,17 @@ _SHIPPED_TEACHERS = {"student": "teacher", "generalist": "generalist_teacher", "
 def find_teacher(name: str, student: Policy, provenance: dict[str, Any], locations: Locations) -> str:
     """Return the teacher's name for `policy=`. It may be shipped, beside the student's file or in MLflow."""
 
-    def digest_of(policy_name: str) -> str:
+    def weights_of(policy_name: str) -> str:
         return file_weights_digest(read_policy_file(policy_name, locations))
 
+    student_digest = weights_digest(student)
     for shipped_student, teacher in _SHIPPED_TEACHERS.items():
-        if digest_of(shipped_student) == weights_digest(student):
+        if weights_of(shipped_student) == student_digest:
             return teacher
     wanted = provenance.get("parents", {}).get("teacher")
     beside = sorted(map(str, user_path(name).parent.glob("teacher*.safetensors")))
     for candidate in (*shipped_policies(), *beside):
-        if digest_of(candidate) == wanted:
+        if weights_of(candidate) == wanted:
             return candidate
     from aerograsp.pipeline.tracking.registry import Registry, version_uri  # MLflow takes seconds to import.
     from aerograsp.pipeline.tracking.store import MlflowStore

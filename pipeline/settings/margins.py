@@ -99,8 +99,7 @@ def check_conditions(
             require(
                 robot.hover_margin(load_kg, strength) > 0,
                 f"the robot cannot hover with {load_kg:.3g} kg{label} at its tool point and the weakest"
-                " rotors of"
-                f" the condition {name}, which give {strength:.0%} of their rating",
+                f" rotors of the condition {name}, which give {strength:.0%} of their rating",
             )
 
 

@@ -12,9 +12,9 @@ from aerograsp.envs.mdp.observation_term import ObservationContext
 from aerograsp.envs.mdp.observations import built_in_terms, observation_terms, plugin_terms
 from aerograsp.envs.mdp.resets import START_KINDS
 from aerograsp.envs.mdp.rewards import term_names
-from aerograsp.envs.mdp.task import Task
+from aerograsp.envs.mdp.task import plugin_tasks
 from aerograsp.envs.mdp.terminations import TERMINATIONS
-from aerograsp.envs.plugins import Plugin, PluginError, classes_in, functions, values_in
+from aerograsp.envs.plugins import Plugin, PluginError, functions, values_in
 from aerograsp.envs.robot.model import Robot
 from aerograsp.envs.tasks import TASKS, tasks_with
 from aerograsp.envs.utils.arrays import EVERY_WORLD
@@ -85,8 +85,7 @@ def check_plugin_names(plugins: list[Plugin], robot: Robot) -> None:
         require(
             any(defined),
             f"the plugin {plugin.name} marks no function with term, potential or start from"
-            " aerograsp.envs.plugins,"
-            " and has no ObservationTerm and no Task with a name",
+            " aerograsp.envs.plugins, and has no ObservationTerm and no Task with a name",
         )
         for names, earlier in zip(defined, taken, strict=True):
             clashes = sorted(earlier.intersection(names))
@@ -127,7 +126,7 @@ def smoke_test_plugins(env_config: EnvConfig) -> None:
 
 
 def _task_names(plugin: Plugin) -> list[str]:
-    return [each.name for each in classes_in([plugin]) if issubclass(each, Task) and "name" in vars(each)]
+    return [task.name for task in plugin_tasks([plugin])]
 
 
 def _check_declarations(env_config: EnvConfig) -> None:

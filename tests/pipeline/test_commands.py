@@ -389,8 +389,20 @@ def test_training_listens_on_and_connects_to_loopback_alone_and_leaves_no_tempor
         args = ["teacher", "stage=approach", *SMOKE, f"home={tmp_path}"]
         assert run(*args, before=strace, env=environment | {"TMPDIR": scratch}).returncode == 0
         assert not list(Path(scratch).iterdir())
-    addresses = set(re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', log.read_text()))
+    addresses = addresses_in(log)
     assert addresses and addresses <= LOOPBACK
+
+
+def addresses_in(log):
+    return set(re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', log.read_text()))
+
+
+def run_without_a_network(script, log):
+    """Return the finished process, and the addresses that it bound, connected or sent to."""
+    strace = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", "trace=bind,connect,sendto", "-o", log]
+    alone = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    ran = subprocess.run([*alone, *strace, sys.executable, "-c", script], capture_output=True, text=True)
+    return ran, addresses_in(log)
 
 
 @pytest.mark.skipif(not (shutil.which("strace") and shutil.which("ip")), reason="needs strace and ip")
@@ -399,22 +411,9 @@ def test_ray_stays_on_loopback_in_a_program_that_imported_it_first(tmp_path):
     """With no network to reach, in case it tried."""
     script = "import ray; from aerograsp.pipeline.cluster.local import local_ray\n"
     script += "with local_ray(): print(ray.get(ray.remote(lambda: 5).remote()))"
-    strace = [
-        "strace",
-        "-f",
-        "--seccomp-bpf",
-        "-qq",
-        "-e",
-        "trace=bind,connect,sendto",
-        "-o",
-        tmp_path / "calls",
-    ]
-    alone = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-    ran = subprocess.run([*alone, *strace, sys.executable, "-c", script], capture_output=True, text=True)
+    ran, addresses = run_without_a_network(script, tmp_path / "calls")
     assert ran.stdout == "5\n", ran.stderr
-    assert (
-        set(re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', (tmp_path / "calls").read_text())) <= LOOPBACK
-    )
+    assert addresses <= LOOPBACK
 
 
 @pytest.mark.slow
@@ -471,19 +470,6 @@ def test_a_worker_that_is_certain_to_die_is_not_taken_for_a_lost_node(tmp_path, 
 def test_the_dashboard_answers_on_loopback_alone(tmp_path):
     script = "import socket; from aerograsp.pipeline.cluster.local import local_ray\n"
     script += "with local_ray(dashboard=True): socket.create_connection(('127.0.0.1', 8265)).close()"
-    strace = [
-        "strace",
-        "-f",
-        "--seccomp-bpf",
-        "-qq",
-        "-e",
-        "trace=bind,connect,sendto",
-        "-o",
-        tmp_path / "calls",
-    ]
-    alone = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-    ran = subprocess.run([*alone, *strace, sys.executable, "-c", script], capture_output=True, text=True)
+    ran, addresses = run_without_a_network(script, tmp_path / "calls")
     assert ran.returncode == 0 and "http://127.0.0.1:8265" in ran.stderr, ran.stderr
-    assert (
-        set(re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', (tmp_path / "calls").read_text())) <= LOOPBACK
-    )
+    assert addresses <= LOOPBACK
