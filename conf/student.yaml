@@ -30,6 +30,7 @@ student:
       positive_closure: 3.0
       error_scale_per_m: 20.0
 
+  starts: {normal: 1}
   rules: {hold_steps: 150, hold_share: 0.15}
 
   bc:

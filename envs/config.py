@@ -8,8 +8,11 @@ from .objects.primitives import Cylinder
 from .plugins import Plugin
 from .robot.design import Design
 from .robot.model import RobotSource
+from .robot.rate_controller import RateController
 from .sim.conditions import Condition
 from .sim.object_model import ObjectSource
+
+POSITION_INPUTS = ("altitude", "displacement")
 
 
 @dataclass
@@ -28,6 +31,8 @@ class StartMix:
     """How far along that line a bridge start may be."""
     carrying: float = 0.0
     """The weight of a start with the object held and on its way to the goal, for a task that has one."""
+    wide: float = 0.0
+    """The weight of a start 0.5 to 2.5 m from the object and up to 45° off heading. It has 4 s more."""
     own: dict[str, float] = setting({})
     """The weight of each kind of start that a plugin defines."""
 
@@ -54,6 +59,8 @@ class Rules:
     """Whether being ready to close counts as success."""
     truncate_at_success: bool = False
     """Whether success truncates the episode as a timeout does, so that finishing early loses no value."""
+    failure_repeats: int = setting(0, at_most=20)
+    """How many more times an episode is run if it fails, so that training dwells on the hard ones."""
 
 
 @dataclass
@@ -82,3 +89,10 @@ class EnvConfig:
     """The physics time step. It overrides the grasp model's, and must divide the control period."""
     robot: RobotSource = field(default_factory=Design)
     plugins: list[Plugin] = field(default_factory=list)
+    rate_controller: RateController = field(default_factory=RateController)
+    position_input: str = "altitude"
+    """Which of the observation terms in POSITION_INPUTS the policies get."""
+
+    @property
+    def uses_px4(self) -> bool:
+        return self.rate_controller.law == "px4" or any(each.px4_rate_loop for each, _ in self.conditions)

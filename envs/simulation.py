@@ -8,12 +8,13 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from .config import EnvConfig
+from .flight.air import Air
+from .flight.px4_loop import MAX_TIMESTEP_S
 from .mdp.actions import CLOSE_BELOW, GRIPPER, FlightController, hover_action_of
 from .mdp.episode_log import EpisodeLog
 from .mdp.forced_failures import ForcedFailures
 from .mdp.grasp import GRASP_MODELS
 from .mdp.guidance import Guidance, Waypoint, guide, integrate_error
-from .mdp.gusts import Gusts
 from .mdp.observation_term import ObservationContext
 from .mdp.observations import Observation, compute_observation, observation_terms
 from .mdp.resets import START_KINDS, draw_initial_state
@@ -21,6 +22,7 @@ from .mdp.rewards import Reward
 from .mdp.terminations import SUCCESS, Terminations
 from .objects.episode_objects import Objects
 from .sensors.cameras import Camera
+from .sensors.odometry import Odometry
 from .sensors.state_estimator import StateEstimator
 from .sim.conditions import EpisodeParameters
 from .sim.object_model import ObjectModel
@@ -33,11 +35,16 @@ from .utils.rng import EpisodeRng
 from .world import State, World
 
 
+def _timestep_s(config: EnvConfig) -> float:
+    timestep_s = config.timestep_s or GRASP_MODELS[config.grasp].timestep_s
+    return min(timestep_s, MAX_TIMESTEP_S) if config.uses_px4 else timestep_s
+
+
 def _scene_key(config: EnvConfig) -> Hashable:
     return (
         tasks_with(config.plugins)[config.task],
         config.grasp,
-        config.timestep_s,
+        _timestep_s(config),
         repr(config.object),
         repr(config.robot),
     )
@@ -47,7 +54,7 @@ def _scene_key(config: EnvConfig) -> Hashable:
 def _compiled_scene(config: EnvConfig) -> tuple[list[ObjectModel], Variants]:
     """Return the objects and a model for each. They are cached, since hundreds take seconds to compile."""
     grasp_model, items = GRASP_MODELS[config.grasp], config.object.items()
-    scene = build_scene(items, config.timestep_s or grasp_model.timestep_s, config.robot)
+    scene = build_scene(items, _timestep_s(config), config.robot)
     tasks_with(config.plugins)[config.task].extend_scene(scene)
     grasp_model.prepare(scene)
     return items, compile_variants(scene, items)
@@ -67,13 +74,13 @@ class Simulation:
         self.objects = objects = Objects(items, config.yaws_deg, rng)
         self.parameters = parameters = EpisodeParameters(config.conditions, rng)
         self.task = task = task_type(world, objects, rng)
-        delay = max(condition.delay_steps[1] for condition, _ in config.conditions)
         latency = max(condition.latency_steps[1] for condition, _ in config.conditions)
-        self.controller = FlightController(world, parameters, rng, delay)
-        self.gusts = Gusts(world, parameters, rng)
+        self.estimator = StateEstimator(parameters, rng)
+        self.odometry = Odometry(self.estimator, worlds) if config.position_input == "displacement" else None
+        self.controller = FlightController(config, world, parameters, rng, self.estimator)
+        self.air = Air(world, parameters, rng)
         self.grasp = grasp_model(world, objects, config.rules)
         self.forced_failures = ForcedFailures(world, parameters, rng)
-        self.estimator = StateEstimator(parameters, rng)
         self.cameras = {
             name: Camera(name, world, objects, parameters, rng, latency) for name in world.robot.optics
         }
@@ -101,18 +108,21 @@ class Simulation:
         self.parameters.reset(worlds)
         self.objects.reset(worlds)
         self.world.set_objects(worlds, self.objects.index[worlds])
-        table_height = self.parameters["table_height_m"][worlds]
-        self.task.reset(worlds, table_height)
-        initial = draw_initial_state(worlds, self.rng, config, robot, self.objects, self.task, table_height)
+        self.task.reset(worlds, self.parameters["table_height_m"][worlds])
+        initial = draw_initial_state(
+            worlds, self.rng, config, robot, self.objects, self.task, self.parameters
+        )
         self.forced_failures.reset(worlds, initial)
         self.world.place(worlds, initial)
         state = self.world.state()
-        self.controller.reset(worlds, initial)
+        self.controller.reset(worlds, initial, state)
         self.grasp.reset(worlds, initial, state)
         self.estimator.reset(worlds)
+        if self.odometry:
+            self.odometry.reset(worlds, state, initial.lifted_m)
         for camera in self.cameras.values():
             camera.reset(worlds, state)
-        self.terminations.reset(worlds, state)
+        self.terminations.reset(worlds, initial, state)
         self.log.reset(worlds, initial, state, self.objects.index[worlds])
         self._integrated_error[worlds] = 0
         # Use the nominal hover action, since the true one would leak the thrust-to-weight ratio.
@@ -131,8 +141,8 @@ class Simulation:
             action = np.nan_to_num(action)
         self.forced_failures.apply(action, self.now.state, self.grasp)
         self.grasp.command(self.controller.command(action))
-        self.gusts.apply()
-        self.controller.step()
+        self.air.apply(self.now.state)
+        self.controller.step(self.now.state)
         self.rng.step += 1
 
         state, robot = self.world.state(), self.world.robot
@@ -149,6 +159,8 @@ class Simulation:
         self.previous_action[:, GRIPPER] = np.where(close, -1, 1)
         integrate_error(guidance)
         self.estimator.drift()
+        if self.odometry:
+            self.odometry.update(state, close)
         self.log.record(self.now, rewards)
         return rewards.sum(axis=0), termination
 

@@ -10,6 +10,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from .config import EnvConfig
+from .mdp.episode_order import EpisodeOrder
 from .mdp.observations import Observation, observation_space
 from .mdp.terminations import RUNNING, SUCCESS, TIMEOUT
 from .simulation import Simulation
@@ -56,15 +57,17 @@ class GraspVectorEnv(VectorEnv):
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.observation: Observation = {}
-        self._next_episode = 0
+        self._order = EpisodeOrder(num_envs, 0)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
+        first = self._order.next_new
         if seed is not None or not self.observation:
-            self.simulation.rng.seed[:], self._next_episode = episode_seed(seed), 0
-        self._next_episode = (options or {}).get("episode", self._next_episode)
+            self.simulation.rng.seed[:], first = episode_seed(seed), 0
+        repeats = self.simulation.config.rules.failure_repeats
+        self._order = EpisodeOrder(self.num_envs, repeats, (options or {}).get("episode", first))
         self.observation = self._start_episodes(np.arange(self.num_envs))
         return self.observation, {}
 
@@ -79,6 +82,8 @@ class GraspVectorEnv(VectorEnv):
         step = Step(reward, *flags, simulation.grasp.gate.ready.copy(), simulation.now.state.distance, final)
         if len(done):
             simulation.log.finish(done, termination)
+            failed = done[termination[done] != SUCCESS]
+            self._order.report_failures(failed, simulation.rng.episode[failed])
             for name, values in self._start_episodes(done).items():
                 self.observation[name][done] = values
         return step
@@ -94,6 +99,5 @@ class GraspVectorEnv(VectorEnv):
         return self.observation, step.reward, step.terminated, step.truncated, info
 
     def _start_episodes(self, worlds: Array) -> Observation:
-        self.simulation.reset(worlds, self._next_episode + np.arange(len(worlds)))
-        self._next_episode += len(worlds)
+        self.simulation.reset(worlds, self._order.draw(worlds))
         return self.simulation.observe(worlds)

@@ -114,13 +114,13 @@ class World:
     def mark_diverged(self, worlds: Array) -> None:
         self._diverged[worlds] = True
 
-    def advance(self) -> None:
-        """Advance the physics by one policy step.
+    def advance(self, substeps: int | None = None) -> None:
+        """Advance the physics by one policy step, or by some substeps.
 
-        All substeps run in one call, since a call's overhead is most of a substep's cost.
+        Prefer a whole step, since each call has a large overhead.
         """
         try:
-            self.batch.step(self.running, self.substeps, _THROUGH_VELOCITY)
+            self.batch.step(self.running, substeps or self.substeps, _THROUGH_VELOCITY)
         except SimulationError as error:
             self.mark_diverged(error.ids)
 

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from gymnasium import spaces
 
-from aerograsp.envs.config import EnvConfig
+from aerograsp.envs.config import POSITION_INPUTS, EnvConfig
 from aerograsp.envs.plugins import Plugin, values_in
 from aerograsp.envs.robot.model import Robot
 from aerograsp.envs.sensors.cameras import SLOTS
@@ -64,6 +64,14 @@ def built_in_terms(robot: Robot) -> list[ObservationTerm]:
             "m, of the base above the floor",
             scale=Scale(0.125, centre=TABLE_HEIGHT_M + 0.17 - robot.tool[2]),
             pose_columns=(0,),
+        ),
+        _proprioception(
+            "displacement",
+            lambda now: now.simulation.odometry.displacement[now.worlds],
+            (3,),
+            "m forwards, leftwards and up since the gripper was told to close; 0 while it is told to open",
+            scale=Scale([0.05, 0.05, 0.125], compress=True),
+            pose_columns=(0, 1, 2),
         ),
         _proprioception(
             "arm",
@@ -199,6 +207,7 @@ def observation_terms(config: EnvConfig) -> dict[str, list[ObservationTerm]]:
         if (
             term.shape[0]
             and not needs_cameras
+            and (term.name == config.position_input or term.name not in POSITION_INPUTS)
             and (not term.optional or term.name in config.optional_observations)
         ):
             by_key[term.key].append(term)

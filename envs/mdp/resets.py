@@ -6,15 +6,17 @@ from aerograsp.envs.config import EnvConfig
 from aerograsp.envs.objects.episode_objects import Objects, narrow_side
 from aerograsp.envs.plugins import PluginError, Pose, broadcast_result, call, functions
 from aerograsp.envs.robot.model import Robot
+from aerograsp.envs.sim.conditions import EpisodeParameters
 from aerograsp.envs.sim.initial_state import InitialState
 from aerograsp.envs.sim.scene import SETTLED_M
 from aerograsp.envs.utils.arrays import Array, rotate_z
 from aerograsp.envs.utils.rng import EpisodeRng, Stream, choose
 
 from .task import Task
+from .wide_starts import draw_wide_poses
 
-START_KINDS = ("normal", "near", "bridge", "lifting", "carrying")
-NORMAL, NEAR, BRIDGE, LIFTING, CARRYING = range(5)
+START_KINDS = ("normal", "near", "bridge", "lifting", "carrying", "wide")
+NORMAL, NEAR, BRIDGE, LIFTING, CARRYING, WIDE = range(6)
 
 _OBJECT_AREA_M = np.array([0.3, 0.2, 0.0])
 _TOOL_START_M = np.array([-0.70, 0.0, 0.15])
@@ -33,8 +35,9 @@ def draw_initial_state(
     robot: Robot,
     objects: Objects,
     task: Task,
-    table_height: Array,
+    parameters: EpisodeParameters,
 ) -> InitialState:
+    table_height = parameters["table_height_m"][worlds]
     mix, draws = config.starts, rng.uniform(worlds, Stream.START, 15)
     kind = choose([*(getattr(mix, name) for name in START_KINDS), *mix.own.values()], draws[:, 0])
     progress, signed = draws[:, 1], 2 * draws[:, 2:] - 1
@@ -58,7 +61,7 @@ def draw_initial_state(
     )
     near = grasp_point + rotate_z(tool_offset - robot.tool, heading + side)
     # Bridge starts lie on the line from a near start (0) to a normal one (1).
-    far = ((kind == NORMAL) + (kind == BRIDGE) * progress * mix.bridge_reach)[:, None]
+    far = (((kind == NORMAL) | (kind == WIDE)) + (kind == BRIDGE) * progress * mix.bridge_reach)[:, None]
     closing_axis = rotate_z(np.tile([0.0, 1.0, 0.0], (len(worlds), 1)), heading + side - object_yaw)
     width = objects.width_along(closing_axis.round(12), worlds)
     velocity = _SPEED_M_S * signed[:, 10:13] * (0.3 + 0.7 * far)
@@ -76,6 +79,10 @@ def draw_initial_state(
         lifted_m=lifted,
         table_height=table_height,
     )
+    if (rows := kind == WIDE).any():
+        holes_px = parameters["outline_holes_px"][worlds[rows]]
+        offset, initial.yaw[rows] = draw_wide_poses(worlds[rows], rng, robot, objects, holes_px)
+        initial.base[rows] = grasp_point[rows] + offset
     for number, name in enumerate(mix.own, len(START_KINDS)):
         if (rows := kind == number).any():
             plugin_draws = rng.uniform(worlds[rows], Stream.OWN_START, _PLUGIN_DRAWS)

@@ -5,13 +5,16 @@ import numpy as np
 from aerograsp.envs.config import Rules
 from aerograsp.envs.objects.episode_objects import Objects
 from aerograsp.envs.plugins import PluginError
+from aerograsp.envs.sim.initial_state import InitialState
 from aerograsp.envs.utils.arrays import Array
 from aerograsp.envs.utils.rng import EpisodeRng, Stream
 from aerograsp.envs.world import State
 
 from .grasp import Grasp
 from .guidance import Guidance
+from .resets import WIDE
 from .task import Task
+from .wide_starts import EXTRA_STEPS
 
 # If several terminations come true at one step, the first in this list is recorded.
 TERMINATIONS = ("numerical", "crash", "table", "drop", "missed", "success", "timeout")
@@ -24,15 +27,18 @@ _TIPPED_RAD, _RANGE_M, _FALL_M = np.radians(45), 3.0, 0.02
 class Terminations:
     def __init__(self, rng: EpisodeRng, objects: Objects, rules: Rules, task: Task) -> None:
         self._rng, self._objects, self._rules, self._task = rng, objects, rules, task
-        self._time_limit = rules.time_limit_steps or task.time_limit_steps
         # A task's own failures have the indices -1, -2 and so on, so every failure's is below SUCCESS.
         self.names = (*TERMINATIONS, *reversed(task.own_failures))
         count = len(rng.step)
         self.criterion_met = np.zeros(count, bool)
-        self._steps_met, self._since_success, self._steps_past_success = np.zeros((3, count), int)
+        self._steps_met, self._since_success, self._steps_past_success, self._time_limit = np.zeros(
+            (4, count), int
+        )
         self._supported_at = np.zeros(count)
 
-    def reset(self, worlds: Array, state: State) -> None:
+    def reset(self, worlds: Array, initial: InitialState, state: State) -> None:
+        usual_limit = self._rules.time_limit_steps or self._task.time_limit_steps
+        self._time_limit[worlds] = usual_limit + EXTRA_STEPS * (initial.kind == WIDE)
         self._steps_met[worlds] = self._since_success[worlds] = self.criterion_met[worlds] = 0
         self._supported_at[worlds] = state.object[worlds, 2]
         continues = self._rng.uniform(worlds, Stream.HOLD, 1)[:, 0] < self._rules.hold_share

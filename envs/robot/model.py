@@ -1,6 +1,7 @@
 """The robot's properties that the controller and the task need, all derived from the MuJoCo model."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import mujoco
@@ -9,11 +10,12 @@ from cachetools import LRUCache, cached
 
 from aerograsp.envs.utils.arrays import Array
 from aerograsp.envs.utils.constants import NOMINAL_THRUST_TO_WEIGHT
-from aerograsp.envs.utils.geometry import reach
+from aerograsp.envs.utils.geometry import CYLINDER, reach
 
 from .names import FINGERS, arm_of, cameras_of, names_in, nominal_arm
 
 _DEFAULT_RESOLUTION = (424, 240)
+_DISC_WITHIN_M, _RADIUS_TO_HUB_DISTANCE = 0.005, 0.4
 
 
 class RobotSource(Protocol):
@@ -54,6 +56,14 @@ def _lowest(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> float:
 def _torque_limit(model: mujoco.MjModel, joint: str) -> float:
     limits = model.actuator(joint).forcerange[1], model.jnt_actfrcrange[model.joint(joint).id, 1]
     return min(filter(None, limits), default=np.inf)
+
+
+def _rotor_radius(model: mujoco.MjModel, data: mujoco.MjData, hubs: Array) -> float:
+    """Return the radius of the discs at the hubs. With no disc, it follows from the hubs' spread."""
+    at_hub = np.linalg.norm(data.geom_xpos - hubs[0], axis=1) <= _DISC_WITHIN_M
+    radii = model.geom_size[at_hub & (model.geom_type == CYLINDER), 0]
+    spread = np.linalg.norm(hubs - hubs.mean(axis=0), axis=1).mean()
+    return float(max(radii, default=_RADIUS_TO_HUB_DISTANCE * spread))
 
 
 def posed_at_origin(model: mujoco.MjModel, arm_angles: Array) -> mujoco.MjData:
@@ -115,7 +125,11 @@ class Robot:
         gear = model.actuator_gear[self.rotor_controls]
         force, drag = (np.einsum("nij,nj->ni", frames, part) for part in (gear[:, :3], gear[:, 3:]))
         torque = np.cross(data.site_xpos[sites] - self.centre_of_mass, force) + drag
-        self.mixer = np.linalg.pinv(np.column_stack([force[:, 2], torque]).T)
+        self.rotor_hubs, self.rotor_frames, self.rotor_forces = data.site_xpos[sites], frames, force
+        self.rotor_radius_m = _rotor_radius(model, data, self.rotor_hubs)
+        self.rotor_effects = np.column_stack([force[:, 2], torque]).T
+        """The collective thrust and the three torques from one unit of each rotor's control."""
+        self.mixer = np.linalg.pinv(self.rotor_effects)
         """The matrix that maps collective thrust and torque about the centre of mass to rotor controls."""
         self.mean_lift = float(force[:, 2].mean())
         """The mean lift in newtons for each unit of a rotor's control."""
@@ -130,6 +144,11 @@ class Robot:
     def rotor_limit(self) -> float:
         """Each rotor's greatest control, at its rating."""
         return self.thrust_to_weight * self.hover_control
+
+    @cached_property
+    def throttle_mixer(self) -> Array:
+        """The mixer, giving throttles from 0 to 1 for rotors that have their rated strength."""
+        return self.mixer / self.rotor_limit
 
     @property
     def hover_control(self) -> float:

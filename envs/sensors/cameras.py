@@ -66,7 +66,8 @@ class Camera:
         model, count = world.model, world.batch.nsim
         optics = world.robot.optics[name]
         self._resolution = tuple(optics.resolution.tolist())
-        self._focal, self._blind_m = optics.focal, optics.blind_m
+        self._name, self._focal, self._own_blind_m = name, optics.focal, optics.blind_m
+        self._blind_m, self._dead = np.full(count, optics.blind_m), np.zeros(count, bool)
         self._mount, self._mount_frame = world.batch.camera(name).xpos, world.batch.camera(name).xmat
         self._shapes = world.variants.per_item("geom_type").copy(), world.variants.per_item("geom_size")
         self._shapes[0][:, world.visual_geoms] = BOX
@@ -86,6 +87,12 @@ class Camera:
     def reset(self, worlds: Array, state: State) -> None:
         self._mask.reset(worlds, state)
         self._points[worlds] = self._depths[worlds] = self._captured_at[worlds] = 0
+        if self._name == "body":
+            self._blind_m[worlds] = np.maximum(self._parameters["body_blind_m"][worlds], self._own_blind_m)
+        if self._name in ("body", "wrist"):  # The two take opposite ends of one draw.
+            draw = self._rng.uniform(worlds, Stream.DEAD_CAMERA, 1)[:, 0]
+            share = self._parameters[f"dead_{self._name}_camera"][worlds]
+            self._dead[worlds] = draw < share if self._name == "body" else draw >= 1 - share
         if self._calibrated:
             return
         errors = 2 * self._uniform(worlds, Stream.MOUNT, 7) - 1
@@ -108,7 +115,9 @@ class Camera:
         step, capacity = self._rng.step[rows], self._captured_at.shape[1]
         frames_per_step = parameters["camera_hz"][rows] * CONTROL_PERIOD_S + 1e-9
         lost = np.floor(step * frames_per_step) == np.floor((step - 1) * frames_per_step)
-        lost |= self._uniform(rows, Stream.LOSS, 1)[:, 0] < parameters["frames_lost"][rows]
+        lost |= self._dead[rows] | (
+            self._uniform(rows, Stream.LOSS, 1)[:, 0] < parameters["frames_lost"][rows]
+        )
         current = step % capacity
         if lost.any():  # the frame before stays the newest
             for buffer in (self._points, self._depths, self._captured_at):
@@ -140,7 +149,7 @@ class Camera:
                 rays,
                 image.ravel(),
             )
-        return depth, (depth == unoccluded) & (depth >= self._blind_m) & np.isfinite(depth)
+        return depth, (depth == unoccluded) & (depth >= self._blind_m[0]) & np.isfinite(depth)
 
     def pixels_of(self, points: Array, state: State) -> Array:
         """Return the column and the row in `image` of each of the first world's body-frame points."""
@@ -162,7 +171,8 @@ class Camera:
         eye = mount + np.einsum("nij,nj->ni", mount_frame, self._position_error[worlds])
         lenses = Lenses(worlds, eye, mount_frame @ self._rotation_error[worlds], self._true_focal[worlds])
         draws = self._uniform(worlds, Stream.PIXELS, 1).ravel()
-        pixels = sample_pixels(scene, lenses, self._resolution, self._blind_m, draws, SLOTS)
+        holes_px = parameters["outline_holes_px"]
+        pixels = sample_pixels(scene, lenses, self._resolution, self._blind_m, holes_px, draws, SLOTS)
         if not self._mask.disabled:
             self._mask.apply(scene, lenses, pixels, self._uniform(worlds, Stream.MASK, 3 * SLOTS + 1))
 

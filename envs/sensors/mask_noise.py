@@ -23,7 +23,7 @@ class MaskNoise:
     """One camera's mask noise. The neighbour is a cylinder beside the object that only stray points hit."""
 
     def __init__(
-        self, parameters: EpisodeParameters, rng: EpisodeRng, resolution: tuple[int, ...], blind_m: float
+        self, parameters: EpisodeParameters, rng: EpisodeRng, resolution: tuple[int, ...], blind_m: Array
     ) -> None:
         self._parameters, self._rng, self._image = parameters, rng, (resolution, blind_m)
         self.disabled = parameters.always_zero(["stray_points", "mask_shift_px"])
@@ -46,7 +46,7 @@ def _apply(
     scene: Scene,
     lenses: Lenses,
     resolution: tuple[int, int],
-    blind_m: float,
+    blind_ranges_m: Array,
     shifts_px: Array,
     stray_fractions: Array,
     neighbours: Array,
@@ -62,7 +62,7 @@ def _apply(
             continue
         views = all_views[: view_image(scene, lenses, row, resolution, all_views)]
         eye, frame, (fx, fy) = lenses.eyes[row], lenses.frames[row], lenses.focals[row]
-        angle = 2 * math.pi * draws[row, 0]
+        angle, blind_m = 2 * math.pi * draws[row, 0], blind_ranges_m[world]
         right, up = np.rint(shifts_px[world] * math.cos(angle)), np.rint(shifts_px[world] * math.sin(angle))
         clutter, root = 0, mesh_root(scene, world)
         for slot in range(filled):

@@ -17,6 +17,9 @@ Window = tuple[float, float, float, float, float]
 # A view is a geom as one camera sees it. Its first 9 values turn a camera-frame direction into the geom's
 # frame. The eye in the geom's frame, the geom's size, its type and the window around it follow.
 _EYE, _SIZE, _TYPE, _WINDOW, _VIEW_SIZE = 9, 12, 15, 16, 21
+# A stereo camera's search ends early where hardly any of the target has depth, as at the edge of its blind
+# range. Trying every pixel there would double the cost of a step.
+_TRIES_PER_PIXEL, _SPARE_PIXELS = 32, 8
 
 
 class Scene(NamedTuple):
@@ -193,22 +196,57 @@ def _shuffled(index: int, key: int, bits: int) -> int:
     return index
 
 
+@kernel(inline="always")
+def _target_depth(
+    views: Array, targets: int, bvh: Bvh, root: int, stack: Array, x: float, y: float, near_enough: float
+) -> float:
+    """Return the targets' depth on a ray. The search ends at any hit that is nearer than `near_enough`."""
+    if root >= 0:
+        direction = _in_geom_frame(views, 0, x, y, -1.0)
+        return mesh_hit(bvh, root, _vector(views, 0, _EYE), direction, stack, near_enough)
+    depth = math.inf
+    for v in range(targets):
+        if depth >= near_enough and _may_hit(views, v, x, y):
+            depth = min(depth, _depth(views, v, x, y))
+    return depth
+
+
+@kernel(inline="always")
+def _near_outline(
+    views: Array, targets: int, bvh: Bvh, root: int, stack: Array, x: float, y: float, dx: float, dy: float
+) -> bool:
+    """Return whether a ray this far to the left, right, top or bottom misses the targets."""
+    missed = False
+    for right, up in ((dx, 0.0), (-dx, 0.0), (0.0, dy), (0.0, -dy)):
+        if not missed:
+            missed = _target_depth(views, targets, bvh, root, stack, x + right, y + up, math.inf) == math.inf
+    return missed
+
+
 @kernel()
 def sample_pixels(
-    scene: Scene, lenses: Lenses, resolution: tuple[int, int], blind_m: float, draws: Array, slots: int
+    scene: Scene,
+    lenses: Lenses,
+    resolution: tuple[int, int],
+    blind_ranges_m: Array,
+    holes_px: Array,
+    draws: Array,
+    slots: int,
 ) -> Array:
     """Return up to `slots` distinct pixels for each lens, as (right, up, depth). Empty slots have depth 0.
 
     Right and up are in pixels from the image's centre. The pixels around the targets are tried in a random
-    order, so the first hits are a uniform sample of all of them.
+    order, so the first hits are a uniform sample of all of them. Each world has a blind range, and a width
+    of the holes inside the targets' outline.
     """
     (width, height), bvh = resolution, scene.bvh
     found, views = np.zeros((len(draws), slots, 3)), new_views(scene)
     stack = np.empty(MAX_BVH_DEPTH, np.int64)
     for row in range(len(draws)):
         fx, fy = lenses.focals[row, 0], lenses.focals[row, 1]
-        root = mesh_root(scene, lenses.worlds[row])
-        targets = _add_views(scene, targets_in(scene, lenses.worlds[row]), lenses, row, None, views, 0)
+        world = lenses.worlds[row]
+        root, blind_m, hole = mesh_root(scene, world), blind_ranges_m[world], holes_px[world]
+        targets = _add_views(scene, targets_in(scene, world), lenses, row, None, views, 0)
         left = bottom = math.inf
         right = top = far = -math.inf
         for v in range(targets):
@@ -228,19 +266,17 @@ def sample_pixels(
 
         bits, key, filled = math.frexp(columns * rows)[1], int(draws[row] * 2.0**53), 0
         for attempt in range(1 << bits):
+            if hole and attempt > _TRIES_PER_PIXEL * (filled + _SPARE_PIXELS):
+                break
             pixel = _shuffled(attempt, key, bits)
             if pixel >= columns * rows:
                 continue
             u, w = column0 + pixel % columns + (1 - width) / 2, row0 + pixel // columns + (1 - height) / 2
-            x, y, depth = u / fx, w / fy, math.inf
-            if root >= 0:
-                direction = _in_geom_frame(views, 0, x, y, -1.0)
-                depth = mesh_hit(bvh, root, _vector(views, 0, _EYE), direction, stack, blind_m)
-            else:
-                for v in range(targets):
-                    if _may_hit(views, v, x, y):
-                        depth = min(depth, _depth(views, v, x, y))
+            x, y = u / fx, w / fy
+            depth = _target_depth(views, targets, bvh, root, stack, x, y, blind_m)
             if not blind_m <= depth < math.inf:
+                continue
+            if hole and _near_outline(views, targets, bvh, root, stack, x, y, hole / fx, hole / fy):
                 continue
             for v in range(targets, count):
                 if _may_hit(views, v, x, y) and _depth(views, v, x, y) < depth:

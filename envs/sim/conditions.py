@@ -75,6 +75,41 @@ class Condition:
     """The fraction of episodes in which the gripper is forced to close short of the object."""
     forced_slips: float = setting(0.0, at_most=1)
     """The fraction of episodes in which the object has no friction from its acquisition until it is lost."""
+    # New fields go last, since a field's place chooses its random draw.
+    px4_rate_loop: bool = False
+    """Whether PX4's rate law flies the robot, whatever `robot.rate_controller.law` is."""
+    rate_gain_factor: tuple[float, float] = setting((1.0, 1.0), above=0, at_most=10, is_range=True)
+    """The factor on all the gains of PX4's rate law."""
+    integral_gain_factor: tuple[float, float] = setting((1.0, 1.0), at_most=20, is_range=True)
+    """A further factor on its integral gains."""
+    rotor_lag_s: tuple[float, float] = setting((0.0, 0.0), at_most=1, is_range=True)
+    """The time constant with which each rotor's thrust follows its command."""
+    rotor_strength_error: float = setting(0.0, at_most=0.5)
+    """The greatest error in each rotor's strength, as a fraction of it."""
+    thrust_curve: tuple[float, float] = setting((0.0, 0.0), at_most=1, is_range=True)
+    """The c in a rotor's thrust, (1 - c)u + cu², at the throttle u. No rate loop undoes it."""
+    battery_sag_per_s: tuple[float, float] = setting((0.0, 0.0), at_most=0.1, is_range=True)
+    """The fraction of the first thrust that is lost in each second."""
+    rotor_drag_per_s: tuple[float, float] = setting((0.0, 0.0), at_most=10, is_range=True)
+    """The deceleration for each m/s of speed in the plane of the rotors."""
+    ground_effect: float = setting(0.0, at_most=10)
+    """The k in the factor 1 / (1 - k (R / 4z)²) on a rotor of radius R at a height z over a surface."""
+    joint_lag_s: tuple[float, float] = setting((0.0, 0.0), at_most=1, is_range=True)
+    """The time constant with which the arm's servos follow their targets."""
+    joint_play_deg: tuple[float, float] = setting((0.0, 0.0), at_most=10, is_range=True)
+    """How far a joint's target moves after a reversal before the joint follows."""
+    centre_of_mass_error_m: float = setting(0.0, at_most=0.05)
+    """The greatest error in the centre of mass along each axis."""
+    altitude_offset_m: float = setting(0.0, at_most=1000)
+    """The greatest distance of the altitude's zero from the floor."""
+    body_blind_m: tuple[float, float] = setting((0.0, 0.0), at_most=2, is_range=True)
+    """The least depth that the body camera measures, if that is more than its own blind range."""
+    outline_holes_px: int = setting(0, at_most=10)
+    """How many pixels inside the object's outline have no depth, as with a stereo camera."""
+    dead_body_camera: float = setting(0.0, at_most=1)
+    """The fraction of episodes in which the body camera gives no points."""
+    dead_wrist_camera: float = setting(0.0, at_most=1)
+    """The fraction of episodes in which the wrist camera gives none. They are other episodes, if possible."""
 
 
 _NAMES = [field.name for field in fields(Condition)]

@@ -3,7 +3,7 @@
 import numpy as np
 from mujoco.batch import Batch
 
-from aerograsp.envs.utils.arrays import Array, norm
+from aerograsp.envs.utils.arrays import Array, Worlds, norm
 from aerograsp.envs.utils.constants import TABLE_HEIGHT_M
 
 from .scene import TABLE_HALF_SIZE_M
@@ -34,6 +34,15 @@ class Tables:
             raise ValueError("a surface moves only if extend_scene gives table_top some surfacevel")
         self.velocity[worlds] = velocity
         self._batch.expand("geom_surfacevel")[worlds, self._batch.model.geom("table_top").id, :3] = velocity
+
+    def height_above_surface(self, worlds: Worlds, points: Array) -> Array:
+        """Return how far each of a world's points is above the table under it, or else above the floor."""
+        above_table = points[..., 2] - self.height[worlds, None]
+        over = [
+            (np.abs(points[..., :2] - centre[worlds, None]) <= half).all(axis=2)
+            for centre, half in self.footprints
+        ]
+        return np.where(np.logical_or.reduce(over) & (above_table >= 0), above_table, points[..., 2])
 
     def distance(self, points: Array) -> Array:
         """Return the distance to the nearest table, taken as a block that stands on the floor."""

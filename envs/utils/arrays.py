@@ -49,3 +49,8 @@ def rotate_z(vectors: Array, yaw: Array) -> Array:
     x, y, z = vectors.T
     cos, sin = np.cos(yaw), np.sin(yaw)
     return np.column_stack(np.broadcast_arrays(cos * x - sin * y, sin * x + cos * y, z))
+
+
+def retention(time_constant_s: Array, period_s: float) -> Array:
+    """Return the fraction of a first-order lag's error that remains after one period."""
+    return np.exp(-period_s / np.maximum(time_constant_s, 1e-9))

@@ -39,6 +39,11 @@ class Stream(IntEnum):
     OWN_START = 20
     FORCED_FAILURE = 21
     TASK = 22
+    ROTORS = 23
+    GYRO = 24
+    ALTITUDE_ZERO = 25
+    WIDE_START = 26
+    DEAD_CAMERA = 27
 
 
 @kernel()

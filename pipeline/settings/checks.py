@@ -2,6 +2,7 @@
 
 import re
 
+from aerograsp.envs.config import POSITION_INPUTS
 from aerograsp.envs.mdp.grasp import GRASP_MODELS, reopening_grasp_model
 from aerograsp.envs.mdp.resets import START_KINDS
 from aerograsp.envs.plugins import Plugin, functions
@@ -72,6 +73,7 @@ def _check_choices(settings: Settings, plugins: list[Plugin], robot: Robot) -> N
     require_choice("start", settings.start, [*starts, *functions(plugins, "start")])
     require_choice("condition", settings.condition, settings.conditions)
     require_choice("nightly.condition", settings.nightly.condition, settings.conditions)
+    require_choice("position_input", settings.position_input, POSITION_INPUTS)
     require_choice("grasp", settings.grasp, GRASP_MODELS)
     for name in (settings.grasp, *settings.student.imitation.grasps):
         require_choice("student.imitation.grasps entry", name, GRASP_MODELS)

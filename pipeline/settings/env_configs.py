@@ -54,6 +54,8 @@ class EnvConfigs:
             optional_observations=[term.name for term in built_in_terms(robot) if term.optional],
             robot=robot_source,
             plugins=plugins,
+            rate_controller=settings.robot.rate_controller,
+            position_input=settings.position_input,
         )
         return cls(base, robot, scored, settings.conditions, settings.start)
 

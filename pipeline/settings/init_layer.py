@@ -36,6 +36,7 @@ def student_layer(recipe: dict[str, Any], defaults: Settings) -> dict[str, Any]:
         "conditions": conditions,
         "student": {
             "imitation": recipe["imitation"],
+            "starts": recipe["world"]["starts"],
             "rules": recipe["world"]["rules"],
             "perception": {"enabled": recipe["perception"]["enabled"]},
             **{name: {"conditions": weights} for name in ("dagger", "consolidation")},

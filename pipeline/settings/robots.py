@@ -11,6 +11,7 @@ from aerograsp.envs.robot.mjcf import MAX_BYTES, load_mjcf, mujoco_errors
 from aerograsp.envs.robot.model import Optics, Robot, RobotSource
 from aerograsp.envs.robot.names import UnusableModel
 from aerograsp.envs.robot.parts import Parts
+from aerograsp.envs.robot.rate_controller import LAWS
 from aerograsp.envs.utils.constants import CAMERA_NAMES
 from aerograsp.pipeline.core.errors import BadInput, require, require_choice
 from aerograsp.pipeline.core.paths import read_at_most, user_path
@@ -82,6 +83,7 @@ def _check_parts(parts: Parts) -> None:
 def checked_robot(spec: RobotSettings) -> Robot:
     for joint in spec.arm.joints:
         require_choice("robot.arm.joints entry", joint, ARM_JOINTS)
+    require_choice("robot.rate_controller.law", spec.rate_controller.law, LAWS)
     if spec.inertia:
         require(
             len(spec.inertia) == 3 and 2 * max(spec.inertia) <= sum(spec.inertia),

@@ -13,6 +13,7 @@ from aerograsp.envs.config import Rules, StartMix
 from aerograsp.envs.objects.primitives import Cylinder, Solid, SolidRanges
 from aerograsp.envs.robot.design import Design
 from aerograsp.envs.robot.parts import Parts
+from aerograsp.envs.robot.rate_controller import RateController
 from aerograsp.envs.sim.conditions import Condition
 from aerograsp.envs.utils.constants import CAMERA_NAMES
 from aerograsp.policies.config import ImitationWeights, Widths
@@ -207,6 +208,7 @@ class StudentSettings:
     resources: Resources = setting()
     perception: PerceptionFit = setting()
     imitation: Imitation = setting()
+    starts: StartMix = setting()
     rules: Rules = setting()
     bc: StudentStage = setting()
     dagger: StudentStage = setting()
@@ -327,6 +329,7 @@ class RobotSettings(Design):
     urdf: str | None = setting(None, is_path=True)
     """A URDF file of the robot, whose parts `robot.parts` names."""
     parts: Parts = setting(Parts())
+    rate_controller: RateController = setting(RateController())
 
 
 @dataclass
@@ -392,7 +395,7 @@ class Settings:
     other_robot: bool = _option(False, ("evaluate", "play"))
     """Whether to run a policy on a robot that differs from its own. The result lists the differences."""
     start: str = _option("normal", ("evaluate", "play"), is_text=True)
-    """The kind of start: `normal`, `near`, `bridge`, `lifting`, `carrying` or a plugin's."""
+    """The kind of start: `normal`, `near`, `bridge`, `lifting`, `carrying`, `wide` or a plugin's."""
     candidate: str | None = _option(None, ("nightly",), is_path=True)
     """A policy to compare with the champion, named as for `policy`."""
     eval_seeds: list[int] = setting([1893, 2893, 3893], commands=(*_TABLES, "evaluate", "play"))
@@ -407,6 +410,8 @@ class Settings:
     """The condition to score under: a name under `conditions`."""
     grasp: str = setting("latch", commands=(*_SIMULATING, "export"))
     """`latch` welds the object to the gripper. `contact`, the default for `carry`, uses friction."""
+    position_input: str = setting("altitude", commands=(*_SIMULATING, "export"))
+    """What policies observe: `altitude` above the floor, or `displacement` since the gripper closed."""
     protocol: str = setting("episodes", commands=(*_TABLES, "evaluate"))
     """`episodes` runs each episode to its end. `paper` counts those that end within a set number of steps."""
     paper_protocol: PaperProtocol = setting(PaperProtocol(), commands=(*_TABLES, "evaluate"))

@@ -16,6 +16,7 @@ from aerograsp.pipeline.core.digests import checksum
 from aerograsp.pipeline.core.errors import BadInput
 
 _TRAINED_SHAPE = "trained"
+_RECORDED_KEYS = ("task", "grasp", "cameras", "position_input")
 
 
 def embedded_files(env_config: EnvConfig) -> dict[str, str]:
@@ -38,12 +39,14 @@ def trained_settings(
     # A stage may train for another task than its run's, but it is always validated on the run's.
     trained = provenance.get("recipe", {}).get("validation_world", {})
     files = provenance.get("files", {})
-    layer = {key: trained[key] for key in ("task", "grasp", "cameras") if trained.get(key) is not None}
+    layer = {key: trained[key] for key in _RECORDED_KEYS if trained.get(key) is not None}
     # The interface names all the robot's cameras, and those are the default.
     if "cameras" in layer and len(layer["cameras"]) == _count_cameras(provenance):
         del layer["cameras"]
     if not given & {"robot.mjcf", "robot.urdf"}:
         layer |= _robot_layer(trained.get("robot", {}), files, any(key.startswith("robot.") for key in given))
+    if "rate_controller" in trained:
+        layer["robot"] = layer.get("robot", {}) | {"rate_controller": trained["rate_controller"]}
     if not given & {"object.shape", "object.mesh", "object.meshes"}:
         layer |= _object_layer(trained, files, shapes, needs_object)
     return layer

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from aerograsp.envs.config import EnvConfig, StartMix
+from aerograsp.envs.config import EnvConfig
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import (
     Imitation,
@@ -65,7 +65,7 @@ def student_recipes(
     return {
         name: StudentRecipe(
             env_config=env_configs.training(
-                schedule.conditions, StartMix(), student.rules, with_cameras=True
+                schedule.conditions, student.starts, student.rules, with_cameras=True
             ),
             schedule=schedule,
             teacher_share=share,
