@@ -40,13 +40,14 @@ teacher:
       starts: {normal: 0.15, near: 0.3, bridge: 0.3, lifting: 0.05, carrying: 0.2}
       rules: {gated_contact: true, time_limit_steps: 120}
     bridge:
-      env_steps: 1_200_000
+      env_steps: 1_600_000
       conditions: *teacher_conditions
-      starts: {normal: 0.3, near: 0.05, bridge: 0.35, lifting: 0, carrying: 0.3}
+      starts: {normal: 0.2, near: 0.05, bridge: 0.25, lifting: 0, carrying: 0.5}
       rules: {gated_contact: true, gate_distance_m: 0.018, gate_speed_m_s: 0.18, time_limit_steps: 180, hold_share: 0}
-      reward: {failure: -20, premature_closure: -0.4, rough_landing: -0.15}
+      # With less for arriving, the teacher learns to hover just above the goal.
+      reward: {failure: -15, premature_closure: -0.4, rough_landing: -0.1, arrived: 2.0, clinging: -1.5, hold: 0.6}
     full:
-      env_steps: 5_000_000
+      env_steps: 4_600_000
       # A whole episode is mostly cruising, so many episodes start near the goal.
       starts: {normal: 0.35, wide: 0.05, bridge: 0.1, carrying: 0.5}
       conditions: {<<: *teacher_conditions, sluggish: 0, weak: 0, strong: 0}
@@ -59,6 +60,7 @@ teacher:
         rough_landing: -0.6
         object_tilt: -2.5
         hold: 0.6
+        arrived: 2.0
         release: -1.5
         clinging: -1.5
         alignment_progress: 20
