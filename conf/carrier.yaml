@@ -8,6 +8,8 @@ teacher:
   direction: true
   # The teacher observes the lean, since an object can swivel in the fingers and topple when set down.
   lean: true
+  # Otherwise it takes every waypoint that it reaches for the object, and closes its fingers there.
+  release_due: true
   checkpoints_per_validation: 24
   reward:
     closure_progress: 25
@@ -22,7 +24,7 @@ teacher:
     lift_velocity: -0.8
     under_way: 1.3
     carry_progress: 15
-    arrived: 0.8
+    arrived: 1.2
     upset: -3.0
     release: -1.0
     clinging: -1.0
@@ -35,19 +37,18 @@ teacher:
       starts: {normal: 0.1, near: 0.3, bridge: 0.3, lifting: 0.05, carrying: 0.25}
       rules: {gated_contact: true, time_limit_steps: 100}
     closure:
-      env_steps: 700_000
+      env_steps: 600_000
       conditions: *teacher_conditions
       starts: {normal: 0.15, near: 0.3, bridge: 0.3, lifting: 0.05, carrying: 0.2}
       rules: {gated_contact: true, time_limit_steps: 120}
     bridge:
-      env_steps: 1_600_000
+      env_steps: 1_300_000
       conditions: *teacher_conditions
-      starts: {normal: 0.2, near: 0.05, bridge: 0.25, lifting: 0, carrying: 0.5}
+      starts: {normal: 0.25, near: 0.05, bridge: 0.3, lifting: 0, carrying: 0.4}
       rules: {gated_contact: true, gate_distance_m: 0.018, gate_speed_m_s: 0.18, time_limit_steps: 180, hold_share: 0}
-      # With less for arriving, the teacher learns to hover just above the goal.
-      reward: {failure: -15, premature_closure: -0.4, rough_landing: -0.1, arrived: 2.0, clinging: -1.5, hold: 0.6}
+      reward: {failure: -15, premature_closure: -0.4, rough_landing: -0.1, clinging: -1.5}
     full:
-      env_steps: 4_600_000
+      env_steps: 4_400_000
       # A whole episode is mostly cruising, so many episodes start near the goal.
       starts: {normal: 0.35, wide: 0.05, bridge: 0.1, carrying: 0.5}
       conditions: {<<: *teacher_conditions, sluggish: 0, weak: 0, strong: 0}
@@ -60,7 +61,6 @@ teacher:
         rough_landing: -0.6
         object_tilt: -2.5
         hold: 0.6
-        arrived: 2.0
         release: -1.5
         clinging: -1.5
         alignment_progress: 20

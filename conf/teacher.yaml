@@ -3,6 +3,7 @@ teacher:
   perception: {enabled: true, frames: 8192, updates: 300, batch_frames: 64, learning_rate: 3.0e-3, activity_weight: 0.3}
   direction: false
   lean: false
+  release_due: false
   checkpoints_per_validation: 8
 
   ppo:

@@ -92,6 +92,8 @@ class EnvConfig:
     rate_controller: RateController = field(default_factory=RateController)
     position_input: str = "altitude"
     """Which of the observation terms in POSITION_INPUTS the policies get."""
+    clutter: bool = False
+    """Whether other objects stand near the target."""
 
     @property
     def uses_px4(self) -> bool:

@@ -11,6 +11,7 @@ from .config import EnvConfig
 from .flight.air import Air
 from .flight.px4_loop import MAX_TIMESTEP_S
 from .mdp.actions import CLOSE_BELOW, GRIPPER, FlightController, hover_action_of
+from .mdp.clutter import among_clutter
 from .mdp.episode_log import EpisodeLog
 from .mdp.forced_failures import ForcedFailures
 from .mdp.grasp import GRASP_MODELS
@@ -19,6 +20,7 @@ from .mdp.observation_term import ObservationContext
 from .mdp.observations import Observation, compute_observation, observation_terms
 from .mdp.resets import START_KINDS, draw_initial_state
 from .mdp.rewards import Reward
+from .mdp.task import Task
 from .mdp.terminations import SUCCESS, Terminations
 from .objects.episode_objects import Objects
 from .sensors.cameras import Camera
@@ -40,9 +42,14 @@ def _timestep_s(config: EnvConfig) -> float:
     return min(timestep_s, MAX_TIMESTEP_S) if config.uses_px4 else timestep_s
 
 
+def _task_type(config: EnvConfig) -> type[Task]:
+    task = tasks_with(config.plugins)[config.task]
+    return among_clutter(task) if config.clutter else task
+
+
 def _scene_key(config: EnvConfig) -> Hashable:
     return (
-        tasks_with(config.plugins)[config.task],
+        _task_type(config),
         config.grasp,
         _timestep_s(config),
         repr(config.object),
@@ -55,7 +62,7 @@ def _compiled_scene(config: EnvConfig) -> tuple[list[ObjectModel], Variants]:
     """Return the objects and a model for each. They are cached, since hundreds take seconds to compile."""
     grasp_model, items = GRASP_MODELS[config.grasp], config.object.items()
     scene = build_scene(items, _timestep_s(config), config.robot)
-    tasks_with(config.plugins)[config.task].extend_scene(scene)
+    _task_type(config).extend_scene(scene)
     grasp_model.prepare(scene)
     return items, compile_variants(scene, items)
 
@@ -66,7 +73,7 @@ class Simulation:
     ) -> None:
         """If `keys` is given, the observations have only those keys, which saves the cost of the others."""
         self.config = config
-        task_type, grasp_model = tasks_with(config.plugins)[config.task], GRASP_MODELS[config.grasp]
+        task_type, grasp_model = _task_type(config), GRASP_MODELS[config.grasp]
         items, variants = _compiled_scene(config)
         variants = replace(variants, model=copy(variants.model))  # a user may change their env's model
         self.world = world = World(variants, worlds, threads)
@@ -114,6 +121,8 @@ class Simulation:
         )
         self.forced_failures.reset(worlds, initial)
         self.world.place(worlds, initial)
+        self.task.begin(worlds, initial)
+        self.world.forward(worlds)
         state = self.world.state()
         self.controller.reset(worlds, initial, state)
         self.grasp.reset(worlds, initial, state)

@@ -98,6 +98,7 @@ class World:
         self.variants.apply(self.batch, worlds, items)
 
     def place(self, worlds: Array, initial: InitialState) -> None:
+        """Reset the worlds and write their initial state. Call `forward` once it is complete."""
         self.tables.set_height(worlds, initial.table_height)
         self.batch.reset(worlds, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
         self.base_qpos[worlds, :3] = initial.base
@@ -109,6 +110,8 @@ class World:
             qpos[worlds, 3], qpos[worlds, 6] = np.cos(yaw / 2), np.sin(yaw / 2)
         self.object_qvel[worlds, :3] = initial.object_velocity
         self._diverged[worlds] = False
+
+    def forward(self, worlds: Array) -> None:
         self.batch.forward(worlds, _THROUGH_VELOCITY)
 
     def mark_diverged(self, worlds: Array) -> None:

@@ -57,6 +57,11 @@ COMMANDS = {
     "export": Command(
         "export", "write policy= as ONNX, with a manifest and a runtime", "policy=latest out=exported"
     ),
+    "rehearse": Command(
+        "rehearse",
+        "fly the exported flight program in the simulator, over MAVLink",
+        "policy=generalist condition=field",
+    ),
     "config": Command(
         "config", "print the settings, or one group of them, as YAML that --config takes", "teacher.reward"
     ),

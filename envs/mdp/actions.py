@@ -57,7 +57,7 @@ class FlightController:
         self._rows = np.arange(count)
         max_delay = max(condition.delay_steps[1] for condition, _ in config.conditions)
         self._action_history = np.zeros((max_delay + 1, count, len(robot.action_names)))
-        self._throttle, self._thrust_n = np.zeros((2, count))
+        self.throttle, self._thrust_n = np.zeros((2, count))
         self._rate = np.zeros((count, 3))
         self._joint_target = np.zeros((count, len(robot.joint_names)))
 
@@ -72,14 +72,14 @@ class FlightController:
             [throttle * self._full_thrust_n, np.outer(load_n / strength, [left, -forward, 0])]
         )
         demand = self._rotors.reset(worlds, ideal, state)
-        self._throttle[worlds] = np.minimum(throttle * (demand[:, 0] / ideal[:, 0]), 1)
+        self.throttle[worlds] = np.minimum(throttle * (demand[:, 0] / ideal[:, 0]), 1)
         for loop in filter(None, (self._built_in, self._px4)):
             loop.reset(worlds, demand[:, 1:])
         self._servos.reset(worlds)
         self._rate[worlds] = 0
         self._joint_target[worlds] = robot.nominal_arm
         self._action_history[:, worlds] = 0
-        self._action_history[:, worlds, THRUST] = 2 * self._throttle[worlds] - 1
+        self._action_history[:, worlds, THRUST] = 2 * self.throttle[worlds] - 1
         self._action_history[:, worlds, GRIPPER] = np.where(initial.holding, -1, 1)
 
     def command(self, action: Array) -> Array:
@@ -89,10 +89,10 @@ class FlightController:
         self._action_history[0] = action
         delayed = self._action_history[parameters["delay_steps"].astype(int), self._rows]
 
-        self._throttle += parameters["thrust_alpha"] * ((delayed[:, THRUST] + 1) / 2 - self._throttle)
+        self.throttle += parameters["thrust_alpha"] * ((delayed[:, THRUST] + 1) / 2 - self.throttle)
         self._rate += parameters["rate_alpha"][:, None] * (delayed[:, RATES] * FULL_RATE_RAD_S - self._rate)
         noise = parameters["thrust_noise"] * self._rng.normal(EVERY_WORLD, Stream.THRUST, 1)[:, 0]
-        self._thrust_n = self._throttle * self._full_thrust_n * (1 + noise)
+        self._thrust_n = self.throttle * self._full_thrust_n * (1 + noise)
 
         moved = self._joint_target + delayed[:, JOINTS] * (FULL_JOINT_SPEED_RAD_S * CONTROL_PERIOD_S)
         self._joint_target = moved.clip(*robot.arm_limits)

@@ -145,6 +145,15 @@ def built_in_terms(robot: Robot) -> list[ObservationTerm]:
             optional=True,
         ),
         ObservationTerm(
+            "release_due",
+            lambda now: now.guidance.waypoint.release_due[now.worlds, None],
+            (1,),
+            "1 once the task wants the gripper to let go",
+            "teacher",
+            Scale(0.5),
+            optional=True,
+        ),
+        ObservationTerm(
             "surface",
             _surface,
             (SURFACE_POINTS, 3),

@@ -57,6 +57,9 @@ class Task(ABC):
     def adjust_start(self, worlds: Array, initial: InitialState) -> None:  # noqa: B027
         """Change the drawn initial state in place. Its arrays have a row for each of `worlds`."""
 
+    def begin(self, worlds: Array, initial: InitialState) -> None:  # noqa: B027
+        """Set the state of the task's own bodies. This is called once MuJoCo has reset these worlds."""
+
     def carrying_position(self, worlds: Array, picked_up_at: Array, progress: Array) -> Array:
         """Return the object's x and y in a `carrying` start. `progress` is uniform from 0 to 1."""
         return picked_up_at

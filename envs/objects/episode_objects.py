@@ -11,7 +11,7 @@ _MAX_YAW_RAD = np.radians(60)
 
 class Objects:
     def __init__(self, items: list[ObjectModel], yaws_deg: list[float], rng: EpisodeRng) -> None:
-        self._rng, self._yaws = rng, np.radians(yaws_deg)
+        self.items, self._rng, self._yaws = items, rng, np.radians(yaws_deg)
         count = len(rng.step)
         self.index = np.zeros(count, int)
         """Each world's index into `items`."""

@@ -16,8 +16,9 @@ from aerograsp.envs.utils.rng import EpisodeRng, Stream
 from aerograsp.envs.world import State, World
 
 from .mask_noise import MaskNoise
-from .ray_casting import Lenses, Scene, mesh_root, new_views, sample_pixels, targets_in, trace, view_image
-from .triangles import MAX_BVH_DEPTH, joined_bvh
+from .ray_casting import Lenses, Scene, sample_pixels
+from .rendering import render
+from .triangles import joined_bvh
 
 SLOTS = 64
 _CALIBRATION_ERRORS = ("mount_error_m", "mount_error_deg", "focal_error")
@@ -61,19 +62,19 @@ class Camera:
         self._world, self._objects, self._parameters = world, objects, parameters
         self._rng = rng
         # The cameras share their streams of random numbers, and take the draws in turn.
-        own = list(world.robot.optics).index(name), len(world.robot.optics)
+        self.draws = own = list(world.robot.optics).index(name), len(world.robot.optics)
         self._uniform, self._normal = partial(rng.uniform, stride=own), partial(rng.normal, stride=own)
         model, count = world.model, world.batch.nsim
-        optics = world.robot.optics[name]
+        optics, self.target_body = world.robot.optics[name], model.body("object").id
         self._resolution = tuple(optics.resolution.tolist())
         self._name, self._focal, self._own_blind_m = name, optics.focal, optics.blind_m
-        self._blind_m, self._dead = np.full(count, optics.blind_m), np.zeros(count, bool)
+        self.blind_m, self._dead = np.full(count, optics.blind_m), np.zeros(count, bool)
         self._mount, self._mount_frame = world.batch.camera(name).xpos, world.batch.camera(name).xmat
         self._shapes = world.variants.per_item("geom_type").copy(), world.variants.per_item("geom_size")
         self._shapes[0][:, world.visual_geoms] = BOX
         skins = world.variants.per_item("geom_dataid")[:, world.visual_geoms].max(axis=1, initial=-1)
         self._geoms = world.object_geoms, _occluders(world), world.visual_geoms, *joined_bvh(model, skins)
-        self._mask = MaskNoise(parameters, rng, self._resolution, self._blind_m)
+        self._mask = MaskNoise(parameters, rng, self._resolution, self.blind_m)
 
         self._position_error, self._rotation_error = np.zeros((count, 3)), np.tile(np.eye(3), (count, 1, 1))
         self._true_focal = np.tile(self._focal, (count, 1))
@@ -88,7 +89,7 @@ class Camera:
         self._mask.reset(worlds, state)
         self._points[worlds] = self._depths[worlds] = self._captured_at[worlds] = 0
         if self._name == "body":
-            self._blind_m[worlds] = np.maximum(self._parameters["body_blind_m"][worlds], self._own_blind_m)
+            self.blind_m[worlds] = np.maximum(self._parameters["body_blind_m"][worlds], self._own_blind_m)
         if self._name in ("body", "wrist"):  # The two take opposite ends of one draw.
             draw = self._rng.uniform(worlds, Stream.DEAD_CAMERA, 1)[:, 0]
             share = self._parameters[f"dead_{self._name}_camera"][worlds]
@@ -107,17 +108,13 @@ class Camera:
         right, up, back = into(self._rotation_error, mounted - self._position_error).T
         (focal_x, focal_y), (width, height) = self._true_focal.T, self._resolution
         offset = np.maximum(np.abs(right) * focal_x / width, np.abs(up) * focal_y / height)
-        return np.maximum(2 * offset, self._blind_m) <= -back
+        return np.maximum(2 * offset, self.blind_m) <= -back
 
     def read(self, worlds: Worlds, state: State) -> tuple[Array, Array, Array]:
         """Take a frame, and return the newest that has arrived: body-frame points, validity and quality."""
         rows, parameters = np.arange(len(self._position_error))[worlds], self._parameters
         step, capacity = self._rng.step[rows], self._captured_at.shape[1]
-        frames_per_step = parameters["camera_hz"][rows] * CONTROL_PERIOD_S + 1e-9
-        lost = np.floor(step * frames_per_step) == np.floor((step - 1) * frames_per_step)
-        lost |= self._dead[rows] | (
-            self._uniform(rows, Stream.LOSS, 1)[:, 0] < parameters["frames_lost"][rows]
-        )
+        lost = self.gives_no_frame(rows)
         current = step % capacity
         if lost.any():  # the frame before stays the newest
             for buffer in (self._points, self._depths, self._captured_at):
@@ -130,26 +127,42 @@ class Camera:
         age_s = (step - self._captured_at[rows, arrived]) * CONTROL_PERIOD_S
         return self._points[rows, arrived], depths > 0, _quality(depths, age_s)
 
+    def gives_no_frame(self, worlds: Array) -> Array:
+        """Return whether this step falls between two frames, or its frame is lost."""
+        step, parameters = self._rng.step[worlds], self._parameters
+        frames_per_step = parameters["camera_hz"][worlds] * CONTROL_PERIOD_S + 1e-9
+        between = np.floor(step * frames_per_step) == np.floor((step - 1) * frames_per_step)
+        lost = self._uniform(worlds, Stream.LOSS, 1)[:, 0] < parameters["frames_lost"][worlds]
+        return between | lost | self._dead[worlds]
+
+    def in_blackout(self, worlds: Array) -> Array:
+        blackout_steps = np.round(self._parameters["blackout_s"][worlds] / CONTROL_PERIOD_S)
+        if not blackout_steps.any():
+            return np.zeros(len(worlds), bool)
+        return self._rng.in_burst(worlds, Stream.BLACKOUT, blackout_steps, BLACKOUT_PERIOD_STEPS)
+
     def image(self) -> tuple[Array, Array]:
-        """Return the first world's whole depth image, top row first, and the object's mask in it."""
-        first, (width, height), scene = np.array([0]), self._resolution, self._scene()
-        grid = np.meshgrid(np.arange(width) + (1 - width) / 2, (height - 1) / 2 - np.arange(height))
+        """Return the first world's depth image through the nominal lens, and the object's mask in it."""
+        first = np.array([0])
         lenses = Lenses(
             first, self._mount[first], self._mount_frame[first].reshape(1, 3, 3), self._focal[None]
         )
-        views, rays = new_views(scene), np.dstack(grid).reshape(-1, 2) / self._focal
-        count = view_image(scene, lenses, 0, self._resolution, views)
-        depth, unoccluded = np.full((2, height, width), np.inf)
-        for image, geoms in ((depth, count), (unoccluded, len(targets_in(scene, 0)))):
-            trace(
-                views[:geoms],
-                scene.bvh,
-                mesh_root(scene, 0),
-                np.empty(MAX_BVH_DEPTH, np.int64),
-                rays,
-                image.ravel(),
-            )
-        return depth, (depth == unoccluded) & (depth >= self._blind_m[0]) & np.isfinite(depth)
+        depth, bodies = self._render(lenses)
+        return depth, (bodies == self.target_body) & (depth >= self.blind_m[0])
+
+    def true_image(self, world: int) -> tuple[Array, Array]:
+        """Return a world's depth image through the true lens, and the root body that each pixel shows."""
+        return self._render(self._true_lenses(np.array([world])))
+
+    def _render(self, lenses: Lenses) -> tuple[Array, Array]:
+        model = self._world.model
+        depth, geoms = render(self._scene(), lenses, self._resolution, model.geom("floor").id)
+        return depth, model.body_rootid[model.geom_bodyid].take(geoms)
+
+    def _true_lenses(self, worlds: Array) -> Lenses:
+        mount, mount_frame = self._mount[worlds], self._mount_frame[worlds].reshape(-1, 3, 3)
+        eye = mount + np.einsum("nij,nj->ni", mount_frame, self._position_error[worlds])
+        return Lenses(worlds, eye, mount_frame @ self._rotation_error[worlds], self._true_focal[worlds])
 
     def pixels_of(self, points: Array, state: State) -> Array:
         """Return the column and the row in `image` of each of the first world's body-frame points."""
@@ -161,18 +174,14 @@ class Camera:
     def _capture(self, worlds: Array, places: Array, state: State) -> None:
         """Put a new frame at each world's place in the ring buffers."""
         parameters, scene = self._parameters, self._scene()
-        blackout_steps = np.round(parameters["blackout_s"][worlds] / CONTROL_PERIOD_S)
-        if blackout_steps.any():
-            dark = self._rng.in_burst(worlds, Stream.BLACKOUT, blackout_steps, BLACKOUT_PERIOD_STEPS)
+        if (dark := self.in_blackout(worlds)).any():
             self._points[worlds[dark], places[dark]] = self._depths[worlds[dark], places[dark]] = 0
             worlds, places = worlds[~dark], places[~dark]
 
-        mount, mount_frame = self._mount[worlds], self._mount_frame[worlds].reshape(-1, 3, 3)
-        eye = mount + np.einsum("nij,nj->ni", mount_frame, self._position_error[worlds])
-        lenses = Lenses(worlds, eye, mount_frame @ self._rotation_error[worlds], self._true_focal[worlds])
+        lenses = self._true_lenses(worlds)
         draws = self._uniform(worlds, Stream.PIXELS, 1).ravel()
         holes_px = parameters["outline_holes_px"]
-        pixels = sample_pixels(scene, lenses, self._resolution, self._blind_m, holes_px, draws, SLOTS)
+        pixels = sample_pixels(scene, lenses, self._resolution, self.blind_m, holes_px, draws, SLOTS)
         if not self._mask.disabled:
             self._mask.apply(scene, lenses, pixels, self._uniform(worlds, Stream.MASK, 3 * SLOTS + 1))
 
@@ -183,6 +192,7 @@ class Camera:
             depths += (floor + growth * depths**2) * self._normal(worlds, Stream.DEPTH, SLOTS)
             depths *= kept & (depths > 0)
         # Back-projection knows only the nominal mount and focal length.
+        mount, mount_frame = self._mount[worlds], self._mount_frame[worlds].reshape(-1, 3, 3)
         base_frame = state.base_frame[worlds]
         to_body = (mount_frame / [*self._focal, -1]).transpose(0, 2, 1) @ base_frame
         origin = into(base_frame, mount - state.base[worlds])

@@ -7,7 +7,7 @@ import numpy as np
 
 from aerograsp.conf.compiled import kernel
 from aerograsp.envs.utils.arrays import Array
-from aerograsp.envs.utils.geometry import Vector, ray_hit, reach
+from aerograsp.envs.utils.geometry import BOX, Vector, box_hit, ray_hit, reach
 
 from .triangles import MAX_BVH_DEPTH, Bvh, mesh_hit
 
@@ -15,8 +15,8 @@ Window = tuple[float, float, float, float, float]
 """A part of a camera's view: the least and greatest x / depth and y / depth, and the greatest depth."""
 
 # A view is a geom as one camera sees it. Its first 9 values turn a camera-frame direction into the geom's
-# frame. The eye in the geom's frame, the geom's size, its type and the window around it follow.
-_EYE, _SIZE, _TYPE, _WINDOW, _VIEW_SIZE = 9, 12, 15, 16, 21
+# frame. The eye in the geom's frame, the geom's size, its type, its window and its index follow.
+_EYE, _SIZE, _TYPE, _WINDOW, _GEOM, _VIEW_SIZE = 9, 12, 15, 16, 21, 22
 # A stereo camera's search ends early where hardly any of the target has depth, as at the edge of its blind
 # range. Trying every pixel there would double the cost of a step.
 _TRIES_PER_PIXEL, _SPARE_PIXELS = 32, 8
@@ -127,6 +127,20 @@ def _depth(views: Array, v: int, x: float, y: float) -> float:
     return ray_hit(int(views[v, _TYPE]), _vector(views, v, _SIZE), _vector(views, v, _EYE), direction)
 
 
+@kernel(inline="always")
+def _may_reach(views: Array, v: int, window: Window) -> bool:
+    """Return whether the geom has a point on the inner side of each of the window's planes."""
+    left, right, bottom, top, far = window
+    return (
+        _furthest(views, v, 0.0, 0.0, -1.0) >= 0
+        and _furthest(views, v, 0.0, 1.0, bottom) >= 0
+        and _furthest(views, v, 0.0, -1.0, -top) >= 0
+        and _furthest(views, v, 1.0, 0.0, left) >= 0
+        and _furthest(views, v, -1.0, 0.0, -right) >= 0
+        and _furthest(views, v, 0.0, 0.0, 1.0) >= -far
+    )
+
+
 @kernel()
 def _add_views(
     scene: Scene, geoms: Array, lenses: Lenses, row: int, window: Window | None, views: Array, count: int
@@ -144,18 +158,9 @@ def _add_views(
                     x * cameras[row, 0, j] + y * cameras[row, 1, j] + z * cameras[row, 2, j]
                 )
                 views[count, _EYE + i] += frames[world, g, 3 * j + i] * (eyes[row, j] - centres[world, g, j])
-        views[count, _TYPE] = types[variant, g]
-        if window is not None:
-            left, right, bottom, top, far = window
-            if (
-                _furthest(views, count, 0.0, 0.0, -1.0) < 0
-                or _furthest(views, count, 0.0, 1.0, bottom) < 0
-                or _furthest(views, count, 0.0, -1.0, -top) < 0
-                or _furthest(views, count, 1.0, 0.0, left) < 0
-                or _furthest(views, count, -1.0, 0.0, -right) < 0
-                or _furthest(views, count, 0.0, 0.0, 1.0) < -far
-            ):
-                continue
+        views[count, _TYPE], views[count, _GEOM] = types[variant, g], g
+        if window is not None and not _may_reach(views, count, window):
+            continue
         _set_window(views, count)
         count += 1
     return count
@@ -184,6 +189,32 @@ def trace(views: Array, bvh: Bvh, root: int, stack: Array, rays: Array, depths: 
                 else:
                     depth = _depth(views, v, x, y)
                 depths[ray] = min(depths[ray], depth)
+
+
+@kernel(error_model="numpy")
+def draw(
+    views: Array, bvh: Bvh, root: int, stack: Array, xs: Array, ys: Array, depths: Array, geoms: Array
+) -> None:
+    """Draw the views into a tile of an image, whose columns have the rays `xs` and whose rows have `ys`."""
+    left, right, bottom, top = xs[0], xs[-1], ys[-1], ys[0]
+    for v in range(len(views)):
+        across = views[v, _WINDOW] <= right and left <= views[v, _WINDOW + 1]
+        if not (across and views[v, _WINDOW + 2] <= top and bottom <= views[v, _WINDOW + 3]):
+            continue
+        if not _may_reach(views, v, (left, right, bottom, top, math.inf)):
+            continue
+        kind, size, eye = int(views[v, _TYPE]), _vector(views, v, _SIZE), _vector(views, v, _EYE)
+        for row in range(len(ys)):
+            for column in range(len(xs)):
+                direction = _in_geom_frame(views, v, xs[column], ys[row], -1.0)
+                if v == 0 and root >= 0:
+                    depth = mesh_hit(bvh, root, eye, direction, stack)
+                else:
+                    depth = (
+                        box_hit(size, eye, direction) if kind == BOX else ray_hit(kind, size, eye, direction)
+                    )
+                if depth < depths[row, column]:
+                    depths[row, column], geoms[row, column] = depth, views[v, _GEOM]
 
 
 @kernel(inline="always")

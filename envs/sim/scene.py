@@ -82,19 +82,19 @@ def shape_object(spec: mujoco.MjSpec, item: ObjectModel, number: int = 0) -> Non
     body.pos = [0, 0, TABLE_HEIGHT_M + item.grasp_height - SETTLED_M]
     geoms = [geom for geom in body.geoms if geom.name != VISUAL_MESH]
     for geom, piece in zip(geoms, chain(item.pieces, repeat(_PLACEHOLDER)), strict=False):
-        _shape_geom(geom, piece)
+        shape_geom(geom, piece)
         if piece.corners is not None:
             _use_mesh(spec, geom, number, uservert=piece.corners.ravel())
             geom.group = _HIDDEN_GROUP
     if skin := spec.geom(VISUAL_MESH):
-        _shape_geom(skin, _PLACEHOLDER)
+        shape_geom(skin, _PLACEHOLDER)
         if item.visual_mesh:
             vertices, faces = (values.ravel() for values in item.visual_mesh)
             shell = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
             _use_mesh(spec, skin, number, uservert=vertices, userface=faces, inertia=shell)
 
 
-def _shape_geom(geom: mujoco.MjsGeom, piece: ConvexPiece) -> None:
+def shape_geom(geom: mujoco.MjsGeom, piece: ConvexPiece) -> None:
     geom.type, geom.meshname, geom.group = getattr(mujoco.mjtGeom, f"mjGEOM_{piece.kind.upper()}"), "", 0
     geom.size, geom.pos, geom.mass = piece.size, piece.centre, piece.mass
     geom.quat = [np.cos(piece.yaw / 2), 0, 0, np.sin(piece.yaw / 2)]

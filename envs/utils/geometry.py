@@ -71,6 +71,14 @@ def _entry(enter: float, leave: float) -> float:
     return enter if 0 < enter <= leave else math.inf
 
 
+@kernel(inline="always", error_model="numpy")
+def box_hit(size: Vector, origin: Vector, direction: Vector) -> float:
+    x0, x1 = _slab_interval(size[0], origin[0], direction[0])
+    y0, y1 = _slab_interval(size[1], origin[1], direction[1])
+    z0, z1 = _slab_interval(size[2], origin[2], direction[2])
+    return _entry(max(x0, y0, z0), min(x1, y1, z1))
+
+
 @kernel(error_model="numpy")
 def ray_hit(kind: int, size: Vector, origin: Vector, direction: Vector) -> float:
     """Return the multiple of `direction` at which a ray from outside enters the shape, or infinity."""
@@ -78,10 +86,7 @@ def ray_hit(kind: int, size: Vector, origin: Vector, direction: Vector) -> float
         enter, leave = _within_radius(size[0], origin, direction)
         return _entry(enter, leave)
     if kind == BOX:
-        x0, x1 = _slab_interval(size[0], origin[0], direction[0])
-        y0, y1 = _slab_interval(size[1], origin[1], direction[1])
-        z0, z1 = _slab_interval(size[2], origin[2], direction[2])
-        return _entry(max(x0, y0, z0), min(x1, y1, z1))
+        return box_hit(size, origin, direction)
     r0, r1 = _within_radius(size[0], (origin[0], origin[1], 0.0), (direction[0], direction[1], 0.0))
     if r0 > r1:
         return math.inf

@@ -44,6 +44,8 @@ class Stream(IntEnum):
     ALTITUDE_ZERO = 25
     WIDE_START = 26
     DEAD_CAMERA = 27
+    CLUTTER = 28
+    IMAGE = 29
 
 
 @kernel()

@@ -92,6 +92,6 @@ def prepare(settings: Settings, env_configs: EnvConfigs, label: str) -> tuple[Su
     subject = find_subject(settings, env_configs)
     cell = Cell.of(env_configs.scored(settings.condition, subject.agent.uses_cameras), settings)
     # The default folder is named for what goes into it, so that no other result is overwritten.
-    out = local_out(settings, f"{label}-{digest_of([subject.digest, asdict(cell)])}")
+    out = local_out(settings, f"{label}-{digest_of([subject.digest, asdict(cell), settings.runtime])}")
     print(f"Running {describe(subject.metadata)}\n", flush=True)
     return subject, cell, out

@@ -25,12 +25,13 @@ _FILES = {
     "pipeline": ("table3.csv", "table3.md"),
     "evaluate": ("summary.json", "episodes.csv"),
     "play": ("trace.csv", "trace.png", "scene.mjb", "qpos.npy", "video.mp4"),
-    "export": ("policy.json", "policy.onnx", "aerograsp_runtime.py", "MLmodel"),
+    "export": ("policy.json", "policy.onnx", "aerograsp_runtime.py", "aerograsp_flight.py", "MLmodel"),
     "search": ("search.csv", "best.yaml"),
     "reproduce": _REPORT,
     "report": _REPORT,
     "check": ("robot.png",),
     "nightly": ("nightly.json", "junit.xml"),
+    "rehearse": ("flights.csv", "flight.mcap"),
     "bench": ("bench.json",),
 }
 # Release 0.7.0 kept no record of what it wrote. The start of a command's first file identifies its output.

@@ -7,7 +7,8 @@ import mujoco
 import numpy as np
 from matplotlib.figure import Figure
 
-from aerograsp.envs.config import EnvConfig
+from aerograsp.envs.config import EnvConfig, StartMix
+from aerograsp.envs.objects.primitives import Cylinder
 from aerograsp.envs.robot.model import Robot, posed_at_origin
 from aerograsp.envs.simulation import Simulation
 from aerograsp.envs.single import GraspEnv
@@ -16,6 +17,7 @@ from aerograsp.envs.utils.constants import CONTROL_PERIOD_S, NOMINAL_THRUST_TO_W
 from aerograsp.pipeline.evaluation.robot_picture import robot_picture
 from aerograsp.pipeline.settings.margins import heaviest_kg, table_clearance_m
 from aerograsp.pipeline.settings.measurements import (
+    RESPONSE_S,
     RISE_FRACTION,
     STEP_RAD_S,
     camera_views,
@@ -38,7 +40,13 @@ def inspect_robot(env_config: EnvConfig, weakest_ratio: float) -> tuple[dict[str
     for name, load in (("Hover margin", 0), (f"Hover margin with {1000 * payload:.0f} g", payload)):
         weakest = robot.hover_margin(load, weakest_ratio / NOMINAL_THRUST_TO_WEIGHT)
         lines[name] = f"{robot.hover_margin(load):.0%}; with the weakest rotors of dr, {weakest:.0%}"
+    lines["Rate controller"] = env_config.rate_controller.law
     lines |= {f"Step in {axis} rate": _describe_response(response) for axis, response in responses.items()}
+    loaded = rate_responses(_carrying(env_config, payload))
+    lines |= {
+        f"Step in {axis} rate with {1000 * payload:.0f} g": _describe_response(each)
+        for axis, each in loaded.items()
+    }
     lines["Arm"] = f"{len(robot.joint_names)} joints, level at {robot.nominal_arm.round(3).tolist()} rad"
     if robot.joint_names:
         needed = _listed(robot.holding_torques(payload))
@@ -50,7 +58,18 @@ def inspect_robot(env_config: EnvConfig, weakest_ratio: float) -> tuple[dict[str
         sees = "in" if simulation.cameras[name].sees(simulation.now.state.object)[0] else "out of"
         view = f"{mask.sum()} pixels of the object; grasp point {sees} view"
         lines[f"The {name} camera at the grasp"] = view
-    return lines, _plot(robot_picture(simulation), views, responses)
+    return lines, _plot(robot_picture(simulation), views, responses, loaded)
+
+
+def _carrying(env_config: EnvConfig, payload_kg: float) -> GraspEnv:
+    """Return an env that starts with a thin cylinder of this mass latched at the tool point."""
+    cylinder = Cylinder(radius=Robot.of(env_config.robot).open_width_m / 5, mass=payload_kg)
+    starts = StartMix(normal=0, lifting=1)
+    return GraspEnv(
+        EnvConfig(
+            object=cylinder, starts=starts, robot=env_config.robot, rate_controller=env_config.rate_controller
+        )
+    )
 
 
 def _listed(values: Array) -> str:
@@ -58,6 +77,8 @@ def _listed(values: Array) -> str:
 
 
 def _describe_response(response: Array) -> str:
+    if response.max() < RISE_FRACTION:
+        return f"only {response.max():.0%} in {1000 * RESPONSE_S:.0f} ms"
     rise_ms = 1000 * CONTROL_PERIOD_S * (response >= RISE_FRACTION).argmax()
     return f"{RISE_FRACTION:.0%} in {rise_ms:.0f} ms; overshoot {max(response.max() - 1, 0):.0%}"
 
@@ -77,7 +98,12 @@ def _reach(simulation: Simulation, clearance_m: float) -> str:
     )
 
 
-def _plot(picture: Array, views: dict[str, tuple[Array, Array]], responses: dict[str, Array]) -> Figure:
+def _plot(
+    picture: Array,
+    views: dict[str, tuple[Array, Array]],
+    responses: dict[str, Array],
+    loaded: dict[str, Array],
+) -> Figure:
     figure = Figure(figsize=(12, 7), layout="constrained")
     top, bottom = figure.subfigures(2, squeeze=False, height_ratios=(4, 3))[:, 0]
     (scene, curves), images = top.subplots(1, 2), bottom.subplots(1, len(views), squeeze=False)[0]
@@ -88,7 +114,9 @@ def _plot(picture: Array, views: dict[str, tuple[Array, Array]], responses: dict
         axis.imshow(np.ma.masked_where(~mask, mask), cmap="winter", alpha=0.7)
         axis.set(title=f"The {name} camera at the grasp (object in blue)", xticks=[], yticks=[])
     for name, response in responses.items():
-        curves.plot(CONTROL_PERIOD_S * np.arange(len(response)), response, label=name)
+        times = CONTROL_PERIOD_S * np.arange(len(response))
+        (line,) = curves.plot(times, response, label=name)
+        curves.plot(times, loaded[name], "--", color=line.get_color(), label=f"{name}, with the object")
     curves.set(
         title=f"Response to a step of {STEP_RAD_S} rad/s", xlabel="Time, s", ylabel="Fraction of the command"
     )

@@ -26,6 +26,7 @@ from aerograsp.pipeline.training.scoring import (
 from aerograsp.policies.networks.policy import Policy
 
 _MIN_SPLIT_EPISODES = 20
+_MAX_WORLDS_AMONG_CLUTTER = 25  # Each of those worlds has its own runtime and its whole images.
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ class Cell:
         episodes = list(product(self.eval_seeds, range(self.episodes)))
         if len(episodes) < _MIN_SPLIT_EPISODES:
             return [episodes]
-        pairs = math.ceil(len(episodes) / (2 * MAX_WORLDS))  # an even number of blocks keeps two cores busy
+        worlds = _MAX_WORLDS_AMONG_CLUTTER if self.env_config.clutter else MAX_WORLDS
+        pairs = math.ceil(len(episodes) / (2 * worlds))  # an even number of blocks keeps two cores busy
         return split_evenly(episodes, 2 * pairs)
 
     def score_block(self, policy: Policy | Agent, block: Sequence[Episode], threads: int = 1) -> pd.DataFrame:

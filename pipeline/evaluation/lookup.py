@@ -25,11 +25,16 @@ MLFLOW_SCHEMES = ("runs:/", "models:/")
 def find_policy(name: str, locations: Locations, env_configs: EnvConfigs) -> tuple[Policy, bytes]:
     """Return a policy and its file, once it is known to suit the task and the robot."""
     data = read_policy_file(name, locations)
-    return checked_policy(name, data, env_configs), data
+    return checked_policy(name, data, env_configs)[0], data
 
 
-def checked_policy(name: str, data: bytes, env_configs: EnvConfigs, other_robot: bool = False) -> Policy:
-    """Parse a policy file, and refuse it unless it suits the task and, without `other_robot`, the robot."""
+def checked_policy(
+    name: str, data: bytes, env_configs: EnvConfigs, other_robot: bool = False
+) -> tuple[Policy, dict[str, Any], list[str]]:
+    """Return a file's policy, its provenance and how the robot differs from its own.
+
+    It is refused unless it suits the task and, without `other_robot`, the robot.
+    """
     try:
         policy, provenance = parse_policy(data)
         differing = robot_differences(policy, provenance, env_configs.robot)
@@ -41,7 +46,7 @@ def checked_policy(name: str, data: bytes, env_configs: EnvConfigs, other_robot:
         " With other_robot=true, evaluate and play try it anyway, and a teacher can be fine-tuned for it",
     )
     _check_observations(name, policy, env_configs, provenance)
-    return policy
+    return policy, provenance, differing
 
 
 def _check_observations(

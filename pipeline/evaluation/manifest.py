@@ -12,12 +12,13 @@ from aerograsp.envs.mdp.observation_term import ObservationTerm
 from aerograsp.envs.mdp.observations import observation_terms
 from aerograsp.envs.robot.interface import interface_of
 from aerograsp.envs.robot.model import Robot, posed_at_origin
+from aerograsp.envs.robot.names import FINGERS
 from aerograsp.envs.sensors.cameras import SLOTS
 from aerograsp.envs.utils.constants import CONTROL_PERIOD_S
 from aerograsp.policies.files import weights_digest
 from aerograsp.policies.networks.policy import Policy
 from aerograsp.policies.onnx_export import OUTPUTS
-from aerograsp.policies.runtime import MANIFEST_FORMAT, training_envelope
+from aerograsp.policies.runtime.manifests import MANIFEST_FORMAT, training_envelope
 
 _TO_OPTICAL = np.diag([1, -1, -1])
 
@@ -85,6 +86,7 @@ def _kinematics(model: mujoco.MjModel, robot: Robot) -> dict[str, Any]:
     return {
         "joints": [{"axis": data.xaxis[i].tolist(), "anchor_m": data.xanchor[i].tolist()} for i in joints],
         "tool": pose_of(model.site("tool").bodyid[0], data.site("tool"), np.eye(3)),
+        "gripper": _gripper_boxes(model, data),
         "cameras": {
             name: pose_of(model.camera(name).bodyid[0], data.camera(name), _TO_OPTICAL)
             | {
@@ -96,3 +98,26 @@ def _kinematics(model: mujoco.MjModel, robot: Robot) -> dict[str, Any]:
             for name, optics in robot.optics.items()
         },
     }
+
+
+def _gripper_boxes(model: mujoco.MjModel, data: mujoco.MjData) -> list[dict[str, Any]]:
+    """Return a box in the tool's frame around each geom of the open gripper, and how the fingers move it."""
+    tool, boxes = data.site("tool"), []
+    to_tool = tool.xmat.reshape(3, 3).T
+    hand = model.body_weldid[model.site("tool").bodyid[0]]
+    fingers = [model.body_weldid[model.joint(name).bodyid[0]] for name in FINGERS]
+    for geom in np.flatnonzero(np.isin(model.body_weldid[model.geom_bodyid], [hand, *fingers])):
+        frame, (middle, half) = data.geom_xmat[geom].reshape(3, 3), model.geom_aabb[geom].reshape(2, 3)
+        centre = to_tool @ (data.geom_xpos[geom] + frame @ middle - tool.xpos)
+        extent, carrier = np.abs(to_tool @ frame) @ half, model.body_weldid[model.geom_bodyid[geom]]
+        shifts = [
+            (to_tool @ data.joint(name).xaxis * (carrier == body)).round(6).tolist()
+            for name, body in zip(FINGERS, fingers, strict=True)
+        ]
+        boxes.append(
+            {
+                "corners_m": np.round([centre - extent, centre + extent], 6).tolist(),
+                "shift_per_finger": shifts,
+            }
+        )
+    return boxes

@@ -75,7 +75,9 @@ def describe(metadata: Metadata) -> str:
         name: policy_label(metadata) for name in ("policy", "controller") if name in metadata
     }
     labels |= {
-        name: metadata[name] for name in ("task", "grasp", "robot", "condition", "start") if name in metadata
+        name: metadata[name]
+        for name in ("task", "grasp", "robot", "condition", "start", "runtime")
+        if name in metadata
     }
     if "object" in metadata:
         labels["object"] = object_label(metadata["object"])

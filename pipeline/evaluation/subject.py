@@ -10,11 +10,11 @@ from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.plugins import read_python_file
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.training.agents import Agent
-from aerograsp.policies.files import parse_policy, weights_digest
+from aerograsp.policies.files import weights_digest
 from aerograsp.policies.networks.policy import Policy
 
 from .controllers import ControllerAgent
-from .lookup import MLFLOW_SCHEMES, checked_policy, read_policy_file, robot_differences
+from .lookup import MLFLOW_SCHEMES, checked_policy, read_policy_file
 from .metadata import Metadata, env_metadata, policy_metadata
 
 
@@ -43,15 +43,26 @@ def find_subject(settings: Settings, env_configs: EnvConfigs, controller: type |
             agent, agent.name, digest, {"controller": agent.name, "privileged": agent.privileged} | scored
         )
     file = read_policy_file(settings.policy, settings)
-    policy, provenance = (
-        checked_policy(settings.policy, file, env_configs, settings.other_robot),
-        parse_policy(file)[1],
-    )
-    if differences := robot_differences(policy, provenance, env_configs.robot):
+    policy, provenance, differences = checked_policy(settings.policy, file, env_configs, settings.other_robot)
+    if differences:
         scored["robot_differences"] = differences
     name = Path(settings.policy).name.removesuffix(".safetensors")
     if settings.policy.startswith(MLFLOW_SCHEMES):
         name = policy.kind
+    metadata = policy_metadata(settings.policy, file) | scored
+    if not settings.runtime:
+        return Subject(policy, name, weights_digest(policy), metadata, provenance)
+    runtime = _runtime_agent(settings, env_configs, policy, file)
     return Subject(
-        policy, name, weights_digest(policy), policy_metadata(settings.policy, file) | scored, provenance
+        runtime, name, weights_digest(policy), metadata | {"runtime": settings.runtime}, provenance
     )
+
+
+def _runtime_agent(settings: Settings, env_configs: EnvConfigs, policy: Policy, file: bytes) -> Agent:
+    from .export_files import export_files  # These imports are late, since ONNX loads slowly.
+    from .runtime_agent import RuntimeAgent
+
+    require(policy.uses_cameras, f"runtime= needs a student, and {settings.policy!r} is a teacher")
+    extra_terms = tuple(term for term in policy.terms if term.key == term.name)
+    files = export_files(file, env_configs.scored("nominal", with_cameras=True))
+    return RuntimeAgent(files, settings.runtime == "masks", extra_terms)

@@ -13,7 +13,7 @@ from .load import load_settings, merge_and_check, read_conf
 from .margins import check_training
 from .schema import OPTIONS, Settings, flatten
 
-_ENV_KEYS = ("cameras", "conditions", "grasp", "object", "robot", "shapes", "task")
+_ENV_KEYS = ("cameras", "conditions", "grasp", "object", "position_input", "robot", "shapes", "task")
 _EPISODE_KEYS = ("episodes", "eval_seeds", "protocol", "paper_protocol")
 
 

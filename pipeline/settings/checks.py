@@ -19,7 +19,7 @@ from .margins import check_margins
 from .object_checks import check_objects
 from .plugins import check_plugin_names, read_plugins, smoke_test_plugins
 from .robots import checked_robot
-from .schema import Settings
+from .schema import REHEARSED_FAULTS, Settings
 from .training_checks import check_curriculum, check_student, check_teacher
 
 LATEST = "latest"
@@ -83,6 +83,15 @@ def _check_choices(settings: Settings, plugins: list[Plugin], robot: Robot) -> N
         )
     require_choice("protocol", settings.protocol, ["episodes", "paper"])
     check_protocol(settings)
+    for fault in settings.rehearsal.faults:
+        require_choice("rehearsal.faults entry", fault, REHEARSED_FAULTS)
+    if settings.runtime:
+        require_choice("runtime", settings.runtime, ["click", "masks"])
+        require(not settings.controller, "runtime= runs a policy, so it cannot have a controller")
+        require(
+            settings.protocol != "paper",
+            "runtime= flies one episode in each world, so it cannot have protocol=paper",
+        )
     if settings.cameras != list(CAMERA_NAMES):  # The default stands for all that the robot has.
         for camera in settings.cameras:
             require_choice("camera", camera, robot.optics)

@@ -12,7 +12,7 @@ from .schema import Settings, flatten
 _SUGGESTIONS = {
     "seeds": ("eval_seeds", "nightly.seed"),
     "eval_seeds": ("nightly.seed", "validation.seed"),
-    "episodes": ("episode", "nightly.episodes", "validation.episodes"),
+    "episodes": ("episode", "rehearsal.flights", "nightly.episodes", "validation.episodes"),
     "episode": ("episodes",),
     "condition": ("nightly.condition", "teacher.stages.full.conditions"),
     "policy": ("candidate",),
@@ -37,7 +37,7 @@ def require_read(command: str, layer: dict[str, Any]) -> None:
 
 def require_effect(command: str, layer: dict[str, Any], settings: Settings) -> None:
     """Refuse an override that the command reads only when another setting has another value."""
-    if command in ("evaluate", "play"):
+    if command in ("evaluate", "play", "rehearse"):
         for name in layer.get("conditions", {}):
             require(name == settings.condition, f"conditions.{name} has no effect without condition={name}")
         for name in layer.get("shapes", {}):

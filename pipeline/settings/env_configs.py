@@ -30,6 +30,7 @@ class EnvConfigs:
     scored_objects: ObjectSource
     conditions: dict[str, Condition]
     scored_start: str = "normal"
+    scored_clutter: bool = False
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -57,7 +58,7 @@ class EnvConfigs:
             rate_controller=settings.robot.rate_controller,
             position_input=settings.position_input,
         )
-        return cls(base, robot, scored, settings.conditions, settings.start)
+        return cls(base, robot, scored, settings.conditions, settings.start, bool(settings.runtime))
 
     @property
     def task(self) -> type[Task]:
@@ -70,7 +71,9 @@ class EnvConfigs:
         else:
             starts = StartMix(normal=0.0, own={self.scored_start: 1.0})
         return replace(
-            self.training({condition: 1.0}, starts, Rules(), with_cameras), object=self.scored_objects
+            self.training({condition: 1.0}, starts, Rules(), with_cameras),
+            object=self.scored_objects,
+            clutter=self.scored_clutter,
         )
 
     def validation(self, condition: str, with_cameras: bool) -> EnvConfig:

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from .schema import Settings
+from .schema import OPTIONAL_TEACHER_TERMS, Settings
 
 
 def teacher_layer(recipe: dict[str, Any], term_names: list[str], defaults: Settings) -> dict[str, Any]:
@@ -18,7 +18,7 @@ def teacher_layer(recipe: dict[str, Any], term_names: list[str], defaults: Setti
         "rules": world["rules"],
         "reward": {name: reward.get(name, 0) for name in stage.reward},
     }
-    observed = {name: name in term_names for name in ("direction", "lean")}
+    observed = {name: name in term_names for name in OPTIONAL_TEACHER_TERMS}
     teacher = {
         **observed,
         "reward": reward,

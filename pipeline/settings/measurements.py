@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aerograsp.envs.mdp.actions import FULL_RATE_RAD_S, RATES, hover_action_of
+from aerograsp.envs.mdp.actions import FULL_RATE_RAD_S, RATES, THRUST, hover_action_of
 from aerograsp.envs.simulation import Simulation
 from aerograsp.envs.single import GraspEnv
 from aerograsp.envs.utils.arrays import Array
@@ -13,7 +13,10 @@ _AXES = ("roll", "pitch", "yaw")
 
 
 def rate_responses(env: GraspEnv) -> dict[str, Array]:
-    """Return each axis's step response in body rate, over the command, with the nominal delay and lag."""
+    """Return each axis's step response in body rate, over the command, with the nominal delay and lag.
+
+    If the env starts with the object held, the robot carries it.
+    """
     return {axis: _rate_response(env, number) for number, axis in enumerate(_AXES)}
 
 
@@ -33,8 +36,12 @@ def camera_views(simulation: Simulation) -> dict[str, tuple[Array, Array]]:
 
 def _rate_response(env: GraspEnv, axis: int) -> Array:
     env.reset(seed=0)
-    env.simulation.world.base_qpos[0, 2] += 1
-    action = hover_action_of(env.simulation.world.robot)
+    world = env.simulation.world
+    world.base_qpos[0, 2] += 1
+    action = hover_action_of(world.robot)
+    if env.simulation.grasp.acquired[0]:
+        world.object_qpos[0, 2] += 1
+        action[THRUST] = (action[THRUST] + 1) * (1 + env.simulation.objects.mass[0] / world.robot.mass_kg) - 1
     action[RATES][axis] = STEP_RAD_S / FULL_RATE_RAD_S[axis]
     rates = [0.0]
     for _ in range(round(RESPONSE_S / CONTROL_PERIOD_S)):

@@ -19,13 +19,26 @@ from aerograsp.envs.utils.constants import CAMERA_NAMES
 from aerograsp.policies.config import ImitationWeights, Widths
 
 TEACHER_STAGES = ("approach", "closure", "bridge", "full")
+REHEARSED_FAULTS = (
+    "lost_target",
+    "stale_state",
+    "repeated_frame",
+    "late_step",
+    "tilt",
+    "distance",
+    "error",
+    "interrupted",
+    "pilot",
+)
+OPTIONAL_TEACHER_TERMS = ("direction", "lean", "release_due")
+"""A setting of the same name under `teacher` switches each of these observation terms on."""
 
 # These are groups of commands. `check` validates everything that training would read.
 _TABLES = ("pipeline", "reproduce", "check")
 _STUDENT = (*_TABLES, "student", "search", "nightly")
 _TRAINING = (*_STUDENT, "teacher")
 _RUNNING_STAGES = tuple(command for command in _TRAINING if command != "check")
-_RUNNING_POLICY = ("evaluate", "play", "promote")
+_RUNNING_POLICY = ("evaluate", "play", "promote", "rehearse")
 _SIMULATING = (*_TRAINING, *_RUNNING_POLICY)
 _WRITING = (*_SIMULATING, "export", "report", "bench")
 COMMANDS = (*_WRITING, "ui", "runs", "clean")
@@ -142,6 +155,8 @@ class TeacherSettings:
     """Whether the teacher observes the yaw still to turn, which boxes need. Its student estimates it."""
     lean: bool = setting()
     """Whether the teacher observes how the object leans. Its student estimates it."""
+    release_due: bool = setting()
+    """Whether the teacher observes that it is time to let go. Its student estimates it."""
     checkpoints_per_validation: int = setting(above=0)
     """The number of checkpoints between the validation scores that a stage logs while it trains."""
     ppo: Ppo = setting()
@@ -228,6 +243,14 @@ class Bench:
 
 
 @dataclass
+class Rehearsal:
+    flights: int = setting(5, above=0, at_most=1000)
+    """The number of flights, for each fault if any are listed."""
+    faults: list[str] = setting([])
+    """The faults to cause, each at a random moment of its flights. docs/flight.md lists them."""
+
+
+@dataclass
 class Validation:
     seed: int = 1
     """The seed of the validation that ends each stage. It should differ from all of `eval_seeds`."""
@@ -306,6 +329,8 @@ class Reproduction:
     """The folder with the meshes of the study `scans`."""
     controller: str | None = setting(None, is_path=True)
     """The file that the study `controller` scores, such as `examples/scripted_controller.py`."""
+    other_policy: str | None = setting(None, is_path=True)
+    """The file of a student that the study `other_policy` scores with each effect of `field`."""
 
 
 @dataclass
@@ -392,21 +417,23 @@ class Settings:
     """A policy to fine-tune, named as for `policy`. Its own settings become the defaults."""
     init_teacher: str | None = setting(None, commands=_SWEEPS, is_path=True)
     """The teacher that labels the data of an `init` student. By default it is that student's own."""
+    runtime: str | None = _option(None, ("evaluate", "play"))
+    """Whether to run the exported runtime among other objects: from one `click`, or with true `masks`."""
     other_robot: bool = _option(False, ("evaluate", "play"))
     """Whether to run a policy on a robot that differs from its own. The result lists the differences."""
-    start: str = _option("normal", ("evaluate", "play"), is_text=True)
+    start: str = _option("normal", ("evaluate", "play", "rehearse"), is_text=True)
     """The kind of start: `normal`, `near`, `bridge`, `lifting`, `carrying`, `wide` or a plugin's."""
     candidate: str | None = _option(None, ("nightly",), is_path=True)
     """A policy to compare with the champion, named as for `policy`."""
-    eval_seeds: list[int] = setting([1893, 2893, 3893], commands=(*_TABLES, "evaluate", "play"))
-    """The seeds of the scored episodes. `play` takes the first."""
+    eval_seeds: list[int] = setting([1893, 2893, 3893], commands=(*_TABLES, "evaluate", "play", "rehearse"))
+    """The seeds of the scored episodes. `play` and `rehearse` take the first."""
     episodes: int = setting(1000, above=0, at_most=1_000_000, commands=(*_TABLES, "evaluate"))
     """The number of scored episodes for each seed."""
     episode: int = _option(0, ("play",))
     """The index of the episode to play."""
     task: str = setting("lift", commands=(*_SIMULATING, "export"))
     """The task: `lift`, `hold`, `long_hold`, `carry` or a plugin's."""
-    condition: str = _option("nominal", ("evaluate", "play"), is_text=True)
+    condition: str = _option("nominal", ("evaluate", "play", "rehearse"), is_text=True)
     """The condition to score under: a name under `conditions`."""
     grasp: str = setting("latch", commands=(*_SIMULATING, "export"))
     """`latch` welds the object to the gripper. `contact`, the default for `carry`, uses friction."""
@@ -448,6 +475,8 @@ class Settings:
     """The studies to run, and their number of seeds."""
     nightly: Nightly = _option(Nightly(), ("nightly", "promote", "check"))
     """The comparison with the champion."""
+    rehearsal: Rehearsal = _option(Rehearsal(), ("rehearse",))
+    """The flights to rehearse."""
     bench: Bench = _option(Bench(), ("bench",))
     """The benchmarks to run."""
     network: Widths = setting(Widths(), commands=_TRAINING)

@@ -18,16 +18,24 @@ _LIBRARIES = ("mujoco", "torch")
 _STAGE_CODE = ("envs", "policies", "pipeline/training", "pipeline/evaluation", "pipeline/core/digests.py")
 _PPO = ("pipeline/training/ppo", "policies/losses/ppo.py")
 _DISTILLATION = ("pipeline/training/distillation", "policies/losses/imitation.py")
-_EXPORT = ("policies/onnx_export.py", "policies/pyfunc.py", "policies/runtime.py")
+_EXPORT = (
+    "policies/onnx_export.py",
+    "policies/pyfunc.py",
+    "policies/runtime",
+    "policies/flight",
+    "policies/bundles.py",
+)
 _PRESENTATION = [
     f"pipeline/evaluation/{name}.py"
     for name in (
         "camera_panels",
+        "export_files",
         "lookup",
         "manifest",
         "metadata",
         "plot",
         "robot_picture",
+        "runtime_agent",
         "subject",
         "table",
         "teachers",

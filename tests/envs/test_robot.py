@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aerograsp.envs.config import StartMix
-from aerograsp.envs.mdp.actions import DEFAULT_HOVER_ACTION, mix_throttles
+from aerograsp.envs.flight.built_in_loop import mix_throttles
+from aerograsp.envs.mdp.actions import DEFAULT_HOVER_ACTION
 from aerograsp.envs.mdp.terminations import RUNNING
 from aerograsp.envs.objects.primitives import Cylinder
 from aerograsp.envs.robot.model import Robot

@@ -4,7 +4,13 @@ from dataclasses import dataclass, replace
 
 from aerograsp.envs.config import EnvConfig
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
-from aerograsp.pipeline.settings.schema import PerceptionFit, Ppo, TeacherSettings, Validation
+from aerograsp.pipeline.settings.schema import (
+    OPTIONAL_TEACHER_TERMS,
+    PerceptionFit,
+    Ppo,
+    TeacherSettings,
+    Validation,
+)
 from aerograsp.pipeline.settings.training_checks import for_actions
 from aerograsp.pipeline.training.inputs import input_terms
 from aerograsp.policies.config import Widths
@@ -40,7 +46,7 @@ def teacher_recipes(
     teacher: TeacherSettings, widths: Widths, validation: Validation, env_configs: EnvConfigs
 ) -> dict[str, TeacherRecipe]:
     """Return the recipe of each stage of the curriculum, in order."""
-    optional = [name for name in ("direction", "lean") if getattr(teacher, name)]
+    optional = [name for name in OPTIONAL_TEACHER_TERMS if getattr(teacher, name)]
     ppo = replace(
         teacher.ppo, initial_std=for_actions(teacher.ppo.initial_std, env_configs.robot.action_names)
     )

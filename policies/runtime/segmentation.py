@@ -1,0 +1,89 @@
+"""Finding the surface that objects stand on, and splitting what is above it into objects."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+_SAMPLE, _GUESSES, _LEAST_INLIERS = 400, 48, 40
+_LEAST_CLEARANCE_M, _CLEARANCE_SIGMAS = 0.01, 4.0
+_SMALLEST_CELL_M, _FRAGMENT_M = 0.006, 0.04
+
+
+class Plane(NamedTuple):
+    """A surface, whose height is `slope @ (x, y) + height_m`."""
+
+    slope: NDArray
+    height_m: float
+    clearance_m: float
+    """A point that is at least this far above the plane is not noise."""
+
+    def heights_of(self, xyz: NDArray) -> NDArray:
+        """Return how far the points lie above the plane, along its normal."""
+        above = xyz[2] - (float(self.slope[0]) * xyz[0] + float(self.slope[1]) * xyz[1] + self.height_m)
+        return above / float(np.sqrt(1 + self.slope @ self.slope))
+
+
+def depth_noise_m(distance_m: float) -> float:
+    """Return the standard deviation of a stereo camera's depth that the thresholds allow for."""
+    return 0.001 + 0.01 * distance_m**2
+
+
+def fit_plane(xyz: NDArray, distance_m: float, max_slope: float, rng: np.random.Generator) -> Plane | None:
+    """Find the plane with the most points by RANSAC, and refine it by least squares."""
+    if xyz.shape[1] < _LEAST_INLIERS:
+        return None
+    points = xyz[:, :: max(xyz.shape[1] // _SAMPLE, 1)].T.astype(float)
+    first, second, third = points[rng.integers(len(points), size=(3, _GUESSES))]
+    normals = np.cross(second - first, third - first)
+    is_level = np.hypot(normals[:, 0], normals[:, 1]) < max_slope * np.abs(normals[:, 2])
+    if not is_level.any():
+        return None
+    normals, tolerance = normals[is_level] / normals[is_level, 2:], 0.003 + 0.4 * depth_noise_m(distance_m)
+    fits = np.abs(normals @ points.T - (normals * first[is_level]).sum(axis=1)[:, None]) < tolerance
+    inliers, design = fits[fits.sum(axis=1).argmax()], np.column_stack([points[:, :2], np.ones(len(points))])
+    for _ in range(2):
+        if inliers.sum() < _LEAST_INLIERS:
+            return None
+        solution = np.linalg.lstsq(design[inliers], points[inliers, 2], rcond=None)[0]
+        residuals = points[:, 2] - design @ solution
+        noise, inliers = residuals[inliers].std(), np.abs(residuals) < 1.5 * tolerance
+    return Plane(solution[:2], float(solution[2]), max(_LEAST_CLEARANCE_M, _CLEARANCE_SIGMAS * noise))
+
+
+class Clusters:
+    """Groups of points that touch when they are seen from above."""
+
+    def __init__(self, xyz: NDArray, plane: Plane, distance_m: float) -> None:
+        feet = (
+            xyz[:2] + plane.heights_of(xyz) * (plane.slope / np.sqrt(1 + plane.slope @ plane.slope))[:, None]
+        )
+        cell_m = max(_SMALLEST_CELL_M, 1.2 * depth_noise_m(distance_m))
+        rows, columns = ((feet - feet.min(axis=1, keepdims=True)) / cell_m).astype(int) + 1
+        occupied = np.zeros((rows.max() + 2, columns.max() + 2), bool)
+        occupied[rows, columns] = True
+        grid = _connected_parts(occupied)
+        self.labels = np.unique(grid[occupied]).searchsorted(grid[rows, columns])
+        """Each point's cluster."""
+        self.sizes = np.bincount(self.labels)
+        self.centres = np.column_stack([np.bincount(self.labels, axis) / self.sizes for axis in xyz])
+
+    def distances_to(self, point: NDArray) -> NDArray:
+        return np.linalg.norm(self.centres[:, :2] - point[:2], axis=1)
+
+    def members_of(self, cluster: int) -> NDArray:
+        """Return which points belong to a cluster's object. A bottle's neck may be a cluster of its own."""
+        return (self.distances_to(self.centres[cluster]) < _FRAGMENT_M)[self.labels]
+
+
+def _connected_parts(occupied: NDArray) -> NDArray:
+    """Give the cells of each connected part one number. The grid's border must be empty."""
+    grid = np.arange(occupied.size, dtype=np.int32).reshape(occupied.shape) * occupied
+    while True:
+        across = np.maximum(np.maximum(grid[:, :-2], grid[:, 2:]), grid[:, 1:-1])
+        grown = grid.copy()
+        grown[1:-1, 1:-1] = np.maximum(np.maximum(across[:-2], across[2:]), across[1:-1])
+        grown = grown.ravel()[grown * occupied]  # A cell also takes the number of the cell that it names.
+        if (grown == grid).all():
+            return grid
+        grid = grown
