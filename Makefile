@@ -2,7 +2,7 @@ PYTHON ?= python3
 TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -rs
-COMMANDS := pipeline teacher student evaluate play export search reproduce report config runs ui clean check nightly promote
+COMMANDS := pipeline teacher student evaluate play export rehearse search reproduce report config runs ui clean check nightly promote
 
 comma := ,
 space := $() $()
@@ -29,7 +29,7 @@ Each target installs what it needs into .venv first.
   make results       write docs/results.md from the latest reproduction
   make bench         time aerograsp beside other libraries
 
-The other commands are targets too: play, export, search, reproduce, report, check, nightly, promote.
+The other commands are targets too: play, export, rehearse, search, reproduce, report, check, nightly, promote.
 Every command takes PROFILE=smoke, STORAGE=s3://BUCKET and ARGS="key=value ...", and training
 takes SEEDS="0 1 2". `make teacher ARGS=--help` lists a command's settings.
 endef

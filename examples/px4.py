@@ -1,4 +1,4 @@
-"""Convert between the runtime's forward-left-up frame and PX4's forward-right-down. This has never flown."""
+"""Convert the runtime's values to and from PX4's uORB messages, as for ROS 2. This has never flown."""
 
 import numpy as np
 from aerograsp_runtime import Command, State
@@ -23,7 +23,7 @@ def state_from_odometry(
 ) -> State:
     """Build a State. The first three arguments are VehicleOdometry's, with the velocity in north-east-down.
 
-    PX4 measures height from where it started. `altitude` must be the height above the floor.
+    PX4 measures height from where it started. A policy whose envelope has `altitude_m` needs it from the floor.
     """
     w, *axis = np.asarray(q, float)
 

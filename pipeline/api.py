@@ -66,11 +66,11 @@ def make_env(
         )
         require(shapes_env, f"make_env does not read {key}")
     settings = load_settings([*overrides, f"condition={condition}"], _files(config))
-    env_configs, teacher = EnvConfigs.of(settings), settings.teacher
+    env_configs = EnvConfigs.of(settings)
     check_conditions(env_configs, [condition])
     env_config = replace(
         env_configs.validation(condition, cameras),
-        reward=teacher.reward | teacher.stages[teacher.curriculum[-1]].reward,
+        reward=settings.teacher.final_reward(),
         rules=Rules(truncate_at_success=True),
         plugins=env_configs.base.plugins,
     )

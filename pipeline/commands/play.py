@@ -69,7 +69,6 @@ def _traced_reward(
     They are those of the policy's training if its file has them, and else the default teacher's. Any other
     term of the task or of a plugin that the user has named has the weight 1.
     """
-    teacher = settings.teacher
     trained = provenance.get("reward") or provenance.get("recipe", {}).get("world", {}).get("reward")
     task, own_terms = env_configs.task, reward_term_names(env_configs.base.plugins)
     weights = dict.fromkeys(own_terms, 1.0)
@@ -77,5 +76,5 @@ def _traced_reward(
         weights |= trained
     else:
         weights |= {term.__name__: 1.0 for term in (*task.reward_terms, *task.potentials)}
-        weights |= teacher.reward | teacher.stages[teacher.curriculum[-1]].reward
+        weights |= settings.teacher.final_reward()
     return {name: weight for name, weight in weights.items() if name in (*term_names(task), *own_terms)}

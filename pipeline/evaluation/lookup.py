@@ -9,6 +9,7 @@ from aerograsp.envs.robot.model import Robot
 from aerograsp.envs.tasks import tasks_with
 from aerograsp.pipeline.core.errors import BadInput, RunFailed, require
 from aerograsp.pipeline.core.paths import user_path
+from aerograsp.pipeline.settings.addresses import MLFLOW_SCHEMES
 from aerograsp.pipeline.settings.checks import LATEST
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.schema import Locations
@@ -19,7 +20,6 @@ from aerograsp.policies.files import UnreadableFile, file_weights_digest, parse_
 from aerograsp.policies.networks.policy import Policy
 
 _MAX_BYTES = 100_000_000
-MLFLOW_SCHEMES = ("runs:/", "models:/")
 
 
 def find_policy(name: str, locations: Locations, env_configs: EnvConfigs) -> tuple[Policy, bytes]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from aerograsp.envs.plugins import Plugin
 from aerograsp.pipeline.core.errors import require
+from aerograsp.pipeline.settings.addresses import MLFLOW_SCHEMES
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.plugins import read_python_file
 from aerograsp.pipeline.settings.schema import Settings
@@ -14,7 +15,7 @@ from aerograsp.policies.files import weights_digest
 from aerograsp.policies.networks.policy import Policy
 
 from .controllers import ControllerAgent
-from .lookup import MLFLOW_SCHEMES, checked_policy, read_policy_file
+from .lookup import checked_policy, read_policy_file
 from .metadata import Metadata, env_metadata, policy_metadata
 
 

@@ -22,10 +22,10 @@ _HANG_S = 1.0
 
 
 class _SoftwareCamera:
-    def __init__(self, context: Any, name: str, camera: dict[str, Any]) -> None:
-        self._device, self._scale_m, self._count = rs.software_device(), DEPTH_SCALES_M[name], 0
-        self._device.register_info(rs.camera_info.serial_number, name)
-        self._sensor, lens, stream = self._device.add_sensor("Depth"), rs.intrinsics(), rs.video_stream()
+    def __init__(self, name: str, camera: dict[str, Any]) -> None:
+        self.device, self._scale_m, self._count = rs.software_device(), DEPTH_SCALES_M[name], 0
+        self.device.register_info(rs.camera_info.serial_number, name)
+        self._sensor, lens, stream = self.device.add_sensor("Depth"), rs.intrinsics(), rs.video_stream()
         stream.width, stream.height = lens.width, lens.height = camera["pixels"]
         lens.fx, lens.fy, lens.ppx, lens.ppy = camera["intrinsics"]
         stream.type, stream.fmt, stream.bpp, stream.fps, stream.intrinsics = (
@@ -37,7 +37,6 @@ class _SoftwareCamera:
         )
         self._profile = self._sensor.add_video_stream(stream).as_video_stream_profile()
         self._sensor.add_read_only_option(rs.option.depth_units, self._scale_m)
-        self._device.add_to(context)
 
     def deliver(self, depth: NDArray, captured_s: float) -> None:
         frame, self._count = rs.software_video_frame(), self._count + 1
@@ -78,10 +77,9 @@ def _main(descriptor: str, folder: str, *arguments: str) -> int:
         importlib.import_module("aerograsp_flight"),
         json.loads(Path(folder, "policy.json").read_bytes()),
     )
-    # The mask admits only software devices, so that a rehearsal never opens a real camera.
-    context = rs.context({"device-mask": int(rs.product_line.sw_only) | 0xFF, "dds": False})
-    cameras = {name: _SoftwareCamera(context, name, camera) for name, camera in manifest["cameras"].items()}
-    return program.main(arguments, context, _PipedArm(Connection(int(descriptor)), cameras))
+    cameras = {name: _SoftwareCamera(name, camera) for name, camera in manifest["cameras"].items()}
+    devices = [camera.device for camera in cameras.values()]
+    return program.main(arguments, devices, _PipedArm(Connection(int(descriptor)), cameras))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ _BUCKET = re.compile(
     r"(?:\?endpoint=(?P<endpoint>https?://(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d{1,5})?(?:/[\w./-]*)?))?"
 )
 
+MLFLOW_SCHEMES = ("runs:/", "models:/")
+
 
 def is_address(name: str) -> bool:
     """Return whether the name is an address, such as `s3://...` or `models:/...`, and not a path."""

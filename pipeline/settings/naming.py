@@ -9,6 +9,7 @@ from typing import Any
 
 from aerograsp.policies.config import shipped_policies
 
+from .addresses import MLFLOW_SCHEMES
 from .checks import LATEST
 from .declarations import DECLARATIONS
 from .load import POLICY_KEYS, merge_with_defaults
@@ -93,7 +94,7 @@ def _as_text(key: str, value: Any) -> str:
         value = [Path(name).name for name in value]
     elif value and key == "object.meshes":
         value = [Path(entry.file).name for entry in listed_entries(value)]
-    elif key in POLICY_KEYS and str(value).startswith(("runs:/", "models:/")):
+    elif key in POLICY_KEYS and str(value).startswith(MLFLOW_SCHEMES):
         value = value.removesuffix("/policy.safetensors")
     elif value and key in DECLARATIONS and DECLARATIONS[key].is_path:
         value = Path(value).name.removesuffix(".safetensors")

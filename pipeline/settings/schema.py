@@ -166,6 +166,10 @@ class TeacherSettings:
     """The names of the stages, in order."""
     stages: dict[str, TeacherStage] = setting()
 
+    def final_reward(self) -> dict[str, float]:
+        """Return the weights of the reward in the curriculum's last stage."""
+        return self.reward | self.stages[self.curriculum[-1]].reward
+
 
 @dataclass
 class Imitation:

@@ -15,13 +15,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyrealsense2 as rs
-from mcap.exceptions import McapError
 
 from aerograsp.policies.runtime import Arm, Command, Limits, Runtime, Supervisor
 
 from .px4_link import Px4Link
-from .realsense import RealSense
+from .realsense import RealSense, connected_devices
 from .recording import RecordedRuntime, Recorder, replay
 
 _NOT_LIFTED, _BAD_INPUT = 1, 2
@@ -67,29 +65,29 @@ def _positive(text: str) -> float:
     return value
 
 
-def main(arguments: Sequence[str] | None = None, context: Any = None, arm: Arm | None = None) -> int:
-    """Return 0 after a lift or a replay. `context` is librealsense's, and `arm` stands in for `--arm`."""
+def main(arguments: Sequence[str] | None = None, devices: Sequence[Any] = (), arm: Arm | None = None) -> int:
+    """Return 0 after a lift or a replay. A rehearsal gives its own RealSense devices and arm."""
     options = _parser().parse_args(arguments)
     try:
         if options.replay:
             _print_replay(options.replay, Runtime(options.policy))
             return 0
-        return _fly_once(options, context, arm)
-    except (ValueError, OSError, RuntimeError, McapError) as error:
-        print(f"aerograsp_flight: {error or 'the recording is damaged'}", file=sys.stderr)
+        return _fly_once(options, devices, arm)
+    except (ValueError, OSError, RuntimeError) as error:
+        print(f"aerograsp_flight: {error}", file=sys.stderr)
         return _BAD_INPUT
 
 
-def _fly_once(options: argparse.Namespace, context: Any, arm: Arm | None) -> int:
+def _fly_once(options: argparse.Namespace, devices: Sequence[Any], arm: Arm | None) -> int:
     runtime = RecordedRuntime(options.policy)
     serials = _camera_serials(options.camera, runtime.manifest)
     require_flyable(runtime.manifest)
     arm = arm or _load_arm(options.arm)
     with ExitStack() as stack:
-        context, cameras = context or rs.context(), {}
+        devices, cameras = devices or connected_devices(), {}
         for name, serial in serials.items():
             cameras[name] = RealSense(
-                context, serial, runtime.manifest["cameras"][name]["pixels"], options.fps
+                devices, serial, runtime.manifest["cameras"][name]["pixels"], options.fps
             )
             stack.callback(cameras[name].close)
         link = Px4Link(options.connect, options.baud, silent=options.dry_run)

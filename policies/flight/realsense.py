@@ -1,6 +1,7 @@
 """RealSense depth cameras. Each frame has its own device's depth scale and intrinsics."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,18 @@ import pyrealsense2 as rs
 from aerograsp.policies.runtime import Frame
 
 _COMPUTER_CLOCKS = (rs.timestamp_domain.global_time, rs.timestamp_domain.system_time)
-_OLDEST_S = 0.3
+_OLDEST_S = 0.3  # An older frame counts as lost.
+
+
+def connected_devices() -> list[Any]:
+    return list(
+        rs.context({"dds": False}).query_devices()
+    )  # With DDS, librealsense would search the network.
 
 
 class RealSense:
-    def __init__(self, context: Any, serial: str, pixels: list[int], fps: int) -> None:
-        devices = {
-            device.get_info(rs.camera_info.serial_number): device for device in context.query_devices()
-        }
+    def __init__(self, connected: Sequence[Any], serial: str, pixels: list[int], fps: int) -> None:
+        devices = {device.get_info(rs.camera_info.serial_number): device for device in connected}
         if serial not in devices:
             raise ValueError(
                 f"no RealSense has the serial number {serial}; connected: {', '.join(devices) or 'none'}"

@@ -1,16 +1,20 @@
 """A flight's recording is an MCAP file of every call of the runtime, so another policy can replay it."""
 
 import json
+import struct
 import time
 from base64 import b64decode, b64encode
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mcap.reader import make_reader
+from mcap.exceptions import McapError
+from mcap.records import Channel, Message, Metadata
+from mcap.stream_reader import StreamReader
 from mcap.writer import CompressionType, Writer
 
 from aerograsp.policies.runtime import Command, Frame, Runtime, State
@@ -114,22 +118,32 @@ def replay(path: Path, runtime: Runtime) -> Iterator[tuple[float, Command, Comma
     """Yield each command's time, the recorded command, and this runtime's, or None if it gave none."""
     frames: dict[str, Frame] = {}
     answer = None
-    with path.open("rb") as file:
-        reader = make_reader(file)
-        if not any(_RECORDING_FORMAT.items() <= each.metadata.items() for each in reader.iter_metadata()):
-            raise ValueError(f"{path} is not a recording of format version {_RECORDING_FORMAT['version']}")
-        for _, channel, message in reader.iter_messages(log_time_order=False):
-            content = json.loads(message.data)
-            if channel.topic.startswith(_DEPTH_TOPIC):
-                depth = np.frombuffer(b64decode(content["data"]), "<u2").reshape(content["height"], -1)
-                lens = content["intrinsics"], content["age_s"], content["depth_scale_m"]
-                frames[channel.topic.removeprefix(_DEPTH_TOPIC)] = Frame(depth, None, *lens)
-            elif channel.topic == "/command":
-                yield message.log_time / 1e9, Command(**content), answer
-            elif channel.topic in ("/reset", "/select", "/watch", "/step"):
-                if "state" in content:
-                    content, frames = content | {"state": State(**content["state"]), "frames": frames}, {}
-                try:
-                    answer = getattr(runtime, channel.topic[1:])(**content)
-                except ValueError:
-                    answer = None
+    for topic, time_s, content in _messages(path):
+        if topic.startswith(_DEPTH_TOPIC):
+            depth = np.frombuffer(b64decode(content["data"]), "<u2").reshape(content["height"], -1)
+            lens = content["intrinsics"], content["age_s"], content["depth_scale_m"]
+            frames[topic.removeprefix(_DEPTH_TOPIC)] = Frame(depth, None, *lens)
+        elif topic == "/command":
+            yield time_s, Command(**content), answer
+        elif topic in ("/reset", "/select", "/watch", "/step"):
+            if "state" in content:
+                content, frames = content | {"state": State(**content["state"]), "frames": frames}, {}
+            try:
+                answer = getattr(runtime, topic.removeprefix("/"))(**content)
+            except ValueError:
+                answer = None
+
+
+def _messages(path: Path) -> Iterator[tuple[str, float, dict[str, Any]]]:
+    """Read the file from its start, so that one which a power cut has ended early gives all that it has."""
+    topics, is_ours = {}, False
+    with path.open("rb") as file, suppress(McapError, struct.error):
+        for record in StreamReader(file).records:
+            if isinstance(record, Metadata):
+                is_ours |= _RECORDING_FORMAT.items() <= record.metadata.items()
+            elif isinstance(record, Channel):
+                topics[record.id] = record.topic
+            elif isinstance(record, Message) and is_ours:
+                yield topics[record.channel_id], record.log_time / 1e9, json.loads(record.data)
+    if not is_ours:
+        raise ValueError(f"{path} is not a recording of format version {_RECORDING_FORMAT['version']}")

@@ -99,19 +99,23 @@ def test_saturated_rotors_give_up_thrust_before_they_give_up_tilt(thrust, tilt, 
             0.84,
             0.0042,
         ),
-        ({}, RateController("px4", MC_ROLLRATE_K=0.5, MC_ROLLRATE_I=2), 0.075, 1.0, 0.0015),
+        ({}, RateController("px4", MC_PITCHRATE_K=0.5, MC_PITCHRATE_I=2), 0.075, 1.0, 0.0015),
     ],
 )
-def test_a_step_in_roll_rate_is_that_of_the_linear_model(make_rig, effects, controller, p, i, d):
+def test_a_step_in_pitch_rate_is_that_of_the_linear_model(make_rig, effects, controller, p, i, d):
     rig, rates = aloft(make_rig, effects | {"rotor_lag_s": (0.04, 0.04)}, rate_controller=controller), []
+    for _ in range(50):  # The arm first settles on its servos.
+        rig.step()
     for _ in range(30):
-        rig.step(action=[HOVER, 0.1, 0, 0, 0, 0, 0])
-        rates.append(rig.state.body_rate[0, 0] / 0.2)
+        rig.step(action=[HOVER, 0, 0.1, 0, 0, 0, 0])
+        rates.append(rig.state.body_rate[0, 1] / 0.2)
     # One unit of torque moves each of four rotors by 0.707 of its 2.6 / 4 of the weight, 0.16 m out.
-    gain, filter_s = 0.707 * 2.6 * WEIGHT_N * 0.16 / ROBOT.inertia[0], 1 / (2 * np.pi * 20)
+    gain, filter_s = 0.707 * 2.6 * WEIGHT_N * 0.16 / ROBOT.inertia[1], 1 / (2 * np.pi * 20)
     forward = gain * np.polymul([p, i], [filter_s, 1])
     loop = np.polyadd(np.polymul([0.04, 1, 0, 0], [filter_s, 1]), np.polyadd(forward, [gain * d, 0, 0]))
-    assert rates == pytest.approx(signal.step((forward, loop), T=0.02 * np.arange(31))[1][1:], abs=0.05)
+    assert np.array(rates) == pytest.approx(
+        signal.step((forward, loop), T=0.02 * np.arange(31))[1][1:], abs=0.05
+    )
 
 
 def test_the_integrator_stops_at_its_limit(make_rig):

@@ -27,7 +27,7 @@ from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.training.rollout import Actor
 from aerograsp.policies import runtime
 from aerograsp.policies.networks.policy import TEACHER_CLOSES_BELOW
-from aerograsp.policies.runtime import Command, Frame, Runtime, State, TargetLost
+from aerograsp.policies.runtime import Command, Frame, Runtime, State, TargetLost, manifests
 from helpers import policy_of
 
 ROOT = Path(__file__).parents[2]
@@ -89,8 +89,8 @@ def test_the_onnx_file_suits_old_runtimes_and_takes_any_batch(exported, name):
 
 
 def test_the_world_and_the_networks_agree_on_what_each_must_state_for_itself():
-    assert (CLOSE_BELOW, mask_noise._MAX_DEPTH_M) == (TEACHER_CLOSES_BELOW, runtime._MAX_DEPTH_M)
-    assert TABLE_HEIGHT_M == runtime._DEFAULT_TABLE_M
+    assert (CLOSE_BELOW, mask_noise._MAX_DEPTH_M) == (TEACHER_CLOSES_BELOW, manifests.MAX_DEPTH_M)
+    assert TABLE_HEIGHT_M == manifests.DEFAULT_TABLE_M
 
 
 def test_the_export_names_no_path_of_this_machine(exported):
@@ -256,7 +256,6 @@ EMPTY = dict.fromkeys(BOTH, replace(wall(0.5), mask=np.zeros((240, 424))))
     [
         ([BOTH], {}, "no camera has seen the target"),
         ([], EMPTY, "no camera has seen the target"),
-        ([BOTH], {"body": wall(0.5), "wrist": None}, "the wrist camera has given no frame"),
     ],
 )
 def test_a_blind_spell_ends_the_attempt_until_a_reset(exported, name, spell_s, at_first, then, reason):
@@ -268,6 +267,38 @@ def test_a_blind_spell_ends_the_attempt_until_a_reset(exported, name, spell_s, a
             student_runtime.step(LEVEL, frames)
     student_runtime.reset()
     assert issubclass(TargetLost, ValueError) and student_runtime.step(LEVEL, BOTH).throttle > 0
+
+
+def test_only_a_policy_that_was_trained_for_it_flies_on_with_a_dead_camera(exported, student_runtime):
+    generalist = Runtime(exported / "generalist")
+    generalist._session = Spy(generalist._session)
+    for frames in [BOTH, *[{"body": wall(0.5)}] * 50]:
+        generalist.step(LEVEL, frames)
+    assert generalist._session.inputs["valid"].reshape(2, 64).sum(axis=1).tolist() == [64, 0]
+    with pytest.raises(TargetLost, match=r"the wrist camera has given no frame for 0\.40 s"):
+        for frames in [BOTH, *[{"body": wall(0.5)}] * 20]:
+            student_runtime.step(LEVEL, frames)
+
+
+def test_joint_targets_move_for_as_long_as_the_step_really_took(student_runtime):
+    student_runtime._session.run = lambda _, fed: (np.array([[0, 0, 0, 0, 0.5, 0, 0, 1.0]]), fed["memory"])
+    targets = [student_runtime.step(LEVEL, {}, elapsed_s).joint_targets[0] for elapsed_s in (None, 0.06)]
+    assert targets == pytest.approx([0.01, 0.04])
+
+
+def test_the_runtime_reckons_the_displacement_as_training_does_from_any_zero(exported):
+    env = GraspEnv(resolve("play", ["policy=generalist"])[1].scored("field", True))
+    generalist, (observation, info) = Runtime(exported / "generalist"), env.reset(seed=7)
+    generalist._session = Spy(generalist._session)
+    while "end" not in info:
+        state = measured(env, observation)
+        generalist.step(
+            replace(state, altitude=state.altitude + 321), as_frames(env, observation, generalist.manifest)
+        )
+        fed = generalist._session.inputs["proprioception"][0, 9:12]
+        assert fed == pytest.approx(observation["proprioception"][9:12], abs=1e-5)
+        observation, *_, info = env.step(generalist._previous_action.astype(float))
+    assert fed[2] > 0.15
 
 
 def test_a_stream_that_repeats_its_image_while_the_aircraft_moves_has_stopped(student_runtime):
@@ -298,6 +329,13 @@ def as_frames(env, observation, manifest):
     return frames
 
 
+def measured(env, observation):
+    truth, only = env.simulation.now.state, np.array([0])
+    altitude = env.simulation.estimator.altitude(only, truth)[0, 0]
+    motion = np.split(observation["proprioception"][:9], 3)
+    return State(*motion, altitude, truth.arm[0], truth.fingers[0], observation.get("goal"))
+
+
 def fly(folder, episodes, *args):
     settings = resolve("play", args)[0]
     env, student_runtime, ends = (
@@ -309,9 +347,9 @@ def fly(folder, episodes, *args):
         observation, info = env.reset(seed=7, options={"episode": episode})
         student_runtime.reset()
         while "end" not in info:
-            own = observation["proprioception"]
-            state = State(*np.split(own[:15], [3, 6, 9, 10, 13]), observation.get("goal"))
-            student_runtime.step(state, as_frames(env, observation, student_runtime.manifest))
+            student_runtime.step(
+                measured(env, observation), as_frames(env, observation, student_runtime.manifest)
+            )
             observation, *_, info = env.step(student_runtime._previous_action.astype(float))
         ends.append(info["end"])
     return ends
@@ -326,11 +364,12 @@ def test_a_delivery_lies_within_the_carriers_envelope(exported):
     assert "success" in fly(exported / "carrier", 2, "policy=carrier", "condition=dr_camera")
 
 
-@pytest.mark.parametrize(("name", "height_m"), [("generalist", 1.5), ("generalist", 1.1), ("student", 0.55)])
-def test_a_table_outside_the_envelope_gets_no_command(exported, name, height_m):
+@pytest.mark.parametrize("height_m", [1.5, 0.55])
+def test_a_table_outside_the_envelope_gets_no_command(exported, height_m):
     table = f"conditions.nominal.table_height_m=[{height_m},{height_m}]"
     with pytest.raises(ValueError, match=r"(support|altitude above the floor) is"):
-        fly(exported / name, 1, f"policy={name}", table)
+        fly(exported / "student", 1, "policy=student", table)
+    assert fly(exported / "generalist", 1, "policy=generalist", table) == ["success"]
 
 
 def test_an_export_of_format_one_gets_the_envelope_of_its_training(exported, tmp_path):
