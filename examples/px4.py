@@ -23,7 +23,7 @@ def state_from_odometry(
 ) -> State:
     """Build a State. The first three arguments are VehicleOdometry's, with the velocity in north-east-down.
 
-    PX4 measures height from where it started. A policy whose envelope has `altitude_m` needs it from the floor.
+    PX4 measures height from where it started. If the envelope has `altitude_m`, give it from the floor.
     """
     w, *axis = np.asarray(q, float)
 

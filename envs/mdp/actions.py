@@ -73,8 +73,9 @@ class FlightController:
         )
         demand = self._rotors.reset(worlds, ideal, state)
         self.throttle[worlds] = np.minimum(throttle * (demand[:, 0] / ideal[:, 0]), 1)
-        for loop in filter(None, (self._built_in, self._px4)):
-            loop.reset(worlds, demand[:, 1:])
+        self._built_in.reset(worlds, demand[:, 1:])
+        if self._px4:
+            self._px4.reset(worlds, demand[:, 1:])
         self._servos.reset(worlds)
         self._rate[worlds] = 0
         self._joint_target[worlds] = robot.nominal_arm

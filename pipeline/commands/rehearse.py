@@ -3,7 +3,6 @@
 import json
 import tempfile
 from dataclasses import asdict, replace
-from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 
@@ -22,15 +21,14 @@ from aerograsp.pipeline.storage.places import local_out
 from aerograsp.policies.runtime import Limits
 
 FLIGHTS_FILE, RECORDING_FILE = "flights.csv", "flight.mcap"
-_LIBRARIES = ("mavsdk", "mcap", "pymavlink", "pyrealsense2")
 
 
 def rehearse(settings: Settings, env_configs: EnvConfigs) -> None:
-    missing = ", ".join(name for name in _LIBRARIES if not find_spec(name))
-    require(not missing, f"rehearse needs {missing}; install the extra with pip install 'aerograsp[flight]'")
-    from aerograsp.pipeline.rehearsal.flight import Plan, rehearse_flight
-    from aerograsp.policies.flight.program import require_flyable
-
+    try:
+        from aerograsp.pipeline.rehearsal.flight import Plan, rehearse_flight
+        from aerograsp.policies.flight.program import require_flyable
+    except ImportError as error:
+        raise BadInput(f"rehearse needs the extra aerograsp[flight], and libusb: {error}") from error
     policy, file = find_policy(settings.policy, settings, env_configs)
     require(policy.uses_cameras, f"rehearse needs a student, and {settings.policy!r} is a teacher")
     env_config, rehearsal = (

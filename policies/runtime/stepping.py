@@ -42,7 +42,7 @@ class _Cloud:
     age_s: float = 0.0
     image: NDArray | None = None
     """The depth image that the points came from. It is kept to detect a repeated frame."""
-    pixels: NDArray | None = None
+    pixels: NDArray = field(default_factory=lambda: np.zeros(0, int))
     """All the target's pixels in that image, of which the points are a sample."""
 
 
@@ -208,7 +208,7 @@ class Runtime:
         """Age a cloud. If the policy can do without its camera, an old one is emptied."""
         age_s = cloud.age_s + elapsed_s
         if name in self._envelope["optional_cameras"] and age_s >= _DEAD_AFTER_S:
-            return _Cloud(age_s=age_s, image=cloud.image, pixels=np.zeros(0, int))
+            return _Cloud(age_s=age_s, image=cloud.image)
         return replace(cloud, age_s=age_s)
 
     def _require_camera(self, name: str) -> None:

@@ -18,13 +18,14 @@ from aerograsp.pipeline.cli import main
 from aerograsp.pipeline.settings.schema import REHEARSED_FAULTS
 from aerograsp.policies.runtime import Frame, Limits, Runtime, Supervisor, Telemetry
 
-pytest.importorskip("pyrealsense2")
+pytest.importorskip("pyrealsense2", exc_type=ImportError)
 PATIENT = Limits(state_age_s=30, frame_age_s=30, step_s=0.4, attempt_s=30)
 
 
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
-    assert main(["export", "policy=generalist", f"out={(folder := tmp_path_factory.mktemp('export'))}"]) == 0
+    folder = tmp_path_factory.mktemp("export")
+    assert main(["export", "policy=generalist", f"out={folder}"]) == 0
     return folder
 
 
@@ -160,7 +161,8 @@ def test_odometry_is_read_in_the_frame_that_it_names(frame, velocity):
 def flight_program(folder, *arguments):
     """Run the exported program where the training stack cannot be imported."""
     banned = ["aerograsp", "gymnasium", "mlflow", "mujoco", "numba", "ray", "scipy", "torch"]
-    script = f"import runpy, sys; sys.modules.update(dict.fromkeys({banned})); runpy.run_path('aerograsp_flight.py', run_name='__main__')"
+    script = f"import runpy, sys; sys.modules.update(dict.fromkeys({banned}));"
+    script += " runpy.run_path('aerograsp_flight.py', run_name='__main__')"
     return subprocess.run(
         [sys.executable, "-B", "-c", script, *arguments], cwd=folder, capture_output=True, text=True
     )

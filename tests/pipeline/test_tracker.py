@@ -29,7 +29,8 @@ CAMERAS = replace(load_settings().conditions["field"], camera_hz=50, frames_lost
 
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
-    assert main(["export", "policy=generalist", f"out={(folder := tmp_path_factory.mktemp('export'))}"]) == 0
+    folder = tmp_path_factory.mktemp("export")
+    assert main(["export", "policy=generalist", f"out={folder}"]) == 0
     return folder
 
 
