@@ -73,7 +73,7 @@ def main(arguments: Sequence[str] | None = None, devices: Sequence[Any] = (), ar
             _print_replay(options.replay, Runtime(options.policy))
             return 0
         return _fly_once(options, devices, arm)
-    except (ValueError, OSError, RuntimeError) as error:
+    except (ImportError, OSError, RuntimeError, ValueError) as error:
         print(f"aerograsp_flight: {error}", file=sys.stderr)
         return _BAD_INPUT
 
@@ -104,12 +104,14 @@ def _fly_once(options: argparse.Namespace, devices: Sequence[Any], arm: Arm | No
             lambda text: print(text, flush=True),
         )
         threading.Thread(target=_read_clicks, args=(supervisor, cameras, options.record), daemon=True).start()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, signal.default_int_handler)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP):
+            signal.signal(number, lambda *_: supervisor.interrupt())
         outcome = supervisor.run()
         recorder.add("/outcome", outcome._asdict())
         print(json.dumps(outcome._asdict()), flush=True)
-    return 0 if outcome.end == "lifted" else _NOT_LIFTED
+        if not outcome.handed_back:
+            print("TAKE OVER: PX4 has not confirmed that it left offboard mode", file=sys.stderr, flush=True)
+    return 0 if outcome.end == "lifted" and outcome.handed_back else _NOT_LIFTED
 
 
 def _camera_serials(pairs: list[str], manifest: dict[str, Any]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""PX4 over MAVLink. The link can ask for offboard or hold mode, and can send rates and thrust."""
+"""PX4 over MAVLink. The link can ask for offboard, hold or position mode, and can send rates and thrust."""
 
 import threading
 import time
@@ -15,6 +15,7 @@ _FLIP = np.array([1, -1, -1])  # This turns PX4's forward-right-down into forwar
 _PX4_MODES = {"position": (3, 0), "hold": (4, 3), "offboard": (6, 0)}  # These are main modes and sub-modes.
 _STREAM_INTERVALS_US = {mavlink.MAVLINK_MSG_ID_ODOMETRY: 10_000, mavlink.MAVLINK_MSG_ID_CURRENT_MODE: 20_000}
 _HEARTBEAT_PERIOD_S, _SILENCE_S, _RECEIVE_S = 1.0, 3.0, 0.05
+_READ_BYTES = 4096
 _BODY_FRAMES = (mavlink.MAV_FRAME_BODY_FRD, mavlink.MAV_FRAME_BODY_NED)
 
 
@@ -85,7 +86,7 @@ class Px4Link:
                 kind = mavlink.MAV_TYPE_ONBOARD_CONTROLLER, mavlink.MAV_AUTOPILOT_INVALID
                 self._send(mavlink.MAVLink_heartbeat_message(*kind, 0, 0, mavlink.MAV_STATE_ACTIVE, 3))
             if self._port.select(_RECEIVE_S):
-                for message in self._mavlink.parse_buffer(self._port.recv() or b"") or ():
+                for message in self._mavlink.parse_buffer(self._port.recv(_READ_BYTES) or b"") or ():
                     self._take(message)
 
     def _take(self, message: Any) -> None:

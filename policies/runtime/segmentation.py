@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .views import Points
+
 _SAMPLE, _GUESSES, _LEAST_INLIERS = 400, 48, 40
 _LEAST_CLEARANCE_M, _CLEARANCE_SIGMAS = 0.01, 4.0
-_SMALLEST_CELL_M, _FRAGMENT_M = 0.006, 0.04
+_SMALLEST_CELL_M, _FRAGMENT_M, _FAR_M = 0.006, 0.04, 1.1
 
 
 class Plane(NamedTuple):
@@ -52,18 +54,20 @@ def fit_plane(xyz: NDArray, distance_m: float, max_slope: float, rng: np.random.
 
 
 class Clusters:
-    """Groups of points that touch when they are seen from above."""
+    """Groups of points that touch when they are seen from above.
 
-    def __init__(self, xyz: NDArray, plane: Plane, distance_m: float) -> None:
+    Far away, noise in depth would join neighbours, so the points must then touch in the image too.
+    """
+
+    def __init__(self, points: Points, plane: Plane, distance_m: float, image_width: int) -> None:
+        xyz, noise_m = points.xyz, depth_noise_m(distance_m)
         feet = (
             xyz[:2] + plane.heights_of(xyz) * (plane.slope / np.sqrt(1 + plane.slope @ plane.slope))[:, None]
         )
-        cell_m = max(_SMALLEST_CELL_M, 1.2 * depth_noise_m(distance_m))
-        rows, columns = ((feet - feet.min(axis=1, keepdims=True)) / cell_m).astype(int) + 1
-        occupied = np.zeros((rows.max() + 2, columns.max() + 2), bool)
-        occupied[rows, columns] = True
-        grid = _connected_parts(occupied)
-        self.labels = np.unique(grid[occupied]).searchsorted(grid[rows, columns])
+        parts = _parts_of(np.floor(feet / max(_SMALLEST_CELL_M, 1.2 * noise_m)).astype(int))
+        if distance_m > _FAR_M:
+            parts += _parts_of(np.array(np.divmod(points.pixels, image_width))) * (parts.max() + 1)
+        self.labels = np.unique(parts).searchsorted(parts)
         """Each point's cluster."""
         self.sizes = np.bincount(self.labels)
         self.centres = np.column_stack([np.bincount(self.labels, axis) / self.sizes for axis in xyz])
@@ -74,6 +78,14 @@ class Clusters:
     def members_of(self, cluster: int) -> NDArray:
         """Return which points belong to a cluster's object. A bottle's neck may be a cluster of its own."""
         return (self.distances_to(self.centres[cluster]) < _FRAGMENT_M)[self.labels]
+
+
+def _parts_of(cells: NDArray) -> NDArray:
+    """Return the number of each cell's connected part. `cells` has a row for each of the two axes."""
+    rows, columns = cells - cells.min(axis=1, keepdims=True) + 1
+    occupied = np.zeros((rows.max() + 2, columns.max() + 2), bool)
+    occupied[rows, columns] = True
+    return _connected_parts(occupied)[rows, columns].astype(int)
 
 
 def _connected_parts(occupied: NDArray) -> NDArray:

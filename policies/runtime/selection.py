@@ -51,7 +51,7 @@ class Selection:
             aimed = replace(aimed, limit_m=ranges[off_ray < _BESIDE_RAY_M].min(initial=np.inf) - _IN_FRONT_M)
         if not hits.any():
             return aimed
-        clusters = Clusters(points.xyz, plane, distance_m)
+        clusters = Clusters(points, plane, distance_m, view.frame.depth.shape[1])
         first = np.flatnonzero(hits)[(ranges if self.ray else off_ray)[hits].argmin()]
         return points.where(clusters.members_of(clusters.labels[first])), plane
 

@@ -19,6 +19,9 @@ _STEADY_M_S, _STEADY_RAD_S, _STEADY_TILT_DEG = 0.2, 0.5, 10.0
 _STREAM_FIRST_S = 1.1  # PX4 enters offboard mode only after a second of set-points.
 _LIFT_M, _LIFTED_STEPS, _LIFTED_M_S, _LIFTED_TILT_DEG, _LEAST_GAP_M = 0.155, 15, 0.15, 8.0, 0.004
 _CONFIRM_S, _RETRY_S, _POLL_S = 1.5, 0.1, 0.005
+# A request can be lost, and PX4 refuses hold without a global position. More retries could undo a takeover
+# by the pilot that has not yet been reported.
+_RETRIED_MODES = ("hold", "position")
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Autopilot(Protocol):
     def send_rates(self, throttle: float, body_rate: NDArray) -> None: ...
 
     def request_mode(self, mode: str) -> None:
-        """Ask for `offboard` or `hold`, without waiting."""
+        """Ask for `offboard`, `hold` or `position`, without waiting."""
 
 
 class Arm(Protocol):
@@ -72,6 +75,8 @@ class Outcome(NamedTuple):
     end: str
     """`lifted`, or the name of the fault."""
     message: str
+    handed_back: bool = True
+    """False if the autopilot was last heard to be still in offboard mode."""
 
 
 class _Ended(Exception):
@@ -79,7 +84,7 @@ class _Ended(Exception):
 
 
 class Supervisor:
-    """`select` may be called from any thread while `run` waits. `dry_run` sends nothing to anything."""
+    """`select` and `interrupt` may be called from any thread. With `dry_run`, nothing is sent."""
 
     def __init__(
         self,
@@ -98,14 +103,22 @@ class Supervisor:
         self._images: dict[str, tuple[NDArray, float]] = {}
         # The lock keeps a command from following the request for hold, which the watchdog may make.
         self._lock, self._outcome = threading.Lock(), Outcome("", "")
-        self._has_control = self._was_offboard = False
-        self._last_command_s = self._next_step_s = 0.0
+        self._has_control = self._interrupted = False
+        self._own_modes = {"offboard"}
+        """Any other mode during the attempt is the pilot's choice."""
+        self._last_command_s, self._next_step_s = np.inf, 0.0
 
     def select(self, camera: str, column: int, row: int) -> None:
         self._clicks.append((camera, column, row))
 
+    def interrupt(self) -> None:
+        """End the attempt. This only sets a flag, so a signal handler may call it."""
+        self._interrupted = True
+
     def run(self) -> Outcome:
         """Wait for a steady hover and a target, fly one attempt and hand the aircraft back."""
+        watchdog = threading.Thread(target=self._guard)
+        watchdog.start()
         try:
             self._wait()
             self._fly()
@@ -114,10 +127,10 @@ class Supervisor:
         except TargetLost as error:
             self._end("lost_target", str(error))
         except KeyboardInterrupt:
-            self._end("interrupted", "the program was interrupted")
+            self.interrupt()
         except BaseException as error:
             self._end("error", f"{type(error).__name__}: {error}")
-        self._confirm_hold()
+        watchdog.join()
         return self._outcome
 
     def _wait(self) -> None:
@@ -164,44 +177,50 @@ class Supervisor:
         return ""
 
     def _fly(self) -> None:
-        limits, period_s = self._limits, self._runtime.period_s
-        began_s = self._last_command_s = time.monotonic()
-        start, lifted_steps, open_altitude = None, 0, 0.0
-        threading.Thread(target=self._watch_the_clock, daemon=True).start()
+        limits, start, stepped_s, lifted_steps, open_altitude = self._limits, None, None, 0, 0.0
+        self._own_modes = {"offboard", self._autopilot.mode()}
         self._report("Flying the attempt")
+        began_s = self._last_command_s = time.monotonic()
         while lifted_steps < _LIFTED_STEPS:
             self._sleep_until_next_step()
-            state, position, frames = self._measure()
+            now_s, (state, position, frames) = time.monotonic(), self._measure()
             start = position if start is None else start
-            is_offboard = self._dry_run or self._autopilot.mode() == "offboard"
-            _require(is_offboard or not self._was_offboard, "pilot", "the pilot left offboard mode")
-            self._was_offboard = is_offboard
-            flown_s = time.monotonic() - began_s
-            _require(is_offboard or flown_s < _CONFIRM_S, "no_offboard", "PX4 did not enter offboard mode")
-            _require(flown_s < limits.attempt_s, "timeout", f"the attempt took {limits.attempt_s:g} s")
+            is_offboard = self._dry_run or self._check_mode(now_s - began_s)
+            _require(
+                now_s - began_s < limits.attempt_s, "timeout", f"the attempt took {limits.attempt_s:g} s"
+            )
             _require(
                 _tilt_deg(state) <= limits.tilt_deg, "tilt", f"the tilt passed {limits.tilt_deg:g} degrees"
             )
-            is_near = np.linalg.norm(position - start) <= limits.distance_m
-            _require(
-                bool(is_near), "distance", f"the aircraft went over {limits.distance_m:g} m from its start"
-            )
-            elapsed_s = max(time.monotonic() - self._last_command_s, 0)
-            command = self._runtime.step(state, frames, elapsed_s if flown_s > 1.5 * period_s else None)
-            self._send(command)
-            open_altitude = open_altitude if command.close else state.altitude
+            is_near = bool(np.linalg.norm(position - start) <= limits.distance_m)
+            _require(is_near, "distance", f"the aircraft went over {limits.distance_m:g} m from its start")
+            command = self._runtime.step(state, frames, None if stepped_s is None else now_s - stepped_s)
+            self._send(command, is_offboard)
+            stepped_s, open_altitude = now_s, open_altitude if command.close else state.altitude
             lifted_steps = (lifted_steps + 1) * (command.close and self._is_lifted(state, open_altitude))
         raise _Ended("lifted", "the lift is done")
 
+    def _check_mode(self, flown_s: float) -> bool:
+        """Return whether offboard mode has begun."""
+        mode = self._autopilot.mode()
+        _require(mode in self._own_modes, "pilot", "the pilot chose another mode")
+        if mode == "offboard":
+            self._own_modes = {mode}
+        _require(mode == "offboard" or flown_s < _CONFIRM_S, "no_offboard", "PX4 did not enter offboard mode")
+        return mode == "offboard"
+
     def _is_lifted(self, state: State, open_altitude: float) -> bool:
-        gap_m = self._runtime.manifest["interface"]["finger_opening_m"][0] - np.sum(state.fingers)
+        opening_m = self._runtime.manifest["interface"]["finger_opening_m"][0]
+        holds = _LEAST_GAP_M < np.sum(state.fingers) < opening_m - _LEAST_GAP_M
         is_calm = np.linalg.norm(state.velocity) <= _LIFTED_M_S and _tilt_deg(state) <= _LIFTED_TILT_DEG
-        return bool(is_calm and gap_m > _LEAST_GAP_M and state.altitude - open_altitude >= _LIFT_M)
+        return bool(is_calm and holds and state.altitude - open_altitude >= _LIFT_M)
 
     def _sleep_until_next_step(self) -> None:
         now_s = time.monotonic()
         self._next_step_s = max(self._next_step_s + self._runtime.period_s, now_s)
         time.sleep(self._next_step_s - now_s)
+        if self._outcome.end:  # The watchdog has ended the attempt.
+            raise _Ended(*self._outcome[:2])
 
     def _measure(self) -> tuple[State, NDArray, Mapping[str, Frame | None]]:
         frames, limits = self._frames(), self._limits
@@ -221,10 +240,10 @@ class Supervisor:
         motion = telemetry.velocity, telemetry.body_rate, telemetry.gravity
         return State(*motion, telemetry.position[2], joints, fingers), telemetry.position, frames
 
-    def _send(self, command: Command) -> None:
+    def _send(self, command: Command, is_offboard: bool) -> None:
         with self._lock:
             if self._outcome.end:
-                raise _Ended(*self._outcome)
+                raise _Ended(*self._outcome[:2])
             self._last_command_s = time.monotonic()
             if self._dry_run:
                 return
@@ -232,35 +251,38 @@ class Supervisor:
             if not self._has_control:
                 self._has_control = True
                 self._autopilot.request_mode("offboard")
-        self._arm.write(command.joint_targets, command.close)
+        if is_offboard:
+            self._arm.write(command.joint_targets, command.close)
 
-    def _watch_the_clock(self) -> None:
-        """End an attempt whose step is late, even if that step never returns."""
+    def _guard(self) -> None:
+        """End the attempt at an interruption or a late step, even one that never returns. Then hand back."""
         while not self._outcome.end:
             time.sleep(_POLL_S)
-            if time.monotonic() - self._last_command_s > self._limits.step_s:
+            if self._interrupted:
+                self._end("interrupted", "the program was interrupted")
+            elif time.monotonic() - self._last_command_s > self._limits.step_s:
                 self._end("late_step", f"a step took over {self._limits.step_s:g} s")
-                self._confirm_hold()
+        if self._has_control and not self._confirm_hand_back():
+            self._outcome = self._outcome._replace(handed_back=False)
 
     def _end(self, end: str, message: str) -> None:
         with self._lock:
             if not self._outcome.end:
+                self._has_control &= self._autopilot.mode() in self._own_modes
                 self._outcome = Outcome(end, message)
-                # Any mode that follows offboard is the pilot's choice, and must stay.
-                if self._was_offboard and self._autopilot.mode() != "offboard":
-                    self._has_control = False
                 if self._has_control:
                     self._autopilot.request_mode("hold")
 
-    def _confirm_hold(self) -> None:
-        """Repeat the request while the aircraft stays in offboard mode, since a message can be lost."""
-        deadline_s = time.monotonic() + _CONFIRM_S
-        while self._has_control and time.monotonic() < deadline_s:
+    def _confirm_hand_back(self) -> bool:
+        """Return whether the aircraft leaves offboard mode in time."""
+        retries, deadline_s = list(_RETRIED_MODES), time.monotonic() + _CONFIRM_S
+        while time.monotonic() < deadline_s:
             time.sleep(_RETRY_S)
             if self._autopilot.mode() != "offboard":
-                return
-            with self._lock:
-                self._autopilot.request_mode("hold")
+                return True
+            if retries:
+                self._autopilot.request_mode(retries.pop(0))
+        return False
 
 
 def _require(condition: bool, end: str, message: str) -> None:

@@ -16,8 +16,8 @@ from .views import Points, View
 
 _BELOW_AND_BEHIND_M, _ABOVE_AND_AHEAD_M = np.array([0.16, 0.16, 0.25]), np.array([0.16, 0.16, 0.16])
 _MAX_PIXELS, _LEVEL_SLOPE, _FOOTPRINT_M, _UNSEEN_CLEARANCE_M = 14_000, 0.2, 0.06, 0.012
-_GATE_M, _MOUNT_ERROR_PER_M = 0.035, 0.05
-_RIVAL_SHARE, _RIVAL_APART_M, _WIDEST_M = 0.25, 0.07, 0.22
+_GATE_M, _MOUNT_ERROR_PER_M, _HAND_OVER_WITHIN_M = 0.035, 0.05, 1.3
+_RIVAL_SHARE, _LEAST_RIVAL_POINTS, _RIVAL_APART_M, _WIDEST_M = 0.05, 4, 0.07, 0.22
 _FORGET_AFTER_S, _CLEAR_OF_FINGERS_M, _HELD_WITHIN_M = 0.2, 0.25, 0.12
 
 
@@ -83,6 +83,10 @@ class Tracker:
         between_cameras_m = _GATE_M + _MOUNT_ERROR_PER_M * distance_m
         if own and np.linalg.norm((own.centre - oldest.centre)[:2]) > between_cameras_m + _GATE_M:
             self.tracks, own = {name: each for name, each in self.tracks.items() if name != view.name}, None
+        if (
+            not own and distance_m > _HAND_OVER_WITHIN_M
+        ):  # The mounts could disagree by the gap to a neighbour.
+            return None
         track, gate_m = (own, _GATE_M + depth_noise_m(distance_m)) if own else (oldest, between_cameras_m)
 
         points = view.points_in(
@@ -98,11 +102,11 @@ class Tracker:
         if not len(points.pixels):
             return None
 
-        clusters = Clusters(points.xyz, support, distance_m)
+        clusters = Clusters(points, support, distance_m, view.frame.depth.shape[1])
         sizes = clusters.sizes * (clusters.distances_to(track.centre) < gate_m)
         best = int(sizes.argmax())
         rivals = sizes[clusters.distances_to(clusters.centres[best]) > _RIVAL_APART_M]
-        if not sizes[best] or (rivals >= _RIVAL_SHARE * sizes[best]).any():
+        if not sizes[best] or (rivals >= max(_RIVAL_SHARE * sizes[best], _LEAST_RIVAL_POINTS)).any():
             return None
         return points.where(clusters.members_of(best)), support
 

@@ -56,7 +56,9 @@ class View:
         )
         stride = max(int(np.ceil(np.sqrt(np.prod(end - first) / max_pixels))), 1)
         points = self.points_of(slice(first[1], end[1], stride), slice(first[0], end[0], stride))
-        return points.where(np.logical_and.reduce((points.xyz >= low[:, None]) & (points.xyz <= high[:, None])))
+        return points.where(
+            np.logical_and.reduce((points.xyz >= low[:, None]) & (points.xyz <= high[:, None]))
+        )
 
     def points_of(self, rows: slice, columns: slice) -> Points:
         """Return the points of those pixels in a window that have a usable depth."""

@@ -16,7 +16,7 @@ from scipy.spatial.transform import Rotation
 
 from aerograsp.pipeline.cli import main
 from aerograsp.pipeline.settings.schema import REHEARSED_FAULTS
-from aerograsp.policies.runtime import Frame, Limits, Runtime, Supervisor, Telemetry
+from aerograsp.policies.runtime import Frame, Limits, Runtime, State, Supervisor, Telemetry
 
 pytest.importorskip("pyrealsense2", exc_type=ImportError)
 PATIENT = Limits(state_age_s=30, frame_age_s=30, step_s=0.4, attempt_s=30)
@@ -119,13 +119,39 @@ def test_the_pilots_own_mode_is_left_alone(exported):
     assert supervisor.run().end == "pilot" and "hold" not in bench.log and bench.log.count("arm") <= 3
 
 
-def test_a_lost_request_for_hold_is_repeated(exported):
+def test_a_mode_that_the_pilot_chooses_before_offboard_begins_is_left_alone_too(exported):
+    supervisor, bench = supervised(exported)
+    bench.request_mode = lambda mode: (bench.log.append(mode), setattr(bench, "current", "other"))
+    assert supervisor.run().end == "pilot" and set(bench.log) == {"rates", "offboard"}
+
+
+def test_the_steps_add_up_to_the_real_time_however_long_each_takes(exported):
+    supervisor, _ = supervised(exported, limits=replace(PATIENT, attempt_s=0.5))
+    step, calls = supervisor._runtime.step, []
+
+    def slow_step(state, frames, elapsed_s):
+        calls.append((time.monotonic(), elapsed_s or 0))
+        time.sleep(0.03)
+        return step(state, frames, elapsed_s)
+
+    supervisor._runtime.step = slow_step
+    supervisor.run()
+    assert sum(elapsed_s for _, elapsed_s in calls) == pytest.approx(calls[-1][0] - calls[0][0], rel=0.2)
+
+
+@pytest.mark.parametrize(("fingers", "lifted"), [(0, False), (0.03, True), (0.052, False)])
+def test_a_lift_needs_something_between_the_fingers(exported, fingers, lifted):
+    state = State([0, 0, 0], [0, 0, 0], [0, 0, -1], 0.17, [0, 0.6, -0.6], [fingers] * 2)
+    assert supervised(exported)[0]._is_lifted(state, open_altitude=0) == lifted
+
+
+def test_a_refused_hold_is_asked_for_again_and_then_position_mode_is(exported):
     def go_deaf(bench):
         bench.frames, bench.request_mode = dict, bench.log.append
 
     supervisor, bench = supervised(exported, go_deaf)
-    supervisor.run()
-    assert set(bench.log[bench.log.index("hold") :]) == {"hold"} and bench.log.count("hold") > 1
+    assert not supervisor.run().handed_back
+    assert bench.log[bench.log.index("hold") :] == ["hold", "hold", "position"]
 
 
 @pytest.mark.parametrize(
@@ -134,7 +160,7 @@ def test_a_lost_request_for_hold_is_repeated(exported):
 def test_nothing_is_sent_until_the_aircraft_hovers_steadily_with_a_target(exported, cause):
     supervisor, bench = supervised(exported)
     cause(bench)
-    threading.Timer(1.3, raising(KeyboardInterrupt()), [bench]).start()
+    threading.Timer(1.3, supervisor.interrupt).start()
     assert supervisor.run().end == "interrupted" and not bench.log
 
 

@@ -115,6 +115,32 @@ def test_a_target_that_is_taken_away_is_lost_and_no_neighbour_takes_its_place(ex
             assert not scene.runtime.masks
 
 
+@pytest.mark.parametrize("offset", [(0, 0.17), (0.17, 0.03)], ids=["beside", "behind"])
+def test_a_far_click_stays_off_a_larger_neighbour(exported, offset):
+    scene = Scene(exported, 0, radius=0.035)
+    world, clutter = scene.simulation.world, scene.simulation.task.clutter
+    largest = int(
+        np.argmax(
+            [
+                item.grasp_height * (radius < 0.035)
+                for item, radius in zip(clutter._items, clutter._radii, strict=True)
+            ]
+        )
+    )
+    for number in range(20):
+        world.batch.joint(f"other{number}").qpos[0, 0] = -50 - number
+    place = np.add(world.object_qpos[0, :2], offset)
+    world.batch.joint(f"other{largest}").qpos[0, :3] = [
+        *place,
+        world.tables.height[0] + clutter._items[largest].grasp_height,
+    ]
+    world.base_qpos[0, :3] = world.object_qpos[0, :3] + [-2.2, 0, 0.5]
+    world.forward(ONLY)
+    scene.click()
+    precisions = [scene.precision("body") for _ in scene.approach(100)]
+    assert np.nanmin(precisions) > 0.6 and scene.precision("wrist") > 0.95
+
+
 def test_a_click_on_the_table_selects_nothing(exported):
     scene = Scene(exported, 0)
     column, row = clicked_pixel(scene.streams["body"].step().mask)
