@@ -14,8 +14,10 @@ pytestmark = pytest.mark.slow
 def test_it_delivers_new_objects_from_its_cameras_and_the_goal_alone():
     policy = parse_policy(shipped_policies()["carrier"].read_bytes())[0]
     assert set(policy.observation_keys) == {"proprioception", "quality", "points", "valid", "goal"}
-    settings = load_settings(["task=carry", "object.shape=procedural", "object.procedural.seed=11"])
+    settings = load_settings(
+        ["task=carry", "position_input=displacement", "object.shape=procedural", "object.procedural.seed=11"]
+    )
     assert (
-        score_episodes(policy, EnvConfigs.of(settings).scored("dr", True), 11, range(40))["success"].sum()
+        score_episodes(policy, EnvConfigs.of(settings).scored("field", True), 11, range(40))["success"].sum()
         >= 30
     )

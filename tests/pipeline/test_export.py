@@ -35,8 +35,8 @@ SETTINGS = load_settings()
 TASKS = {
     "student": "task=lift",
     "teacher": "task=lift",
-    "carrier": "task=carry",
-    "generalist": "grasp=contact",
+    "carrier": "task=carry position_input=displacement",
+    "generalist": "grasp=contact position_input=displacement",
 }
 LEVEL = State([0, 0, 0], [0, 0, 0], [0, 0, -1], 1.0, [0, 0.6, -0.6], [0, 0])
 
@@ -51,7 +51,7 @@ def exported(tmp_path_factory):
 
 @pytest.mark.parametrize("name", TASKS)
 def test_onnx_and_pyfunc_match_pytorch_over_whole_episodes(exported, name):
-    settings = load_settings([f"policy={name}", TASKS[name]])
+    settings = load_settings([f"policy={name}", *TASKS[name].split()])
     policy = policy_of(settings)
     session = onnxruntime.InferenceSession(exported / name / "policy.onnx")
     model = mlflow.pyfunc.load_model(str(exported / name))
@@ -373,12 +373,14 @@ def test_a_table_outside_the_envelope_gets_no_command(exported, height_m):
 
 
 def test_an_export_of_format_one_gets_the_envelope_of_its_training(exported, tmp_path):
-    folder = shutil.copytree(exported / "generalist", tmp_path / "old")
+    folder = shutil.copytree(exported / "student", tmp_path / "old")  # Its inputs are those of the manifest.
     shutil.copy(ROOT / "tests/data/release-0.7.0/generalist-policy.json", folder / "policy.json")
-    old, new = Runtime(folder), Runtime(exported / "generalist")
+    old, new = Runtime(folder), Runtime(exported / "student")
     assert old.manifest["version"] == 1 and old.manifest["envelope"] == new.manifest["envelope"]
-    assert old.manifest["envelope"]["support_height_m"] == [0.5, 0.9]
+    assert old.manifest["envelope"]["support_height_m"] == [0.75, 0.75]
     assert old.step(LEVEL, BOTH).throttle == new.step(LEVEL, BOTH).throttle
+    with pytest.raises(ValueError, match="export it again"):
+        old.select("body", 200, 100)
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")

@@ -37,7 +37,12 @@ def test_a_students_own_settings_and_its_teacher_become_the_defaults():
         "procedural",
     )
     imitation, weights = settings.student.imitation, settings.student.dagger.conditions
-    assert (imitation.slow_units, imitation.near_weight, weights["harsh"], weights["dr"]) == (24, 4, 0.4, 0)
+    assert (imitation.slow_units, imitation.near_weight, weights["harsh"], weights["field"]) == (
+        24,
+        4,
+        0.27,
+        0.18,
+    )
     assert list(Recipes.of(settings).student) == ["dagger1", "dagger2", "consolidation"]
 
 
@@ -82,7 +87,11 @@ def test_with_new_inputs_the_first_network_acts_as_the_old_one(tmp_path, name, g
         ("init=teacher network.gru=64", "has network.gru=128, not 64"),
         ("init=generalist_teacher teacher.direction=false", "reads the observation direction"),
         ("init=student robot.cameras.body.enabled=false", "reads the observation body_quality"),
-        ("init=student init_teacher=generalist_teacher", "estimates 7 of its teacher's values"),
+        ("init=student init_teacher=generalist_teacher", "other observation terms: altitude, displacement"),
+        (
+            "init=generalist init_teacher=teacher position_input=altitude",
+            "reads the observation displacement",
+        ),
         ("init=student init_teacher=student", "must be a teacher"),
         ("init=student robot.gripper.opening=0.12", "trained for another robot"),
         ("init=teacher init_teacher=teacher", "is for a student"),

@@ -15,7 +15,9 @@ pytestmark = pytest.mark.slow
 
 
 def scored(episodes, *args, condition="dr_camera", **changes):
-    world = EnvConfigs.of(load_settings(["grasp=contact", *args])).scored(condition, True)
+    world = EnvConfigs.of(load_settings(["grasp=contact", "position_input=displacement", *args])).scored(
+        condition, True
+    )
     policy = parse_policy(shipped_policies()["generalist"].read_bytes())[0]
     return score_episodes(policy, replace(world, **changes), 11, range(episodes))
 
@@ -32,8 +34,14 @@ def test_it_opens_and_tries_again_when_its_first_grasp_fails(condition):
     assert (table.loc[table["success"] == 1, "closures"] > 1).mean() > 0.9
 
 
-def test_it_finds_another_table_with_good_masks_too():
-    assert scored(40, condition="any_table")["success"].sum() >= 36
+@pytest.mark.parametrize("args", [[], ["start=wide"], ["cameras=[wrist]"]], ids=["normal", "wide", "wrist"])
+def test_it_flies_a_realistic_aircraft(args):
+    assert scored(40, *args, condition="field")["success"].sum() >= 34
+
+
+def test_it_needs_no_zero_for_its_altitude_and_no_table_height():
+    faults = ["conditions.dr_camera.altitude_offset_m=500", "conditions.dr_camera.table_height_m=[1.5,1.5]"]
+    assert scored(40, *faults)["success"].sum() >= 36
 
 
 def test_half_the_time_step_moves_its_success_by_under_two_points():

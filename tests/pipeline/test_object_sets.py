@@ -36,7 +36,7 @@ def things(tmp_path_factory):
 
 
 def test_each_mesh_of_a_set_flies_the_episodes_that_it_flies_alone(things):
-    settings = load_settings(["policy=generalist", "grasp=contact"], [things])
+    settings = load_settings(["policy=generalist", "grasp=contact", "position_input=displacement"], [things])
     env_config, policy = EnvConfigs.of(settings).scored("dr_camera", with_cameras=True), policy_of(settings)
     meshes = env_config.object.meshes
     assert {name: mesh.mass for name, mesh in meshes.items()} == {

@@ -272,6 +272,21 @@ def test_a_narrow_gripper_is_not_refused_for_shapes_that_it_never_meets():
     assert load_settings(["robot.gripper.opening=0.06"]).robot.gripper.opening == 0.06
 
 
+def test_check_gives_the_slower_response_of_the_chosen_px4_gains(tmp_path, capsys):
+    gains = [
+        "robot.rate_controller.law=px4",
+        "robot.rate_controller.MC_PITCHRATE_P=0.005",
+        "robot.rate_controller.MC_PITCHRATE_I=0",
+    ]
+    assert main(["check", *gains, f"home={tmp_path}"]) == 0
+    lines = " ".join(capsys.readouterr().out.split())
+    assert (
+        "Rate controller px4" in lines
+        and "Step in pitch rate only" in lines
+        and "Step in roll rate 90%" in lines
+    )
+
+
 def test_check_measures_the_robot_and_draws_what_it_sees(tmp_path, capsys):
     assert main(["check", "object.mass=0.5", f"home={tmp_path}", f"out={tmp_path}"]) == 0
     lines = " ".join(capsys.readouterr().out.split())
@@ -279,4 +294,5 @@ def test_check_measures_the_robot_and_draws_what_it_sees(tmp_path, capsys):
     assert "Hover margin with 500 g 30%; with the weakest rotors of dr, 9%" in lines
     assert "Object the shape cylinder, 40 x 40 x 95 mm, z up, 500 g" in lines
     assert "104 mm, for an object of 40 mm" in lines and "Reach 0.302 m ahead" in lines
+    assert "Step in pitch rate with 500 g 90% in" in lines
     assert "Step in roll rate 90% in 80 ms" in lines and (tmp_path / "robot.png").stat().st_size > 20_000

@@ -61,7 +61,7 @@ def test_the_policy_supplies_the_world_that_it_was_trained_in(tmp_path, command,
 @pytest.mark.parametrize(("name", "task"), [("generalist", "lift"), ("carrier", "carry")])
 def test_a_policy_that_was_trained_on_many_objects_supplies_none(name, task):
     assert world_of(resolve("evaluate", [f"policy={name}"])[0]) == world_of(
-        load_settings(["grasp=contact", f"task={task}"])
+        load_settings(["grasp=contact", f"task={task}", "position_input=displacement"])
     )
 
 

@@ -49,6 +49,7 @@ def home(tmp_path_factory):
         f"out={home / 'out'}",
         f"reproduce.scans={home}",
         f"reproduce.controller={CONTROLLER}",
+        f"reproduce.other_policy={ROOT / 'policies/shipped/student.safetensors'}",
     )
     assert done.returncode == 0, done.stderr
     return home

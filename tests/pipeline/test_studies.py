@@ -113,10 +113,9 @@ def test_studies_take_the_first_of_five_training_seeds(given, used):
 
 
 def test_the_scans_are_left_out_unless_their_folder_is_given():
-    assert set(STUDIES) - set(selected_studies(SETTINGS)) == {"controller", "scans"}
-    assert selected_studies(load_settings(["reproduce.scans=here", "reproduce.controller=a.py"])) == list(
-        STUDIES
-    )
+    assert set(STUDIES) - set(selected_studies(SETTINGS)) == {"controller", "other_policy", "scans"}
+    given = ["reproduce.scans=here", "reproduce.controller=a.py", "reproduce.other_policy=b.safetensors"]
+    assert selected_studies(load_settings(given)) == list(STUDIES)
 
 
 @pytest.mark.parametrize(
@@ -278,6 +277,7 @@ def test_the_shipped_policies_are_those_of_the_exports_first_seed(published):
         ("student", "payload", "student"),
         ("generalist", "generalist", "student"),
         ("generalist", "scans", "student"),
+        ("generalist", "field", "student"),
         ("carrier", "carrier", "student"),
     ):
         policy = parse_policy(shipped_policies()[name].read_bytes())[0]
