@@ -31,10 +31,8 @@ def rehearse(settings: Settings, env_configs: EnvConfigs) -> None:
         raise BadInput(f"rehearse needs the extra aerograsp[flight], and libusb: {error}") from error
     policy, file = find_policy(settings.policy, settings, env_configs)
     require(policy.uses_cameras, f"rehearse needs a student, and {settings.policy!r} is a teacher")
-    env_config, rehearsal = (
-        replace(env_configs.scored(settings.condition, with_cameras=True), clutter=True),
-        settings.rehearsal,
-    )
+    rehearsal = settings.rehearsal
+    env_config = replace(env_configs.scored(settings.condition, with_cameras=True), clutter=True)
     files = export_files(file, env_config)
     manifest = json.loads(files[MANIFEST_FILE])
     try:

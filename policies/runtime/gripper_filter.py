@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .views import Points, View
 
 _SEARCH_M, _MARGIN_M, _UNMEASURED_MARGIN_M = 0.025, 0.005, 0.015
-_PIXELS, _SAMPLE, _LEAST_POINTS, _ITERATIONS, _MEASUREMENTS = 10_000, 200, 20, 6, 8
+_PIXELS, _FITTED_POINTS, _LEAST_POINTS, _ITERATIONS, _MEASUREMENTS = 10_000, 200, 20, 6, 8
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class GripperFilter:
         points = points[np.linalg.norm(_to_nearest_box(points + offset, low, high), axis=1) < _SEARCH_M]
         if len(points) < _LEAST_POINTS:
             return self
-        points = points[:: max(len(points) // _SAMPLE, 1)]
+        points = points[:: max(len(points) // _FITTED_POINTS, 1)]
         for _ in range(_ITERATIONS):
             steps = _to_nearest_box(points + offset, low, high)
             offset = offset + steps.sum(axis=0) / np.maximum((steps != 0).sum(axis=0), len(points) / 10)

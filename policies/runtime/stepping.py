@@ -32,7 +32,7 @@ _COMPUTED_INPUTS = (
     "memory",
 )
 _REST_SPEED = 0.05  # in m/s and in rad/s
-_DEAD_AFTER_S = 0.2
+_DEAD_AFTER_S, _NEAR_GOAL_M = 0.2, 0.5
 
 
 @dataclass(frozen=True)
@@ -132,23 +132,21 @@ class Runtime:
         """Compute one command. A camera with no new frame keeps its last.
 
         `elapsed_s` is the real time since the last step, over which the joint targets move. By default it is
-        one period.
-        Bad input raises ValueError and changes nothing. After TargetLost, every step raises it until `reset`.
+        one period. Bad input raises ValueError and changes nothing. After TargetLost, every step raises it
+        until `reset` or `select`.
         """
         measured = checked_state(state, self._state_sizes, self._envelope)
         elapsed_s = self.period_s if elapsed_s is None else elapsed_s
         require_within("elapsed_s", elapsed_s, 0, self._envelope["blind_spell_s"], "s")
         percept = self._perceive(measured, frames, elapsed_s)
         assert percept.displacement
-        values = (
-            measured
-            | self._camera_values(percept.clouds)
-            | {
-                "tool": self._pose(self.manifest["tool"], measured["arm"]).position,
-                "displacement": percept.displacement.as_vector(),
-                "previous_action": self._previous_action,
-            }
-        )
+        values = {
+            **measured,
+            **self._camera_values(percept.clouds),
+            "tool": self._pose(self.manifest["tool"], measured["arm"]).position,
+            "displacement": percept.displacement.as_vector(),
+            "previous_action": self._previous_action,
+        }
         inputs = {
             name: np.concatenate([values[part["name"]] for part in spec.get("parts", [spec])])
             for name, spec in self._inputs.items()
@@ -200,9 +198,15 @@ class Runtime:
         clouds = {name: self._aged(name, cloud, elapsed_s) for name, cloud in last.clouds.items()} | fresh
         displacement = last.displacement or Displacement(float(measured["altitude"][0]))
         displacement = displacement.after(measured, self._closed, elapsed_s)
-        return _Percept(
-            clouds, tracker, postures, displacement, self._check_visibility(clouds, elapsed_s), support_seen
-        )
+        unseen_s = 0.0 if self._has_delivered(measured) else self._check_visibility(clouds, elapsed_s)
+        return _Percept(clouds, tracker, postures, displacement, unseen_s, support_seen)
+
+    def _has_delivered(self, measured: dict[str, NDArray]) -> bool:
+        """Return whether the gripper has let go at the goal. The object may then leave the view."""
+        if "goal" not in measured or self._closed or not self._has_closed:
+            return False
+        from_tool = measured["goal"] - self.manifest["interface"]["tool_point_m"]
+        return bool(np.linalg.norm(from_tool) < _NEAR_GOAL_M)
 
     def _aged(self, name: str, cloud: _Cloud, elapsed_s: float) -> _Cloud:
         """Age a cloud. If the policy can do without its camera, an old one is emptied."""

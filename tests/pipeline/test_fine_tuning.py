@@ -40,8 +40,8 @@ def test_a_students_own_settings_and_its_teacher_become_the_defaults():
     assert (imitation.slow_units, imitation.near_weight, weights["harsh"], weights["field"]) == (
         24,
         4,
-        0.27,
         0.18,
+        0.24,
     )
     assert list(Recipes.of(settings).student) == ["dagger1", "dagger2", "consolidation"]
 

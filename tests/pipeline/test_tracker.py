@@ -152,7 +152,7 @@ def test_a_click_on_the_table_selects_nothing(exported):
 
 
 def test_a_target_that_is_too_thin_for_depth_is_found_once_it_is_nearer(exported):
-    scene = Scene(exported, 0, radius=0.007)
+    scene = Scene(exported, 0, radius=0.005)
     scene.click()
     scene.watch()
     assert not scene.images["body"].depth[scene.images["body"].mask].any() and scene.runtime.target is None
