@@ -47,13 +47,21 @@ class Analysis:
         run, name = self._find_cell(run_id)
         spec, setup = STUDIES[run.study].evaluations(run.variant)[name], self.findings.setup
         changes = spec.settings | {f"object.{key}": value for key, value in spec.object.items()}
+        field = load_settings(
+            [change for change in setup.changes if change.startswith("conditions.")]
+        ).conditions["field"]
+        changes |= {f"conditions.{spec.condition}.{key}": getattr(field, key) for key in spec.field_keys}
         overrides = [*setup.changes, *(as_override(key, value) for key, value in changes.items())]
+        if spec.policy == "given":
+            folder = f"{self._store.home}/given/{self.findings.by_run[run].weights}"
+        else:
+            folder = f"runs:/{StudyTracker(self._store).policy_run(run_id)}"
         return [
             f"profile={setup.profile}",
             *(override for override in overrides if _applies_to(override, spec, overrides)),
             f"condition={spec.condition}",
             f"home={self._store.home}",
-            f"policy=runs:/{StudyTracker(self._store).policy_run(run_id)}/{POLICY_FILE}",
+            f"policy={folder}/{POLICY_FILE}",
             f"eval_seeds=[{seed}]",
             f"episode={episode}",
         ]

@@ -124,7 +124,9 @@ def test_an_export_of_other_settings_is_left_alone(home, tmp_path, capsys):
     [
         ("shapes", "screwdriver/more"),
         ("shapes", "sugar_box"),
-        ("student", "procedural"),
+        ("student", "wide"),
+        ("student", "table_height"),
+        ("given", "autopilot"),
         ("student", "lemon"),
         ("student", "carry"),
     ],
