@@ -43,6 +43,8 @@ def reproduce(settings: Settings, env_configs: EnvConfigs) -> None:
         return
     with open_experiment(settings, name_experiment(settings, env_configs, "reproduce-")) as experiment:
         study_tracker = StudyTracker(experiment.tracker.store)
+        for given in filter(None, (run_plan.given for run_plan in run_plans)):
+            given.store(experiment.storage)
         try:
             experiment.complete(partial(_advance_all, run_plans), make_copy)
         finally:  # This runs after Ctrl-C too, so that `report` can show what has finished.

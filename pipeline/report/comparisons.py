@@ -6,6 +6,7 @@ from aerograsp.pipeline.evaluation.table import PAPER, STATISTICS
 from aerograsp.pipeline.studies.catalogue import OBJECTS, PAYLOADS_G, STUDIES
 
 from . import paper
+from .field import field_tables
 from .friction import friction_tables
 from .lookup import Lookup, combined
 from .tables import Row, Table, Value, number
@@ -38,6 +39,7 @@ def tables(lookup: Lookup) -> list[Table]:
         _profiles(lookup),
         _controller(lookup),
         *friction_tables(lookup),
+        *field_tables(lookup),
     ]
 
 

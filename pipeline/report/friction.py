@@ -10,9 +10,9 @@ from .tables import Row, Table, number
 # Each evaluation has a description, and the success rate in percent that we aim for.
 _EVALUATIONS = {
     "cylinder": ("The cylinder", 98),
-    "procedural": ("200 procedural objects", 95),
+    "procedural": ("200 procedural objects", 97),
     "heavy": ("The cylinder at 500 g", 90),
-    "harsh": ("The cylinder", 90),
+    "harsh": ("The cylinder", 95),
     "long_hold": ("The cylinder, held for 10 s", 98),
     "forced_miss": ("The cylinder", None),
     "forced_slip": ("The cylinder", None),
@@ -41,31 +41,43 @@ def _generalist(lookup: Lookup) -> Table:
 
 
 def _scans(lookup: Lookup) -> Table:
-    group = "scans/student"
+    group, suffixes = "scans/student", {"dr_camera": "", "field": "/field"}
     rows: list[Row] = [
         {
             "Scan": name,
             "Mass, g": str(grams),
-            "Success %": lookup.success(group, name),
-            "Our aim": number(75, 0),
-            "Failures": lookup.failures(group, name),
+            **{condition: lookup.success(group, name + suffix) for condition, suffix in suffixes.items()},
+            "Our aim": number(80, 0),
+            "Failures under field": lookup.failures(group, f"{name}/field"),
         }
         for name, grams in SCANS_G.items()
     ]
-    mean = combined([lookup.success(group, name) for name in SCANS_G], fmean)
+    means = {
+        condition: combined([lookup.success(group, name + suffix) for name in SCANS_G], fmean)
+        for condition, suffix in suffixes.items()
+    }
     rows.append(
-        {"Scan": "mean", "Mass, g": "", "Success %": mean, "Our aim": number(90, 0), "Failures": number(None)}
+        {
+            "Scan": "mean",
+            "Mass, g": "",
+            **means,
+            "Our aim": number(90, 0),
+            "Failures under field": number(None),
+        }
     )
-    return Table("scans", "The generalist on scanned objects, under dr_camera", rows)
+    return Table("scans", "The generalist's success in percent on scanned objects", rows)
 
 
 def _carrier(lookup: Lookup) -> Table:
-    group = "carrier/student"
-    row: Row = {
-        "Object": "200 procedural objects, none a ball",
-        "Condition": STUDIES["carrier"].evaluations("student")["carry"].condition,
-        "Success %": lookup.success(group, "carry"),
-        "Our aim": number(85, 0),
-        "Failures": lookup.failures(group, "carry"),
-    }
-    return Table("carrier", "The carrier, from one table to another", [row])
+    group, evaluations = "carrier/student", STUDIES["carrier"].evaluations("student")
+    rows: list[Row] = [
+        {
+            "Object": "200 procedural objects, none a ball",
+            "Condition": evaluations[name].condition,
+            "Success %": lookup.success(group, name),
+            "Our aim": number(aim_pct, 0),
+            "Failures": lookup.failures(group, name),
+        }
+        for name, aim_pct in (("carry", 85), ("field", 88))
+    ]
+    return Table("carrier", "The carrier, from one table to another", rows)

@@ -38,8 +38,8 @@ class Lookup:
     def metric(self, group: str, evaluation: str, name: str, digits: int = 2) -> Value:
         return self.value(group, evaluation, lambda one: number(one.metrics.get(name), digits, one.run_id))
 
-    def failures(self, group: str, evaluation: str) -> Value:
-        return self.value(group, evaluation, _failures)
+    def failures(self, group: str, evaluation: str, seed: int | None = None) -> Value:
+        return self.value(group, evaluation, _failures, seed)
 
     def each_seed(self, group: str, evaluation: str) -> list[Value]:
         return [self.success(group, evaluation, seed) for seed in self.seeds(group)]

@@ -116,7 +116,7 @@ def _differently_trained(findings: Findings) -> list[str]:
         training = STUDIES[study].variants[variant]
         if training == f"{findings.setup.profile}_student":
             training = None
-        if finding.complete and finding.weights:  # A controller has no weights.
+        if finding.complete and finding.env_steps:  # A controller or a given policy was not trained.
             groups[training, seed, bool(finding.curve)].append(finding)
     mixed = (group for group in groups.values() if len({finding.weights for finding in group}) > 1)
     return sorted({finding.run.study for group in mixed for finding in group})

@@ -306,6 +306,8 @@ class Reproduction:
     """The folder with the meshes of the study `scans`."""
     controller: str | None = setting(None, is_path=True)
     """The file that the study `controller` scores, such as `examples/scripted_controller.py`."""
+    other_policy: str | None = setting(None, is_path=True)
+    """The file of a student that the study `other_policy` scores with each effect of `field`."""
 
 
 @dataclass

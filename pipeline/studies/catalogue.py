@@ -26,6 +26,31 @@ SCAN_FILES = {name: f"{name}.obj" for name in SCANS_G}
 _NEEDED_FILES = {
     "scans": "FOLDER, the folder that holds its meshes",
     "controller": "FILE.py, the controller to score",
+    "other_policy": "FILE.safetensors, the student to compare with the generalist",
+}
+# Each effect is these keys of `field`, set alone on `dr_camera`.
+FIELD_EFFECTS = {
+    "none": (),
+    "autopilot": (
+        "px4_rate_loop",
+        "rate_gain_factor",
+        "integral_gain_factor",
+        "thrust_alpha",
+        "rate_alpha",
+        "rotor_lag_s",
+    ),
+    "thrust_curve": ("thrust_curve",),
+    "rotors": ("rotor_strength_error", "battery_sag_per_s", "centre_of_mass_error_m"),
+    "rotor_drag": ("rotor_drag_per_s",),
+    "ground_effect": ("ground_effect",),
+    "gusts": ("gust_n",),
+    "arm": ("joint_lag_s", "joint_play_deg"),
+    "altitude_zero": ("altitude_offset_m",),
+    "velocity_drift": ("velocity_drift_m_s",),
+    "table_height": ("table_height_m",),
+    "camera_mounts": ("mount_error_m", "mount_error_deg"),
+    "blind_range": ("body_blind_m",),
+    "holes": ("outline_holes_px", "points_lost", "camera_hz"),
 }
 _YAWS_DEG = [-60.0, -30.0, 0.0, 30.0, 60.0]
 _TRIALS, _TRIALS_PER_SEED = 30, 100
@@ -47,12 +72,18 @@ class EvalSpec:
     episodes: int | None = None
     """The most episodes to run for each evaluation seed."""
 
+    field_keys: tuple[str, ...] = ()
+    """The keys of the condition that take their values from `field`."""
+
     def applied_to(self, base: Settings) -> Settings:
         object_settings = replace(base.object, **self.object)
         if scan := self.object.get("mesh"):
             object_settings.mesh = str(Path(base.reproduce.scans or "", scan))
+        borrowed = {key: getattr(base.conditions["field"], key) for key in self.field_keys}
+        condition = replace(base.conditions[self.condition], **borrowed)
         settings = replace(
             base,
+            conditions=base.conditions | {self.condition: condition},
             object=object_settings,
             eval_seeds=base.eval_seeds[: self.eval_seeds],
             episodes=min(base.episodes, self.episodes or base.episodes),
@@ -118,17 +149,45 @@ def _generalist(_: str) -> dict[str, EvalSpec]:
     return evaluations
 
 
+def _with(spec: EvalSpec, **settings: Any) -> EvalSpec:
+    return replace(spec, settings=spec.settings | settings)
+
+
+def _field(_: str) -> dict[str, EvalSpec]:
+    cylinder, procedural = _by_friction("field"), _by_friction("field", shape="procedural", mesh=None)
+    return {
+        "cylinder": cylinder,
+        "procedural": procedural,
+        "wide": _with(procedural, start="wide"),
+        "wrist": _with(cylinder, cameras=["wrist"]),
+        "body": replace(_with(cylinder, cameras=["body"]), episodes=_TRIALS_PER_SEED),
+        "body_dr_camera": replace(
+            _with(_by_friction("dr_camera"), cameras=["body"]), episodes=_TRIALS_PER_SEED
+        ),
+    }
+
+
+def _effects(policy: str) -> dict[str, EvalSpec]:
+    spec = replace(
+        _by_friction("dr_camera", shape="procedural", mesh=None), policy=policy, episodes=_TRIALS_PER_SEED
+    )
+    alone = {name: replace(spec, field_keys=keys) for name, keys in FIELD_EFFECTS.items()}
+    return alone | {"all": replace(spec, condition="field")}
+
+
 def _scans(_: str) -> dict[str, EvalSpec]:
     evaluations = {}
     for name, grams in SCANS_G.items():
         scan = {"mesh": SCAN_FILES[name], "mass": grams / 1000, "units": "m", "up": "z", "grasp_point": []}
         evaluations[name] = replace(_by_friction("dr_camera"), object=scan, episodes=_TRIALS_PER_SEED)
+        evaluations[f"{name}/field"] = replace(evaluations[name], condition="field")
     return evaluations
 
 
 def _carrier(_: str) -> dict[str, EvalSpec]:
     carry = _by_friction("dr", task="carry", shape="procedural", mesh=None)
-    return {"carry": carry} | {f"carry/{kind}": replace(carry, kind=kind) for kind in ("film", "failure")}
+    videos = {f"carry/{kind}": replace(carry, kind=kind) for kind in ("film", "failure")}
+    return {"carry": carry, "field": replace(carry, condition="field")} | videos
 
 
 def _variants(*names: str) -> dict[str, str | None]:
@@ -180,6 +239,12 @@ STUDIES = {
         lambda _: _table_three("episodes", "bc", "student"),
     ),
     "generalist": Study(1, {"student": "generalist"}, _generalist),
+    "field": Study(1, {"student": "generalist"}, _field),
+    "field_seeds": Study(
+        2, {"student": "generalist"}, lambda name: {"procedural": _field(name)["procedural"]}
+    ),
+    "field_effects": Study(1, {"student": "generalist"}, lambda _: _effects("student")),
+    "other_policy": Study(1, {"given": None}, lambda _: _effects("given")),
     "scans": Study(1, {"student": "generalist"}, _scans),
     "carrier": Study(1, {"student": "carrier"}, _carrier),
     "controller": Study(

@@ -5,18 +5,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+from aerograsp.envs.config import POSITION_INPUTS
 from aerograsp.pipeline.core.build_info import commit
+from aerograsp.pipeline.core.errors import BadInput, require
 from aerograsp.pipeline.evaluation.cell import Cell
 from aerograsp.pipeline.evaluation.controllers import ControllerAgent, ControllerCell
+from aerograsp.pipeline.evaluation.lookup import checked_policy, read_policy_file
 from aerograsp.pipeline.evaluation.probes import PROBES
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.margins import check_conditions
 from aerograsp.pipeline.settings.plugins import read_python_file
 from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.stages.given import GivenPolicy
 from aerograsp.pipeline.stages.stage import Result, Stage
 from aerograsp.pipeline.tune.experiment import Experiment
 from aerograsp.pipeline.tune.plans import Recipes, Results, all_policies, teacher_policy
 from aerograsp.pipeline.tune.stage_scheduler import RequestStage
+from aerograsp.policies.files import UnreadableFile, parse_policy
 
 from .catalogue import STUDIES, EvalSpec, StudyRun
 from .findings import EvalResult, Finding
@@ -28,6 +33,12 @@ class RunPlan:
         study = STUDIES[run.study]
         self._variant = Path(study.variants[run.variant] or "").name
         self._evaluations = study.evaluations(run.variant)
+        self.given: GivenPolicy | None = None
+        """The policy that the study scores in place of one that it trains."""
+        position_input = training.student["consolidation"].env_config.position_input
+        if any(spec.policy == "given" for spec in self._evaluations.values()):
+            self.given, position_input = _given_student(scoring)
+        scoring = replace(scoring, position_input=position_input)
         self._recipes = {name: _recipe(spec, scoring) for name, spec in self._evaluations.items()}
         self._teacher_only = all(spec.policy == "teacher" for spec in self._evaluations.values())
         self._policies: Results = {}
@@ -51,7 +62,9 @@ class RunPlan:
             return self._requested[stage.key]
 
         policies = teacher_policy if self._teacher_only else all_policies
-        if any(spec.policy != "controller" for spec in self._evaluations.values()):
+        if self.given:
+            self._policies = {"given": self.given.result}
+        elif any(spec.policy != "controller" for spec in self._evaluations.values()):
             self._policies = policies(request_labelled, self._training, self.run.seed)
         for name, spec in self._evaluations.items():
             if spec.policy in (*self._policies, "controller"):
@@ -75,7 +88,8 @@ class RunPlan:
         failure = "; ".join(experiment.failures[key] for key in self._requested if key in experiment.failures)
         if not (evaluations or failure):
             return None
-        last = self._policies.get("student") or self._policies.get("teacher") or Result("", [], [])
+        found = filter(None, map(self._policies.get, ("given", "student", "teacher")))
+        last = next(found, Result("", [], []))
         return Finding(self.run, commit(), evaluations, failure, last.weights, last.env_steps, self._curve())
 
     def _curve(self) -> list[tuple[int, float]]:
@@ -87,6 +101,20 @@ class RunPlan:
             for steps, metrics in result.history
             if "validation/success" in metrics
         ]
+
+
+def _given_student(settings: Settings) -> tuple[GivenPolicy, str]:
+    """Return the policy of `reproduce.other_policy`, and the `position_input` that it needs."""
+    name = settings.reproduce.other_policy or ""
+    file = read_policy_file(name, settings)
+    try:
+        read = [term.name for term in parse_policy(file)[0].terms]
+    except UnreadableFile as error:
+        raise BadInput(f"cannot use the policy {name!r}: {error}") from error
+    position_input = next((each for each in POSITION_INPUTS if each in read), settings.position_input)
+    policy = checked_policy(name, file, EnvConfigs.of(replace(settings, position_input=position_input)))
+    require(policy.uses_cameras, f"reproduce.other_policy must be a student, unlike {name!r}")
+    return GivenPolicy(file), position_input
 
 
 def _recipe(spec: EvalSpec, base: Settings) -> Any:
