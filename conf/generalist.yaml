@@ -58,6 +58,8 @@ student:
     batch_sequences: 16
     muon_factor: 3
     ready_within_m: 0.022
+    # With the gate's labels alone, a student that arrives 13 mm to a side never closes.
+    teacher_closures: true
     near_m: 0.1
     near_weight: 3.0
     loss: {gripper: 1.5, drift: 0.3}
@@ -69,9 +71,4 @@ student:
     conditions: &conditions {nominal: 0.01, dr: 0.04, dr_camera: 0.05, harsh: 0.18, adrift: 0.1, field_aircraft: 0.1, field: 0.24, faulty_field: 0.28}
   dagger: {frames: 358_400, epochs: 2, learning_rate: [1.5e-3, 1.0e-4], conditions: *conditions}
   dagger_teacher_shares: [0.25, 0.15, 0.05, 0.05, 0.05]
-  consolidation:
-    frames: 2_365_440
-    epochs: 5
-    learning_rate: [1.0e-3, 1.0e-5]
-    # Telling a drifting velocity estimate from motion takes the most data.
-    conditions: {nominal: 0.01, dr: 0.02, dr_camera: 0.03, harsh: 0.27, adrift: 0.25, field_aircraft: 0.05, field: 0.18, faulty_field: 0.19}
+  consolidation: {frames: 1_792_000, epochs: 4, learning_rate: [1.0e-3, 1.0e-5], conditions: *conditions}

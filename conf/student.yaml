@@ -8,6 +8,7 @@ student:
     memory: true
     slow_units: 0
     look_ahead: true
+    teacher_closures: false
     grasps: []
     worlds: 112
     rollout_steps: 320  # This is long enough for a grasp and a 3 s hold.

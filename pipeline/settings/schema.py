@@ -164,6 +164,8 @@ class Imitation:
     """How many of the GRU's units start as running means over 0.25 to 1.5 s."""
     look_ahead: bool = setting()
     """Whether a closure label depends on the next three steps, and not on the present one."""
+    teacher_closures: bool = setting()
+    """Whether a closure label is also positive wherever the teacher would close."""
     grasps: list[str] = setting()
     """The grasp models that a stage's shards (files of rollouts) use in turn, in place of `grasp`."""
     worlds: int = setting(above=0, at_most=16384)

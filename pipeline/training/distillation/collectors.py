@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from aerograsp.envs.mdp.actions import GRIPPER
+from aerograsp.envs.mdp.actions import CLOSE_BELOW, GRIPPER
 from aerograsp.envs.mdp.observations import Observation
 from aerograsp.envs.simulation import Simulation
 from aerograsp.envs.utils.arrays import Array
@@ -84,6 +84,7 @@ def collect_labelled_rollouts(
                 **{name: torch.tensor(values) for name, values in simulation.labels().items()},
                 "episode_starts": torch.tensor(episode_starts),
                 "teacher_action": teacher_action[:, :GRIPPER],
+                "teacher_closes": teacher_action[:, GRIPPER] < CLOSE_BELOW,
                 "scaled_errors": teacher_actor.inputs[:, -teacher.privileged_size :],
             }
         )
@@ -99,7 +100,9 @@ def collect_labelled_rollouts(
         batch.pop(name) for name in ("committed", "ready", "done", "episode_step")
     )
     close, labelled = closure_labels(committed, was_ready, done, episode_step, recipe.imitation.look_ahead)
-    held_before_contact = batch.pop("held_before_contact")
+    held_before_contact, teacher_closes = batch.pop("held_before_contact"), batch.pop("teacher_closes")
+    if recipe.imitation.teacher_closures:
+        close = close | teacher_closes
     if len(set(recipe.imitation.grasps)) > 1:
         # The teacher lifts at once with the latch, but waits for contact with friction. The student cannot
         # tell the grasp models apart, so those steps get no label.
