@@ -185,7 +185,7 @@ class Runtime:
         postures, tracker = with_next_posture(last.postures, measured, elapsed_s), copy(last.tracker)
         if tracker and last.postures:
             tool, before = (self._level_pose(self.manifest["tool"], each).position for each in postures[:2])
-            tracker.advance(elapsed_s, tool, (tool - before) * self._closed)
+            tracker.advance(elapsed_s, tool, tool - before if self._closed else np.zeros(3))
         fresh = {
             name: self._cloud(name, frame, postures, tracker)
             for name, frame in frames.items()

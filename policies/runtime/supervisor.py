@@ -117,7 +117,7 @@ class Supervisor:
 
     def run(self) -> Outcome:
         """Wait for a steady hover and a target, fly one attempt and hand the aircraft back."""
-        watchdog = threading.Thread(target=self._guard)
+        watchdog = threading.Thread(target=self._run_watchdog)
         watchdog.start()
         try:
             self._wait()
@@ -145,24 +145,25 @@ class Supervisor:
                     selected = True
                 if selected:
                     self._runtime.watch(state, frames)
-                obstacle = self._obstacle(state)
+                reason = self._reason_to_wait(state)
             except (_Ended, ValueError) as error:
                 self._runtime.reset()
-                selected, obstacle = (
-                    False,
-                    f"{error.args[-1]}{'; select the target again' if selected else ''}",
-                )
+                reason = str(error.args[-1])
+                if selected:
+                    reason += "; select the target again"
+                selected = False
             if self._autopilot.mode() == "offboard" and not self._dry_run:
                 self._has_control = True
                 raise _Ended("early_offboard", "offboard mode began before the attempt")
-            if obstacle:
+            if reason:
                 ready_since_s = time.monotonic()
-                if obstacle != said:
-                    self._report(f"Waiting: {(said := obstacle)}")
+                if reason != said:
+                    self._report(f"Waiting: {reason}")
+                    said = reason
             elif not self._dry_run:
                 self._autopilot.send_rates(hover, np.zeros(3))  # PX4 ignores it outside offboard mode.
 
-    def _obstacle(self, state: State) -> str:
+    def _reason_to_wait(self, state: State) -> str:
         """Return why the attempt cannot begin, or "" if it can."""
         if not self._dry_run and self._autopilot.mode() not in ("hold", "position"):
             return "the aircraft must be armed, and in hold or position mode"
@@ -196,8 +197,13 @@ class Supervisor:
             _require(is_near, "distance", f"the aircraft went over {limits.distance_m:g} m from its start")
             command = self._runtime.step(state, frames, None if stepped_s is None else now_s - stepped_s)
             self._send(command, is_offboard)
-            stepped_s, open_altitude = now_s, open_altitude if command.close else state.altitude
-            lifted_steps = (lifted_steps + 1) * (command.close and self._is_lifted(state, open_altitude))
+            stepped_s = now_s
+            if not command.close:
+                open_altitude = state.altitude
+            if command.close and self._is_lifted(state, open_altitude):
+                lifted_steps += 1
+            else:
+                lifted_steps = 0
         raise _Ended("lifted", "the lift is done")
 
     def _check_mode(self, flown_s: float) -> bool:
@@ -254,7 +260,7 @@ class Supervisor:
         if is_offboard:
             self._arm.write(command.joint_targets, command.close)
 
-    def _guard(self) -> None:
+    def _run_watchdog(self) -> None:
         """End the attempt at an interruption or a late step, even one that never returns. Then hand back."""
         while not self._outcome.end:
             time.sleep(_POLL_S)
