@@ -46,9 +46,16 @@ teacher:
 student:
   perception: {frames: 215_040, updates: 16_000, activity_weight: 0.005}
   starts: *starts
-  # The gate is wider than the latch's, since fingers tolerate more error. With the latch's gate, a student
-  # waits in gusts for a calm that never comes.
-  rules: {hold_steps: 400, hold_share: 0.04, gate_distance_m: 0.022, gate_speed_m_s: 0.2, failure_repeats: 2}
+  rules:
+    hold_steps: 400
+    hold_share: 0.04
+    failure_repeats: 2
+    # The gate is wider than the latch's, since fingers tolerate more error. With the latch's gate, a student
+    # waits in gusts for a calm that never comes.
+    gate_distance_m: 0.022
+    gate_speed_m_s: 0.2
+    # A student cannot tell at what height the fingers gripped, and would often hover just too low.
+    extra_lift_m: 0.05
   imitation:
     rollout_steps: 640  # This is long enough for a second attempt, or for a hold's drift to show.
     # Once the student holds the object, it sees nothing that stands still. Slow units let it estimate its

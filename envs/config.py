@@ -59,6 +59,8 @@ class Rules:
     """Whether being ready to close counts as success."""
     truncate_at_success: bool = False
     """Whether success truncates the episode as a timeout does, so that finishing early loses no value."""
+    extra_lift_m: float = setting(0.0, at_most=0.5)
+    """How far above the task's own lift target the teacher is sent. The criterion of success stays."""
     failure_repeats: int = setting(0, at_most=20)
     """How many more times an episode is run if it fails, so that training dwells on the hard ones."""
 

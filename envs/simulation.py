@@ -206,7 +206,7 @@ class Simulation:
         return self._guide_along(state, self.task.waypoint(state, self.grasp), turn)
 
     def _guide_along(self, state: State, waypoint: Waypoint, turn: Array) -> Guidance:
-        robot, target = self.world.robot, self.task.lift_target
+        robot, target = self.world.robot, self.task.lift_target.raised_by(self.config.rules.extra_lift_m)
         return guide(state, self.grasp, robot, turn, target, waypoint, self._integrated_error)
 
     def _in_view(self, state: State) -> Array:

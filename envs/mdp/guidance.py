@@ -28,6 +28,9 @@ class LiftTarget:
     object_m: float
     base_m: float
 
+    def raised_by(self, height_m: float) -> "LiftTarget":
+        return LiftTarget(self.object_m + height_m, self.base_m + height_m)
+
 
 @dataclass(frozen=True, slots=True)
 class Waypoint:
