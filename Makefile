@@ -9,7 +9,7 @@ space := $() $()
 SETTINGS = $(if $(PROFILE),profile=$(PROFILE)) $(if $(STAGE),stage=$(STAGE)) $(if $(STORAGE),'storage=$(STORAGE)') \
 	$(if $(SEEDS),'seeds=[$(subst $(space),$(comma),$(strip $(subst $(comma),$(space),$(SEEDS))))]') $(ARGS)
 
-.PHONY: help $(COMMANDS) demo results bench test test-all test-cluster lint docs
+.PHONY: help $(COMMANDS) demo results animation bench test test-all test-cluster lint docs
 
 define HELP
 Each target installs what it needs into .venv first.
@@ -27,6 +27,7 @@ Each target installs what it needs into .venv first.
   make lint          run ruff, import-linter and mypy
   make docs          write docs/settings.md
   make results       write docs/results.md from the latest reproduction
+  make animation     write the README's docs/grasp.gif
   make bench         time aerograsp beside other libraries
 
 The other commands are targets too: play, export, rehearse, search, reproduce, report, check, nightly, promote.
@@ -45,6 +46,11 @@ demo: .venv/installed
 
 results: .venv/installed
 	@$(BIN)/aerograsp report export=docs/results.json $(SETTINGS)
+
+animation: .venv/installed
+	$(BIN)/aerograsp play policy=generalist runtime=click condition=field object.shape=procedural episode=1 out=runs/animation
+	"$$($(BIN)/python -c 'import imageio_ffmpeg; print(imageio_ffmpeg.get_ffmpeg_exe())')" -v error -y -i runs/animation/video.mp4 \
+		-vf 'fps=12.5,scale=720:-1,split[a][b];[a]palettegen=96[p];[b][p]paletteuse=dither=none' docs/grasp.gif
 
 bench: .venv/peers
 	@$(BIN)/aerograsp bench $(SETTINGS)

@@ -12,15 +12,17 @@ import torch
 
 from aerograsp.envs.mdp.rewards import term_names
 from aerograsp.pipeline.core.display import live_status, status, with_elapsed_time
-from aerograsp.pipeline.evaluation.camera_panels import CameraPanels
+from aerograsp.pipeline.evaluation.camera_panels import CameraPanels, RuntimePanels
 from aerograsp.pipeline.evaluation.metadata import describe
 from aerograsp.pipeline.evaluation.plot import plot_trace
+from aerograsp.pipeline.evaluation.runtime_agent import RuntimeAgent
 from aerograsp.pipeline.evaluation.trace import record_episode
 from aerograsp.pipeline.evaluation.video import PANELS_FILE, save_video
 from aerograsp.pipeline.evaluation.viewer import require_a_screen, show
 from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.plugins import reward_term_names
 from aerograsp.pipeline.settings.schema import Settings
+from aerograsp.pipeline.training.agents import Agent
 
 from .evaluate import prepare
 
@@ -38,7 +40,7 @@ def play(settings: Settings, env_configs: EnvConfigs) -> None:
     cameras = cell.env_config.cameras if policy.uses_cameras else list(env_configs.robot.optics)
     plugins, reward = env_configs.base.plugins, _traced_reward(settings, env_configs, subject.provenance)
     env_config = replace(cell.env_config, cameras=cameras, plugins=plugins, reward=reward)
-    panels = CameraPanels(policy.uses_cameras)
+    policy, panels = _with_panels(policy)
     with live_status(with_elapsed_time("Flying the episode")):
         recording = record_episode(policy, env_config, seed, settings.episode, panels.record)
     seconds = recording.trace["t"].iloc[-1]
@@ -59,6 +61,13 @@ def play(settings: Settings, env_configs: EnvConfigs) -> None:
     print(f"Saved in {out.location()}", flush=True)
     if settings.viewer:
         show(out.root)
+
+
+def _with_panels(agent: Agent) -> tuple[Agent, CameraPanels]:
+    if not isinstance(agent, RuntimeAgent):
+        return agent, CameraPanels(agent.uses_cameras)
+    panels = RuntimePanels()
+    return replace(agent, on_step=panels.take_masks), panels
 
 
 def _traced_reward(

@@ -1,5 +1,7 @@
 """Pictures of what the cameras saw in an episode, with the points that the policy got."""
 
+from typing import Any
+
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -25,20 +27,46 @@ class CameraPanels:
         if simulation.rng.step[0] % STEPS_PER_FRAME:
             return
         frame, height = Image.new("RGB", (_WIDTH, HEIGHT)), HEIGHT // len(simulation.cameras)
-        for number, (name, camera) in enumerate(simulation.cameras.items()):
-            if self._uses_cameras:
-                slots = slice(number * SLOTS, (number + 1) * SLOTS)
-                points = observation["points"][slots][observation["valid"][slots]]
-                caption = f"{name} camera: {len(points)} points"
-            else:
-                points, caption = observation["surface"], f"{name} camera, with the teacher's surface points"
-            picture = _depth_picture(*camera.image())
+        for number, name in enumerate(simulation.cameras):
+            picture, caption = self._panel(simulation, observation, name)
             draw = ImageDraw.Draw(picture)
-            for pixel in camera.pixels_of(points, simulation.now.state).clip(-10, 10_000):
-                draw.circle(tuple(pixel), _POINT_RADIUS, fill=_POINT_COLOUR)
             draw.text((6, 4), caption, "white", font_size=14, stroke_width=2, stroke_fill="black")
             frame.paste(picture.resize((_WIDTH, height - 2)), (0, number * height + 1))
         self.frames.append(np.asarray(frame))
+
+    def _panel(self, simulation: Simulation, observation: Observation, name: str) -> tuple[Image.Image, str]:
+        camera = simulation.cameras[name]
+        if self._uses_cameras:
+            first = list(simulation.cameras).index(name) * SLOTS
+            slots = slice(first, first + SLOTS)
+            points = observation["points"][slots][observation["valid"][slots]]
+            caption = f"{name} camera: {len(points)} points"
+        else:
+            points, caption = observation["surface"], f"{name} camera, with the teacher's surface points"
+        picture = _depth_picture(*camera.image())
+        draw = ImageDraw.Draw(picture)
+        for pixel in camera.pixels_of(points, simulation.now.state).clip(-10, 10_000):
+            draw.circle(tuple(pixel), _POINT_RADIUS, fill=_POINT_COLOUR)
+        return picture, caption
+
+
+class RuntimePanels(CameraPanels):
+    """These panels mark the pixels that the exported runtime last took for the target."""
+
+    def __init__(self) -> None:
+        super().__init__(uses_cameras=True)
+        self._masks: dict[str, Array] = {}
+
+    def take_masks(self, runtime: Any) -> None:
+        self._masks = runtime.masks
+
+    def _panel(self, simulation: Simulation, observation: Observation, name: str) -> tuple[Image.Image, str]:
+        camera = simulation.cameras[name]
+        depth, bodies = camera.true_image(0)
+        picture = _depth_picture(depth, bodies == camera.target_body)
+        if name in self._masks:
+            picture.paste(_POINT_COLOUR, mask=Image.fromarray(self._masks[name]))
+        return picture, f"{name} camera, with the runtime's pixels of the target"
 
 
 def _depth_picture(depth: Array, mask: Array) -> Image.Image:

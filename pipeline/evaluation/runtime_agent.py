@@ -3,6 +3,7 @@
 import importlib.util
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -29,6 +30,8 @@ class RuntimeAgent:
     """Whether every frame comes with the target's mask. If not, the runtime gets one click."""
     extra_terms: tuple[InputTerm, ...]
     """The terms that a task or a plugin adds, each of which has its own key."""
+    on_step: Callable[[Any], None] | None = None
+    """This is called with each world's runtime after its step."""
     uses_cameras = True
 
     @property
@@ -40,18 +43,21 @@ class RuntimeAgent:
             for name, data in self.files.items():
                 Path(folder, name).write_bytes(data)
             module = _load_module(Path(folder, RUNTIME_FILE))
-            flights = [
-                _Flight(module, module.Runtime(folder), simulation, world, self.true_masks)
-                for world in range(len(simulation.rng.step))
-            ]
+            runtimes = [module.Runtime(folder) for _ in simulation.rng.step]
+        flights = [
+            RuntimeFlight(module, runtime, simulation, world, self.true_masks)
+            for world, runtime in enumerate(runtimes)
+        ]
 
         def act(observation: Observation, running: Array) -> Array:
-            return np.array(
-                [
+            actions = []
+            for row, world in enumerate(running):
+                actions.append(
                     flights[world].act({key: observation[key][row] for key in self.observation_keys})
-                    for row, world in enumerate(running)
-                ]
-            )
+                )
+                if self.on_step:
+                    self.on_step(runtimes[world])
+            return np.array(actions)
 
         return act
 
@@ -62,7 +68,9 @@ def clicked_pixel(mask: Array) -> tuple[int, int]:
     return int(column), int(row)
 
 
-class _Flight:
+class RuntimeFlight:
+    """One world's episode, flown by a `runtime` whose message classes are those of `module`."""
+
     def __init__(
         self, module: Any, runtime: Any, simulation: Simulation, world: int, true_masks: bool
     ) -> None:

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from .views import Points
 
-_SAMPLE, _GUESSES, _LEAST_INLIERS = 400, 48, 40
-_LEAST_CLEARANCE_M, _CLEARANCE_SIGMAS = 0.01, 4.0
+_SAMPLE, _LEAST_INLIERS = 400, 40
+_LEAST_CLEARANCE_M, _CLEARANCE_SIGMAS, _FLAT_M = 0.01, 4.0, 0.025
 _SMALLEST_CELL_M, _FRAGMENT_M, _FAR_M = 0.006, 0.04, 1.1
 
 
@@ -31,12 +31,14 @@ def depth_noise_m(distance_m: float) -> float:
     return 0.001 + 0.01 * distance_m**2
 
 
-def fit_plane(xyz: NDArray, distance_m: float, max_slope: float, rng: np.random.Generator) -> Plane | None:
+def fit_plane(
+    xyz: NDArray, distance_m: float, max_slope: float, guesses: int, rng: np.random.Generator
+) -> Plane | None:
     """Find the plane with the most points by RANSAC, and refine it by least squares."""
     if xyz.shape[1] < _LEAST_INLIERS:
         return None
     points = xyz[:, :: max(xyz.shape[1] // _SAMPLE, 1)].T.astype(float)
-    first, second, third = points[rng.integers(len(points), size=(3, _GUESSES))]
+    first, second, third = points[rng.integers(len(points), size=(3, guesses))]
     normals = np.cross(second - first, third - first)
     is_level = np.hypot(normals[:, 0], normals[:, 1]) < max_slope * np.abs(normals[:, 2])
     if not is_level.any():
@@ -53,6 +55,18 @@ def fit_plane(xyz: NDArray, distance_m: float, max_slope: float, rng: np.random.
     return Plane(solution[:2], float(solution[2]), max(_LEAST_CLEARANCE_M, _CLEARANCE_SIGMAS * noise))
 
 
+def standing_on(plane: Plane, points: Points, distance_m: float) -> Points:
+    """Return the points above the plane. Flat things are left out, since a book could join two objects."""
+    points = points.where(plane.heights_of(points.xyz) > plane.clearance_m)
+    if not len(points.pixels):
+        return points
+    rows, columns = _padded(_cells_under(points, plane, distance_m))
+    is_tall = plane.heights_of(points.xyz) > _FLAT_M
+    tall = np.zeros((rows.max() + 2, columns.max() + 2), bool)
+    tall[rows[is_tall], columns[is_tall]] = True
+    return points.where(_neighbourhood_maximum(tall)[rows, columns])
+
+
 class Clusters:
     """Groups of points that touch when they are seen from above.
 
@@ -60,17 +74,13 @@ class Clusters:
     """
 
     def __init__(self, points: Points, plane: Plane, distance_m: float, image_width: int) -> None:
-        xyz, noise_m = points.xyz, depth_noise_m(distance_m)
-        feet = (
-            xyz[:2] + plane.heights_of(xyz) * (plane.slope / np.sqrt(1 + plane.slope @ plane.slope))[:, None]
-        )
-        parts = _parts_of(np.floor(feet / max(_SMALLEST_CELL_M, 1.2 * noise_m)).astype(int))
+        parts = _parts_of(_cells_under(points, plane, distance_m))
         if distance_m > _FAR_M:
             parts += _parts_of(np.array(np.divmod(points.pixels, image_width))) * (parts.max() + 1)
         self.labels = np.unique(parts).searchsorted(parts)
         """Each point's cluster."""
         self.sizes = np.bincount(self.labels)
-        self.centres = np.column_stack([np.bincount(self.labels, axis) / self.sizes for axis in xyz])
+        self.centres = np.column_stack([np.bincount(self.labels, axis) / self.sizes for axis in points.xyz])
 
     def distances_to(self, point: NDArray) -> NDArray:
         return np.linalg.norm(self.centres[:, :2] - point[:2], axis=1)
@@ -80,9 +90,29 @@ class Clusters:
         return (self.distances_to(self.centres[cluster]) < _FRAGMENT_M)[self.labels]
 
 
+def _cells_under(points: Points, plane: Plane, distance_m: float) -> NDArray:
+    """Return the cell of the plane that lies under each point, with a row for each of the two axes."""
+    lean = plane.slope / np.sqrt(1 + plane.slope @ plane.slope)
+    feet = points.xyz[:2] + plane.heights_of(points.xyz) * lean[:, None]
+    return np.floor(feet / max(_SMALLEST_CELL_M, 1.2 * depth_noise_m(distance_m))).astype(int)
+
+
+def _padded(cells: NDArray) -> NDArray:
+    """Return the cells' indices in a grid whose border is empty."""
+    return cells - cells.min(axis=1, keepdims=True) + 1
+
+
+def _neighbourhood_maximum(grid: NDArray) -> NDArray:
+    """Return the greatest value among each cell and its eight neighbours. The border stays as it is."""
+    across = np.maximum(np.maximum(grid[:, :-2], grid[:, 2:]), grid[:, 1:-1])
+    grown = grid.copy()
+    grown[1:-1, 1:-1] = np.maximum(np.maximum(across[:-2], across[2:]), across[1:-1])
+    return grown
+
+
 def _parts_of(cells: NDArray) -> NDArray:
-    """Return the number of each cell's connected part. `cells` has a row for each of the two axes."""
-    rows, columns = cells - cells.min(axis=1, keepdims=True) + 1
+    """Return the number of each cell's connected part."""
+    rows, columns = _padded(cells)
     occupied = np.zeros((rows.max() + 2, columns.max() + 2), bool)
     occupied[rows, columns] = True
     return _connected_parts(occupied)[rows, columns].astype(int)
@@ -92,9 +122,7 @@ def _connected_parts(occupied: NDArray) -> NDArray:
     """Give the cells of each connected part one number. The grid's border must be empty."""
     grid = np.arange(occupied.size, dtype=np.int32).reshape(occupied.shape) * occupied
     while True:
-        across = np.maximum(np.maximum(grid[:, :-2], grid[:, 2:]), grid[:, 1:-1])
-        grown = grid.copy()
-        grown[1:-1, 1:-1] = np.maximum(np.maximum(across[:-2], across[2:]), across[1:-1])
+        grown = _neighbourhood_maximum(grid)
         grown = grown.ravel()[grown * occupied]  # A cell also takes the number of the cell that it names.
         if (grown == grid).all():
             return grid

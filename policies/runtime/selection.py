@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .gripper_filter import GripperFilter
-from .segmentation import Clusters, Plane, fit_plane
+from .segmentation import Clusters, Plane, fit_plane, standing_on
 from .views import Points, View
 
 _REGION_M, _MAX_SLOPE, _CONTEXT_PX = 0.25, 1.2, 12
+_FIRST_PLANE_GUESSES = 400  # Nothing is known of the plane yet, and a wall may hold most of the points.
 _ON_PIXEL_PX, _ON_RAY_M, _BESIDE_RAY_M, _IN_FRONT_M = 1.5, 0.02, 0.04, 0.06
 
 
@@ -39,9 +40,9 @@ class Selection:
         (origin, direction), distance_m = aimed.ray, aimed.range_m
         centre = origin + distance_m * direction
         points = gripper.without_gripper(view.points_in(centre - _REGION_M, centre + _REGION_M, np.inf), view)
-        if not (plane := fit_plane(points.xyz, distance_m, _MAX_SLOPE, rng)):
+        if not (plane := fit_plane(points.xyz, distance_m, _MAX_SLOPE, _FIRST_PLANE_GUESSES, rng)):
             return aimed if self.ray else replace(aimed, limit_m=0)
-        points = points.where(plane.heights_of(points.xyz) > plane.clearance_m)
+        points = standing_on(plane, points, distance_m)
         ranges = direction @ (points.xyz - origin[:, None])
         off_ray = np.linalg.norm(points.xyz - origin[:, None] - np.outer(direction, ranges), axis=0)
         if self.ray:

@@ -47,7 +47,7 @@ class _Cloud:
 
 
 @dataclass(frozen=True)
-class _Percept:
+class _Perception:
     """All that the runtime has learnt from its measurements so far."""
 
     clouds: dict[str, _Cloud]
@@ -88,7 +88,7 @@ class Runtime:
         self._previous_action = np.array(self.manifest["action"]["hover"])
         self._joint_targets: NDArray | None = None
         self._closed = self._has_closed = False
-        self._percept, self._lost = _Percept(dict.fromkeys(self.manifest["cameras"], _Cloud())), ""
+        self._perception, self._lost = _Perception(dict.fromkeys(self.manifest["cameras"], _Cloud())), ""
 
     def select(self, camera: str, column: int, row: int) -> None:
         """Make the object at this pixel of the camera's next frame the target. Frames then need no mask."""
@@ -99,13 +99,16 @@ class Runtime:
             )
         selection = Selection(camera, *finite_numbers("column and row", (column, row), 2).round().astype(int))
         tracker = Tracker(GripperFilter(self.manifest["gripper"]), selection, self._rng)
-        clouds = dict.fromkeys(self._percept.clouds, _Cloud())
-        self._percept, self._lost = replace(self._percept, clouds=clouds, tracker=tracker, unseen_s=0.0), ""
+        clouds = dict.fromkeys(self._perception.clouds, _Cloud())
+        self._perception, self._lost = (
+            replace(self._perception, clouds=clouds, tracker=tracker, unseen_s=0.0),
+            "",
+        )
 
     @property
     def target(self) -> NDArray | None:
         """The middle of the selected target's visible points in the body frame, once it has been found."""
-        tracker, postures = self._percept.tracker, self._percept.postures
+        tracker, postures = self._perception.tracker, self._perception.postures
         if tracker is None or tracker.centre is None:
             return None
         return (tracker.centre - postures[0].base.position) @ postures[0].base.rotation
@@ -114,7 +117,7 @@ class Runtime:
     def masks(self) -> dict[str, NDArray]:
         """The target's pixels in the latest frame of each camera that sees it."""
         masks = {}
-        for name, cloud in self._percept.clouds.items():
+        for name, cloud in self._perception.clouds.items():
             if cloud.image is not None:
                 masks[name] = np.zeros(cloud.image.shape, bool)
                 masks[name].flat[cloud.pixels] = True
@@ -122,7 +125,7 @@ class Runtime:
 
     def watch(self, state: State, frames: Mapping[str, Frame | None]) -> None:
         """Follow the target for one period, as `step` does, while something else flies the aircraft."""
-        self._percept = self._perceive(
+        self._perception = self._perceive(
             checked_state(state, self._state_sizes, self._envelope), frames, self.period_s
         )
 
@@ -138,13 +141,13 @@ class Runtime:
         measured = checked_state(state, self._state_sizes, self._envelope)
         elapsed_s = self.period_s if elapsed_s is None else elapsed_s
         require_within("elapsed_s", elapsed_s, 0, self._envelope["blind_spell_s"], "s")
-        percept = self._perceive(measured, frames, elapsed_s)
-        assert percept.displacement
+        perception = self._perceive(measured, frames, elapsed_s)
+        assert perception.displacement
         values = {
             **measured,
-            **self._camera_values(percept.clouds),
+            **self._camera_values(perception.clouds),
             "tool": self._pose(self.manifest["tool"], measured["arm"]).position,
-            "displacement": percept.displacement.as_vector(),
+            "displacement": perception.displacement.as_vector(),
             "previous_action": self._previous_action,
         }
         inputs = {
@@ -156,7 +159,7 @@ class Runtime:
         (action,), hidden_state = self._session.run(None, batch | {"memory": self._hidden_state})
         if not (np.isfinite(action).all() and np.isfinite(hidden_state).all()):
             raise ValueError("the policy's output is not finite")
-        self._hidden_state, self._previous_action, self._percept = hidden_state, action, percept
+        self._hidden_state, self._previous_action, self._perception = hidden_state, action, perception
         return self._command(action, measured["arm"], elapsed_s)
 
     def _command(self, action: NDArray, arm: NDArray, elapsed_s: float) -> Command:
@@ -178,10 +181,10 @@ class Runtime:
 
     def _perceive(
         self, measured: dict[str, NDArray], frames: Mapping[str, Frame | None], elapsed_s: float
-    ) -> _Percept:
+    ) -> _Perception:
         if self._lost:
             raise TargetLost(self._lost)
-        last = self._percept
+        last = self._perception
         postures, tracker = with_next_posture(last.postures, measured, elapsed_s), copy(last.tracker)
         if tracker and last.postures:
             tool, before = (self._level_pose(self.manifest["tool"], each).position for each in postures[:2])
@@ -199,7 +202,7 @@ class Runtime:
         displacement = last.displacement or Displacement(float(measured["altitude"][0]))
         displacement = displacement.after(measured, self._closed, elapsed_s)
         unseen_s = 0.0 if self._has_delivered(measured) else self._check_visibility(clouds, elapsed_s)
-        return _Percept(clouds, tracker, postures, displacement, unseen_s, support_seen)
+        return _Perception(clouds, tracker, postures, displacement, unseen_s, support_seen)
 
     def _has_delivered(self, measured: dict[str, NDArray]) -> bool:
         """Return whether the gripper has let go at the goal. The object may then leave the view."""
@@ -276,7 +279,7 @@ class Runtime:
 
         The only other camera that repeats an image is a simulated one at rest.
         """
-        last = self._percept.clouds.get(name)
+        last = self._perception.clouds.get(name)
         if last is None or last.image is None or not np.array_equal(frame.depth, last.image, equal_nan=True):
             return False
         return any(np.linalg.norm(measured[key]) > _REST_SPEED for key in ("velocity", "body_rate"))
@@ -285,7 +288,7 @@ class Runtime:
         """Return how long ago the target was last seen, or raise TargetLost."""
         limit_s = self._envelope["blind_spell_s"]
         sightings = [cloud.age_s for cloud in clouds.values() if len(cloud.depths)]
-        unseen_s = min([self._percept.unseen_s + elapsed_s, *sightings])
+        unseen_s = min([self._perception.unseen_s + elapsed_s, *sightings])
         gaps = {"no camera has seen the target": unseen_s}
         for name in self._envelope["cameras"]:
             if name not in self._envelope["optional_cameras"]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .gripper_filter import GripperFilter
-from .segmentation import Clusters, Plane, depth_noise_m, fit_plane
+from .segmentation import Clusters, Plane, depth_noise_m, fit_plane, standing_on
 from .selection import Selection
 from .views import Points, View
 
@@ -18,6 +18,7 @@ _BELOW_AND_BEHIND_M, _ABOVE_AND_AHEAD_M = np.array([0.16, 0.16, 0.25]), np.array
 _MAX_PIXELS, _LEVEL_SLOPE, _FOOTPRINT_M, _UNSEEN_CLEARANCE_M = 14_000, 0.2, 0.06, 0.012
 _GATE_M, _MOUNT_ERROR_PER_M, _HAND_OVER_WITHIN_M = 0.035, 0.05, 1.3
 _RIVAL_SHARE, _LEAST_RIVAL_POINTS, _RIVAL_APART_M, _WIDEST_M = 0.05, 4, 0.07, 0.22
+_PLANE_GUESSES = 48
 _FORGET_AFTER_S, _CLEAR_OF_FINGERS_M, _HELD_WITHIN_M = 0.2, 0.25, 0.12
 
 
@@ -83,10 +84,8 @@ class Tracker:
         between_cameras_m = _GATE_M + _MOUNT_ERROR_PER_M * distance_m
         if own and np.linalg.norm((own.centre - oldest.centre)[:2]) > between_cameras_m + _GATE_M:
             self.tracks, own = {name: each for name, each in self.tracks.items() if name != view.name}, None
-        if (
-            not own and distance_m > _HAND_OVER_WITHIN_M
-        ):  # The mounts could disagree by the gap to a neighbour.
-            return None
+        if not own and distance_m > _HAND_OVER_WITHIN_M:
+            return None  # The mounts could disagree by the gap to a neighbour.
         track, gate_m = (own, _GATE_M + depth_noise_m(distance_m)) if own else (oldest, between_cameras_m)
 
         points = view.points_in(
@@ -96,9 +95,7 @@ class Tracker:
         if not (support or own):  # Another camera's plane could leave the table in the target.
             support = track.support._replace(clearance_m=between_cameras_m / 2)
         support = support or track.support._replace(clearance_m=_UNSEEN_CLEARANCE_M)
-        points = self.gripper.without_gripper(
-            points.where(support.heights_of(points.xyz) > support.clearance_m), view
-        )
+        points = self.gripper.without_gripper(standing_on(support, points, distance_m), view)
         if not len(points.pixels):
             return None
 
@@ -115,4 +112,4 @@ class Tracker:
         beside = np.hypot(points.xyz[0] - track.centre[0], points.xyz[1] - track.centre[1]) > _FOOTPRINT_M
         level = np.abs(track.support.heights_of(points.xyz)) < tolerance_m
         max_slope = float(np.linalg.norm(track.support.slope)) + _LEVEL_SLOPE
-        return fit_plane(points.xyz[:, beside & level], distance_m, max_slope, self.rng)
+        return fit_plane(points.xyz[:, beside & level], distance_m, max_slope, _PLANE_GUESSES, self.rng)

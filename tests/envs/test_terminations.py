@@ -1,3 +1,5 @@
+from functools import partial
+
 import mujoco
 import numpy as np
 import pytest
@@ -20,6 +22,17 @@ def test_hovering_times_out_after_eight_seconds(make_rig):
     rig = make_rig()
     goal = rig.state.base[0].copy()
     assert run_to_termination(lambda: rig.steer(goal, close=False)) == ("timeout", 400)
+
+
+def test_an_extra_lift_sends_the_teacher_higher_and_leaves_the_criterion_as_it_is(make_rig):
+    errors, endings = [], []
+    for extra_m in (0, 0.05):
+        rig = make_rig(starts=StartMix(normal=0, lifting=1), rules=Rules(extra_lift_m=extra_m))
+        guidance, goal = rig.simulation.now.guidance, rig.grasp.base_anchor[0] + [0, 0, 0.18]
+        errors.append(rig.state.base_frame[0] @ guidance.base_error[0] + [0, 0, guidance.base_rise[0]])
+        endings.append(run_to_termination(partial(rig.steer, goal, close=True, payload_kg=0.1)))
+    assert np.array(errors)[:, 2] == pytest.approx([0.175, 0.225])
+    assert endings[0] == endings[1] and endings[0][0] == "success"
 
 
 def test_rolling_past_45_degrees_is_a_crash(make_rig):

@@ -16,7 +16,7 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from aerograsp.envs.mdp.actions import CLOSE_BELOW
-from aerograsp.envs.sensors import mask_noise
+from aerograsp.envs.sensors import mask_noise, odometry
 from aerograsp.envs.single import GraspEnv
 from aerograsp.envs.utils.constants import TABLE_HEIGHT_M
 from aerograsp.pipeline.cli import main
@@ -27,7 +27,7 @@ from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.pipeline.training.rollout import Actor
 from aerograsp.policies import runtime
 from aerograsp.policies.networks.policy import TEACHER_CLOSES_BELOW
-from aerograsp.policies.runtime import Command, Frame, Runtime, State, TargetLost, manifests
+from aerograsp.policies.runtime import Command, Frame, Runtime, State, TargetLost, dead_reckoning, manifests
 from helpers import policy_of
 
 ROOT = Path(__file__).parents[2]
@@ -91,6 +91,7 @@ def test_the_onnx_file_suits_old_runtimes_and_takes_any_batch(exported, name):
 def test_the_world_and_the_networks_agree_on_what_each_must_state_for_itself():
     assert (CLOSE_BELOW, mask_noise._MAX_DEPTH_M) == (TEACHER_CLOSES_BELOW, manifests.MAX_DEPTH_M)
     assert TABLE_HEIGHT_M == manifests.DEFAULT_TABLE_M
+    assert odometry._ALTITUDE_SMOOTHING == dead_reckoning.ALTITUDE_SMOOTHING
 
 
 def test_the_export_names_no_path_of_this_machine(exported):

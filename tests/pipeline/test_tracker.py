@@ -3,6 +3,7 @@
 import ast
 from collections import Counter
 from dataclasses import replace
+from types import SimpleNamespace
 
 import mujoco
 import numpy as np
@@ -17,11 +18,17 @@ from aerograsp.envs.sensors.depth_images import DepthStream
 from aerograsp.envs.simulation import Simulation
 from aerograsp.pipeline.api import evaluate
 from aerograsp.pipeline.cli import main
+from aerograsp.pipeline.evaluation.camera_panels import RuntimePanels
 from aerograsp.pipeline.evaluation.runtime_agent import clicked_pixel
 from aerograsp.pipeline.settings.load import load_settings
 from aerograsp.policies.bundles import bundled
 from aerograsp.policies.runtime import Frame, Runtime, State, TargetLost
+from aerograsp.policies.runtime.gripper_filter import GripperFilter
+from aerograsp.policies.runtime.kinematics import Pose
 from aerograsp.policies.runtime.segmentation import _connected_parts
+from aerograsp.policies.runtime.selection import Selection
+from aerograsp.policies.runtime.tracker import Tracker
+from aerograsp.policies.runtime.views import View
 
 ONLY = np.array([0])
 CAMERAS = replace(load_settings().conditions["field"], camera_hz=50, frames_lost=0, latency_steps=(0, 0))
@@ -175,6 +182,44 @@ def test_a_bad_selection_is_named(exported, click, reason):
         if click:
             scene.runtime.select(*click)
         scene.watch()
+
+
+@pytest.mark.parametrize(("bridge_m", "is_found"), [(0.015, True), (0.05, False)])
+def test_a_flat_thing_does_not_join_the_target_to_a_wall_and_a_tall_one_is_refused(
+    exported, bridge_m, is_found
+):
+    # The camera looks 45 degrees down at a block, a slab that touches it, and a wall that the slab touches.
+    scene = mujoco.MjModel.from_xml_string(f"""<mujoco><worldbody><geom type="plane" size="3 3 1"/>
+        <geom type="box" pos="0.45 0 0.04" size="0.025 0.025 0.04"/>
+        <geom type="box" pos="0.45 0.1 0" size="0.05 0.08 {bridge_m}"/>
+        <geom type="box" pos="0.5 0.2 0" size="1 0.02 1"/></worldbody></mujoco>""")
+    mujoco.mj_forward(scene, data := mujoco.MjData(scene))
+    rotation = np.array([[0, -1, 1], [-(2**0.5), 0, 0], [0, -1, -1]]) / 2**0.5
+    camera, (rows, columns) = Pose(np.array([0, 0, 0.45]), rotation), np.mgrid[:120, :160]
+    rays = np.stack([(columns - 80) / 160, (rows - 60) / 160, np.ones(rows.shape)], -1) @ rotation.T
+    geom, depth, hit = np.zeros(1, np.int32), np.zeros(rows.shape), np.zeros(rows.shape, int)
+    for pixel in np.ndindex(rows.shape):
+        depth[pixel] = mujoco.mj_ray(scene, data, camera.position, rays[pixel], None, 1, -1, geom)
+        hit[pixel] = geom[0]
+    lens, tool = np.array([160, 160, 80, 60]), Pose(np.array([-1.0, 0, 0]), np.eye(3))
+    gripper = GripperFilter(Runtime(exported).manifest["gripper"])
+    tracker = Tracker(gripper, Selection("body", *clicked_pixel(hit == 1)), np.random.default_rng(0))
+    found = hit.ravel()[
+        tracker.find(View("body", Frame(depth, None, lens), lens, [0.2, 3], camera, tool, np.zeros(2)))
+    ]
+    if is_found:
+        assert (found == 1).mean() > 0.85 and (found == 1).sum() > 0.85 * (hit == 1).sum()
+    else:
+        assert not len(found)
+
+
+def test_the_video_marks_the_pixels_that_the_runtime_took():
+    simulation, panels, mask = cluttered(0), RuntimePanels(), np.zeros((240, 424), bool)
+    mask[100:140, :50] = True
+    panels.take_masks(SimpleNamespace(masks={"wrist": mask}))
+    panels.record(simulation, {})
+    rows, columns = np.nonzero((panels.frames[0] == (255, 190, 0)).all(axis=2))
+    assert (rows.mean(), columns.mean()) == pytest.approx((240 + 120, 25), abs=2)
 
 
 def test_connected_parts_are_those_of_scipy():
