@@ -15,7 +15,6 @@ from aerograsp.pipeline.core.display import live_status, status, with_elapsed_ti
 from aerograsp.pipeline.evaluation.camera_panels import CameraPanels, RuntimePanels
 from aerograsp.pipeline.evaluation.metadata import describe
 from aerograsp.pipeline.evaluation.plot import plot_trace
-from aerograsp.pipeline.evaluation.runtime_agent import RuntimeAgent
 from aerograsp.pipeline.evaluation.trace import record_episode
 from aerograsp.pipeline.evaluation.video import PANELS_FILE, save_video
 from aerograsp.pipeline.evaluation.viewer import require_a_screen, show
@@ -40,7 +39,7 @@ def play(settings: Settings, env_configs: EnvConfigs) -> None:
     cameras = cell.env_config.cameras if policy.uses_cameras else list(env_configs.robot.optics)
     plugins, reward = env_configs.base.plugins, _traced_reward(settings, env_configs, subject.provenance)
     env_config = replace(cell.env_config, cameras=cameras, plugins=plugins, reward=reward)
-    policy, panels = _with_panels(policy)
+    policy, panels = _with_panels(policy, settings)
     with live_status(with_elapsed_time("Flying the episode")):
         recording = record_episode(policy, env_config, seed, settings.episode, panels.record)
     seconds = recording.trace["t"].iloc[-1]
@@ -63,9 +62,12 @@ def play(settings: Settings, env_configs: EnvConfigs) -> None:
         show(out.root)
 
 
-def _with_panels(agent: Agent) -> tuple[Agent, CameraPanels]:
-    if not isinstance(agent, RuntimeAgent):
+def _with_panels(agent: Agent, settings: Settings) -> tuple[Agent, CameraPanels]:
+    if not settings.runtime:
         return agent, CameraPanels(agent.uses_cameras)
+    from aerograsp.pipeline.evaluation.runtime_agent import RuntimeAgent  # ONNX loads slowly.
+
+    assert isinstance(agent, RuntimeAgent)
     panels = RuntimePanels()
     return replace(agent, on_step=panels.take_masks), panels
 

@@ -27,7 +27,7 @@ def with_variant(settings: Settings, name: str) -> Settings:
     else:
         layer = read_conf(name)
     try:
-        variant = merge_and_check([asdict(settings), within_profile(settings.profile, layer)])
+        variant = merge_and_check(settings, [within_profile(settings.profile, layer)])
         check_training(EnvConfigs.of(variant), variant.teacher, variant.student)
         return variant
     except BadInput as error:

@@ -5,12 +5,13 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict, is_dataclass
+from copy import deepcopy
+from dataclasses import asdict, is_dataclass, make_dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, cast, get_args, get_origin, get_type_hints
 
-from omegaconf import MISSING, DictConfig, OmegaConf
+from omegaconf import MISSING, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from aerograsp import conf
@@ -54,28 +55,39 @@ def merge_with_defaults(user_layers: list[dict[str, Any]], under: dict[str, Any]
         tasks = tasks_with(read_plugins(list(map(str, plugins))))
     require_choice("task", task, tasks)
     implied = {"grasp": reopening_grasp_model()} if tasks[task].sets_object_down else {}
-    return _typed([under, implied, *user_layers], _defaults(profile))
+    return _merged(_defaults(profile), [under, implied, *user_layers])
 
 
 @cache
-def _defaults(profile: str) -> Any:
-    """Return the defaults under a profile. Caching is safe, since OmegaConf's merge copies its base."""
-    return OmegaConf.merge(Settings, *map(read_conf, (*_DEFAULTS, f"profiles/{profile}")))
+def _defaults(profile: str) -> Settings:
+    """Return the defaults under a profile. Caching is safe, since `_merged` copies its base."""
+    return _typed(Settings, [read_conf(name) for name in (*_DEFAULTS, f"profiles/{profile}")])
 
 
 def _last_given(key: str, layers: list[dict[str, Any]]) -> str:
     return next((layer[key] for layer in reversed(layers) if key in layer), getattr(Settings, key))
 
 
-def merge_and_check(layers: list[dict[str, Any]]) -> Settings:
-    check(settings := _typed(layers))
+def merge_and_check(base: Settings, layers: list[dict[str, Any]]) -> Settings:
+    check(settings := _merged(base, layers))
     return settings
 
 
-def _typed(layers: list[dict[str, Any]], base: Any = Settings) -> Settings:
+def _merged(base: Settings, layers: list[dict[str, Any]]) -> Settings:
+    """Return a copy of `base` with the layers over it. OmegaConf is slow, so it gets only the keys given."""
+    given = {
+        key: kind for key, kind in get_type_hints(Settings).items() if any(key in each for each in layers)
+    }
+    before = {key: value for key, value in asdict(base).items() if key in given}
+    changed = _typed(make_dataclass("Settings", given.items()), [before, *layers])
+    return replace(deepcopy(base), **vars(changed))
+
+
+def _typed(schema: type, layers: list[dict[str, Any]]) -> Any:
     try:
-        tree = cast(DictConfig, OmegaConf.merge(base, *map(_without_interpolation, filter(None, layers))))
-        return cast(Settings, OmegaConf.to_object(tree))
+        return OmegaConf.to_object(
+            OmegaConf.merge(schema, *map(_without_interpolation, filter(None, layers)))
+        )
     except OmegaConfBaseException as error:
         raise BadInput(f"{error.full_key}: {str(error).splitlines()[0]}") from error
 
@@ -84,7 +96,7 @@ def with_overrides(settings: Settings, values: dict[str, Any]) -> Settings:
     layers = [nested(key, value) for key, value in values.items()]
     for layer in layers:
         _check_structure(layer, Settings, "")
-    return merge_and_check([asdict(settings), *layers])
+    return merge_and_check(settings, layers)
 
 
 def read_conf(name: str) -> dict[str, Any]:
@@ -104,7 +116,7 @@ def read_user_file(file: Path) -> dict[str, Any]:
 
 def with_absolute_paths(settings: Settings) -> Settings:
     _resolve_paths(tree := asdict(settings), Path())
-    return _typed([tree])
+    return _typed(Settings, [tree])
 
 
 def _resolve_paths(layer: dict[str, Any], folder: Path) -> None:
