@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import gc
 import json
 import runpy
 import signal
@@ -106,6 +107,8 @@ def _fly_once(options: argparse.Namespace, devices: Sequence[Any], arm: Arm | No
         threading.Thread(target=_read_clicks, args=(supervisor, cameras, options.record), daemon=True).start()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP):
             signal.signal(number, lambda *_: supervisor.interrupt())
+        gc.freeze()  # Otherwise a collection that visits all the imported modules holds up a step.
+        stack.callback(gc.unfreeze)
         outcome = supervisor.run()
         recorder.add("/outcome", outcome._asdict())
         print(json.dumps(outcome._asdict()), flush=True)
