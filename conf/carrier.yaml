@@ -48,20 +48,13 @@ teacher:
       rules: {gated_contact: true, gate_distance_m: 0.018, gate_speed_m_s: 0.18, time_limit_steps: 180, hold_share: 0}
       reward: {failure: -15, premature_closure: -0.4, rough_landing: -0.1, clinging: -1.5}
     full:
-      env_steps: 5_000_000
+      env_steps: 4_400_000
       # A whole episode is mostly cruising, so many episodes start near the goal.
       starts: {normal: 0.35, wide: 0.05, bridge: 0.1, carrying: 0.5}
-      conditions: {nominal: 0, sluggish: 0, weak: 0, strong: 0, dr: 0.2, field: 0.35, adrift_field: 0.45}
+      conditions: {<<: *teacher_conditions, sluggish: 0, weak: 0, strong: 0}
       # The gate (the distance and speed limits for a grasp) still applies, since an object that is
       # grasped off-centre swivels on the way and lands askew.
-      rules:
-        gated_contact: true
-        gate_distance_m: 0.022
-        gate_speed_m_s: 0.2
-        time_limit_steps: 600
-        hold_steps: 50
-        hold_share: 0.3
-        failure_repeats: 1
+      rules: {gated_contact: true, gate_distance_m: 0.022, gate_speed_m_s: 0.2, time_limit_steps: 480, hold_steps: 50, hold_share: 0.3}
       reward:
         failure: -60
         premature_closure: -0.6
@@ -87,14 +80,13 @@ student:
     batch_sequences: 16
     muon_factor: 3
     ready_within_m: 0.022
-    teacher_closures: true
     near_m: 0.1
     near_weight: 3.0
     loss: {gripper: 1.5, drift: 0.3}
   bc:
     frames: 172_032
     epochs: 8
-    conditions: &conditions {nominal: 0, dr: 0.1, dr_camera: 0.1, field_aircraft: 0.1, field: 0.35, adrift_field: 0.2, faulty_field: 0.15}
+    conditions: &conditions {nominal: 0, dr: 0.1, dr_camera: 0.1, field_aircraft: 0.1, field: 0.5, faulty_field: 0.2}
   dagger: {frames: 344_064, epochs: 2, learning_rate: [1.5e-3, 1.0e-4], conditions: *conditions}
   dagger_teacher_shares: [0.25, 0.15, 0.05, 0.05, 0.05]
   consolidation: {frames: 1_634_304, epochs: 4, learning_rate: [1.0e-3, 1.0e-5], conditions: *conditions}

@@ -87,9 +87,6 @@ conditions:
   adrift:  # The robot stalls short of the object, while its velocity estimate says that it is approaching.
     <<: *harsh
     velocity_drift_m_s: 0.04
-  adrift_field:  # The robot stalls short of a distant goal, since its velocity's bias has had time to grow.
-    <<: *field
-    velocity_drift_m_s: 0.025
   sagging:  # The robot stays too low with a large and heavy object.
     <<: *dr_camera
     thrust_to_weight: [1.9, 2.2]
