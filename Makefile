@@ -50,7 +50,7 @@ results: .venv/installed
 animation: .venv/installed
 	$(BIN)/aerograsp play policy=generalist runtime=click condition=field object.shape=procedural episode=1 out=runs/animation
 	"$$($(BIN)/python -c 'import imageio_ffmpeg; print(imageio_ffmpeg.get_ffmpeg_exe())')" -v error -y -i runs/animation/video.mp4 \
-		-vf 'fps=12.5,scale=720:-1,split[a][b];[a]palettegen=96[p];[b][p]paletteuse=dither=none' docs/grasp.gif
+		-vf 'fps=12.5,scale=680:-1,split[a][b];[a]palettegen=64[p];[b][p]paletteuse=dither=none' docs/grasp.gif
 
 bench: .venv/peers
 	@$(BIN)/aerograsp bench $(SETTINGS)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFilter
 
 from aerograsp.envs.mdp.observations import Observation
 from aerograsp.envs.sensors.cameras import SLOTS
@@ -61,11 +61,12 @@ class RuntimePanels(CameraPanels):
         self._masks = runtime.masks
 
     def _panel(self, simulation: Simulation, observation: Observation, name: str) -> tuple[Image.Image, str]:
-        camera = simulation.cameras[name]
-        depth, bodies = camera.true_image(0)
-        picture = _depth_picture(depth, bodies == camera.target_body)
+        depth, _ = simulation.cameras[name].true_image(0)
+        picture = _depth_picture(depth, np.zeros(depth.shape, bool))
         if name in self._masks:
-            picture.paste(_POINT_COLOUR, mask=Image.fromarray(self._masks[name]))
+            # Near the target, the pixels are too sparse a sample to be seen one by one.
+            marks = Image.fromarray(self._masks[name]).convert("L").filter(ImageFilter.MaxFilter(3))
+            picture.paste(_POINT_COLOUR, mask=marks)
         return picture, f"{name} camera, with the runtime's pixels of the target"
 
 
