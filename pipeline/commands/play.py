@@ -22,6 +22,7 @@ from aerograsp.pipeline.settings.env_configs import EnvConfigs
 from aerograsp.pipeline.settings.plugins import reward_term_names
 from aerograsp.pipeline.settings.schema import Settings
 from aerograsp.pipeline.training.agents import Agent
+from aerograsp.policies.networks.policy import Policy
 
 from .evaluate import prepare
 
@@ -62,7 +63,7 @@ def play(settings: Settings, env_configs: EnvConfigs) -> None:
         show(out.root)
 
 
-def _with_panels(agent: Agent, settings: Settings) -> tuple[Agent, CameraPanels]:
+def _with_panels(agent: Policy | Agent, settings: Settings) -> tuple[Policy | Agent, CameraPanels]:
     if not settings.runtime:
         return agent, CameraPanels(agent.uses_cameras)
     from aerograsp.pipeline.evaluation.runtime_agent import RuntimeAgent  # ONNX loads slowly.

@@ -100,10 +100,8 @@ class Runtime:
         selection = Selection(camera, *finite_numbers("column and row", (column, row), 2).round().astype(int))
         tracker = Tracker(GripperFilter(self.manifest["gripper"]), selection, self._rng)
         clouds = dict.fromkeys(self._perception.clouds, _Cloud())
-        self._perception, self._lost = (
-            replace(self._perception, clouds=clouds, tracker=tracker, unseen_s=0.0),
-            "",
-        )
+        self._perception = replace(self._perception, clouds=clouds, tracker=tracker, unseen_s=0.0)
+        self._lost = ""
 
     @property
     def target(self) -> NDArray | None:
