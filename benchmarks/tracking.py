@@ -90,10 +90,10 @@ def click_scores(folder: Path, intrinsics: Array, gripper: GripperFilter) -> Ite
 
 def main(*arguments: str) -> None:
     times_ms, gripper = step_times_ms(_EPISODES)
-    median, slow, slowest = np.percentile(times_ms, [50, 99, 100])
+    median, p99, longest = np.percentile(times_ms, [50, 99, 100])
     print(
-        f"{len(times_ms)} steps: mean {times_ms.mean():.1f} ms, median {median:.1f}, p99 {slow:.1f}, most"
-        f" {slowest:.1f}"
+        f"{len(times_ms)} steps: mean {times_ms.mean():.1f} ms, median {median:.1f}, p99 {p99:.1f}, max"
+        f" {longest:.1f}"
     )
     if arguments:
         folder, *intrinsics = arguments

@@ -57,11 +57,13 @@ def fit_plane(
 
 def standing_on(plane: Plane, points: Points, distance_m: float) -> Points:
     """Return the points above the plane. Flat things are left out, since a book could join two objects."""
-    points = points.where(plane.heights_of(points.xyz) > plane.clearance_m)
+    heights = plane.heights_of(points.xyz)
+    is_above = heights > plane.clearance_m
+    points, heights = points.where(is_above), heights[is_above]
     if not len(points.pixels):
         return points
-    rows, columns = _padded(_cells_under(points, plane, distance_m))
-    is_tall = plane.heights_of(points.xyz) > _FLAT_M
+    rows, columns = _padded(_cells_under(points, heights, plane, distance_m))
+    is_tall = heights > _FLAT_M
     tall = np.zeros((rows.max() + 2, columns.max() + 2), bool)
     tall[rows[is_tall], columns[is_tall]] = True
     return points.where(_neighbourhood_maximum(tall)[rows, columns])
@@ -74,7 +76,7 @@ class Clusters:
     """
 
     def __init__(self, points: Points, plane: Plane, distance_m: float, image_width: int) -> None:
-        parts = _parts_of(_cells_under(points, plane, distance_m))
+        parts = _parts_of(_cells_under(points, plane.heights_of(points.xyz), plane, distance_m))
         if distance_m > _FAR_M:
             parts += _parts_of(np.array(np.divmod(points.pixels, image_width))) * (parts.max() + 1)
         self.labels = np.unique(parts).searchsorted(parts)
@@ -90,11 +92,11 @@ class Clusters:
         return (self.distances_to(self.centres[cluster]) < _FRAGMENT_M)[self.labels]
 
 
-def _cells_under(points: Points, plane: Plane, distance_m: float) -> NDArray:
+def _cells_under(points: Points, heights: NDArray, plane: Plane, distance_m: float) -> NDArray:
     """Return the cell of the plane that lies under each point, with a row for each of the two axes."""
-    lean = plane.slope / np.sqrt(1 + plane.slope @ plane.slope)
-    feet = points.xyz[:2] + plane.heights_of(points.xyz) * lean[:, None]
-    return np.floor(feet / max(_SMALLEST_CELL_M, 1.2 * depth_noise_m(distance_m))).astype(int)
+    towards_plane = plane.slope / np.sqrt(1 + plane.slope @ plane.slope)
+    projected = points.xyz[:2] + heights * towards_plane[:, None]
+    return np.floor(projected / max(_SMALLEST_CELL_M, 1.2 * depth_noise_m(distance_m))).astype(int)
 
 
 def _padded(cells: NDArray) -> NDArray:
