@@ -10,7 +10,7 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
@@ -30,6 +30,8 @@ class Command(NamedTuple):
     """The command's module in commands/, which has a function of the command's name."""
     summary: str
     example: str
+    background_imports: tuple[str, ...] = ()
+    """The slow modules that a second process imports for the command, while the first imports PyTorch."""
 
 
 COMMANDS = {
@@ -50,6 +52,7 @@ COMMANDS = {
         "evaluate",
         "measure the success rate of policy= under condition=",
         "policy=latest condition=dr_camera",
+        ("aerograsp.pipeline.tracking.evaluations", "mlflow.store.tracking.sqlalchemy_store"),
     ),
     "play": Command(
         "play", "save one episode's trace, plot and video", "policy=latest condition=dr episode=3 out=flight"
@@ -210,13 +213,23 @@ def _run_command(command: str, overrides: list[str], files: list[Path]) -> int:
     return 0
 
 
+def _background_process(command: Command) -> AbstractContextManager[None]:
+    # A notebook that has imported PyTorch already has nothing to wait for meanwhile.
+    if not command.background_imports or "torch" in sys.modules:
+        return nullcontext()
+    from .core.background import background_process
+
+    return background_process(command.background_imports)
+
+
 def _run(arguments: Sequence[str]) -> int:
     if {"-h", "--help"} & set(arguments) and arguments[0] in COMMANDS:
         print(_command_help(arguments[0]))
         return 0
     try:
         parsed = _parser().parse_intermixed_args(arguments)
-        return _run_command(parsed.command, parsed.overrides, parsed.config)
+        with _background_process(COMMANDS[parsed.command]):
+            return _run_command(parsed.command, parsed.overrides, parsed.config)
     except Failure as failure:
         print("aerograsp:", *without_secrets(str(failure)).splitlines(), file=sys.stderr)
         return failure.status

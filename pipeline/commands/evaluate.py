@@ -1,14 +1,15 @@
 """`evaluate` scores a policy or a controller without Ray, and adds the score to MLflow."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict
 
 import pandas as pd
 
+from aerograsp.pipeline.core.background import in_background
 from aerograsp.pipeline.core.digests import as_record, digest_of
 from aerograsp.pipeline.core.display import live_status, log, with_elapsed_time
 from aerograsp.pipeline.core.errors import Failure, without_secrets
-from aerograsp.pipeline.core.paths import writable_folder
 from aerograsp.pipeline.evaluation.cell import Cell
 from aerograsp.pipeline.evaluation.metadata import (
     describe,
@@ -28,10 +29,13 @@ from .invocation import Suggestion
 from .scoring_progress import score_with_progress
 
 SUMMARY_FORMAT_VERSION = 1
+_TRACKING = "aerograsp.pipeline.tracking.evaluations"  # It is not imported here, since MLflow loads slowly.
 
 
 def evaluate(settings: Settings, env_configs: EnvConfigs) -> Suggestion | None:
     subject, cell, out = prepare(settings, env_configs, "evaluate")
+    with suppress(Failure):  # `_track` reports any failure, once the score is safe.
+        in_background(f"{_TRACKING}:create_local_store", settings)
     episodes = score_with_progress(cell, subject.agent)
     metrics, objects = summarise(episodes), summarise_objects(episodes)
     summary = {
@@ -59,20 +63,12 @@ def evaluate(settings: Settings, env_configs: EnvConfigs) -> Suggestion | None:
 def _track(settings: Settings, subject: Subject, metrics: dict[str, float], files: dict[str, bytes]) -> None:
     """Add the score to MLflow. The result is saved already, so a store that refuses it fails nothing."""
     with live_status(with_elapsed_time("Adding the score to MLflow")):
-        from aerograsp.pipeline.tracking.evaluations import policy_title, record_evaluation
-        from aerograsp.pipeline.tracking.store import MlflowStore
-
         described = {key: str(value) for key, value in subject.metadata.items() if key != "object"}
         parameters = described | {"weights": subject.digest} | changed_settings(settings)
         try:
-            if not (store := MlflowStore(settings)).server:
-                writable_folder("home", settings.home)
-            store.ping()
-            title = store.retry(lambda: policy_title(store, settings.policy)) or subject.short_name
-            name = settings.name or f"{title},{settings.condition},{settings.default_name}".removesuffix(
-                ",default"
-            )
-            store.retry(lambda: record_evaluation(store, name, parameters, metrics, files))
+            in_background(
+                f"{_TRACKING}:add_score", settings, subject.short_name, parameters, metrics, files
+            )()
         except Failure as failure:
             log(without_secrets(f"The score was not added to MLflow: {failure}"))
 

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -26,11 +27,21 @@ def map_in_processes(function: Callable[[Item], T], items: Sequence[Item], proce
     if processes == 1:
         yield from map(function, items)
         return
-    with ProcessPoolExecutor(processes, multiprocessing.get_context(_START_METHOD), _end_with_parent) as pool:
-        try:
-            yield from pool.map(partial(_call_pickled, cloudpickle.dumps(function)), items)
-        except BrokenProcessPool as error:
-            raise RunFailed("a worker's process was lost: it crashed or was killed") from error
+    with process_pool(processes) as pool, lost_worker_errors():
+        yield from pool.map(partial(_call_pickled, cloudpickle.dumps(function)), items)
+
+
+def process_pool(processes: int) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(processes, multiprocessing.get_context(_START_METHOD), _end_with_parent)
+
+
+@contextmanager
+def lost_worker_errors() -> Iterator[None]:
+    """Turn the loss of a pool's process into RunFailed."""
+    try:
+        yield
+    except BrokenProcessPool as error:
+        raise RunFailed("a worker's process was lost: it crashed or was killed") from error
 
 
 def _call_pickled(function: bytes, item: Any) -> Any:

@@ -78,8 +78,8 @@ def _merged(base: Settings, layers: list[dict[str, Any]]) -> Settings:
     given = {
         key: kind for key, kind in get_type_hints(Settings).items() if any(key in each for each in layers)
     }
-    before = {key: value for key, value in asdict(base).items() if key in given}
-    changed = _typed(make_dataclass("Settings", given.items()), [before, *layers])
+    schema = make_dataclass("Settings", given.items())
+    changed = _typed(schema, [asdict(schema(**{key: getattr(base, key) for key in given})), *layers])
     return replace(deepcopy(base), **vars(changed))
 
 

@@ -23,11 +23,17 @@ _SHOWN_APART = ("profile", "seeds")
 def changed_settings(settings: Settings) -> dict[str, str]:
     """Return, as text, each value that differs from the profile's and can change a result."""
     # A new condition or stage is compared with a blank one, so that only the keys that were given count.
-    blanks = {
-        "conditions": {name: {} for name in settings.conditions},
-        "teacher": {"stages": {name: {} for name in settings.teacher.stages}},
-    }
-    defaults = dict(flatten(asdict(merge_with_defaults([{"profile": settings.profile}, blanks]))))
+    unchanged = merge_with_defaults([profile := {"profile": settings.profile}])
+    blanks: list[dict[str, Any]] = [
+        *({"conditions": {name: {}}} for name in settings.conditions.keys() - unchanged.conditions.keys()),
+        *(
+            {"teacher": {"stages": {name: {}}}}
+            for name in settings.teacher.stages.keys() - unchanged.teacher.stages.keys()
+        ),
+    ]
+    if blanks:
+        unchanged = merge_with_defaults([profile, *blanks])
+    defaults = dict(flatten(asdict(unchanged)))
     return {
         key: _as_text(key, value)
         for key, value in flatten(asdict(settings))

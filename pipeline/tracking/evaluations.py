@@ -4,6 +4,8 @@ from mlflow.entities import Metric, Param
 
 from aerograsp.pipeline.core.build_info import commit
 from aerograsp.pipeline.core.digests import checksum, digest_of
+from aerograsp.pipeline.core.paths import writable_folder
+from aerograsp.pipeline.settings.schema import Settings
 
 from .keyed_runs import KEY_TAG
 from .names import parameter_key
@@ -11,7 +13,29 @@ from .runs import PARENT_TAG
 from .store import EVALUATIONS, MlflowStore
 
 
-def policy_title(store: MlflowStore, policy: str) -> str:
+def create_local_store(settings: Settings) -> None:
+    """Create the store in the home, unless a server takes its place. A new one takes a second."""
+    if not (store := MlflowStore(settings)).server:
+        writable_folder("home", settings.home)
+        store.ping()
+
+
+def add_score(
+    settings: Settings,
+    short_name: str,
+    parameters: dict[str, str],
+    metrics: dict[str, float],
+    files: dict[str, bytes],
+) -> None:
+    """Record a score under `name=`, or else under a name made from its policy, condition and settings."""
+    create_local_store(settings)
+    (store := MlflowStore(settings)).ping()
+    title = store.retry(lambda: _policy_title(store, settings.policy)) or short_name
+    name = settings.name or f"{title},{settings.condition},{settings.default_name}".removesuffix(",default")
+    store.retry(lambda: _record(store, name, parameters, metrics, files))
+
+
+def _policy_title(store: MlflowStore, policy: str) -> str:
     """Return `NAME/seed0` for a policy of a run, and an empty text for any other."""
     if not policy.startswith("runs:/"):
         return ""
@@ -21,7 +45,7 @@ def policy_title(store: MlflowStore, policy: str) -> str:
     return f"{store.client.get_run(run.data.tags[PARENT_TAG]).info.run_name}/seed{run.data.tags['seed']}"
 
 
-def record_evaluation(
+def _record(
     store: MlflowStore,
     name: str,
     parameters: dict[str, str],

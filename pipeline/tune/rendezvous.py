@@ -4,7 +4,10 @@ Ray Train and `ray.util.collective` do this through PyTorch's TCPStore, which li
 """
 
 import os
+import sys
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
@@ -34,6 +37,21 @@ class _ActorStore(distributed.Store):
             self.get(key)
 
 
+@contextmanager
+def _threads_without_preemption() -> Iterator[None]:
+    """Give the threads that start in this block Linux's batch policy, so that they preempt no other.
+
+    Gloo's polling thread spins while another thread holds a socket's lock. If it has just preempted that
+    thread, it spins for a whole time slice, and an exchange takes four times as long.
+    """
+    with ExitStack() as stack:
+        with suppress(OSError):  # A sandbox may refuse the call.
+            if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                stack.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
+
+
 def join_process_group(key_value_actor: Any, rank: int, size: int) -> None:
     """Join over the interface that Ray uses: loopback, or the cluster's private network."""
     node_ip = ray.util.get_node_ip_address()
@@ -43,7 +61,7 @@ def join_process_group(key_value_actor: Any, rank: int, size: int) -> None:
     )
     store = _ActorStore(key_value_actor)
     # The default timeout of half an hour could expire while another learner waits out a storage outage.
-    with process_group.collective_errors():
+    with process_group.collective_errors(), _threads_without_preemption():
         distributed.init_process_group(
             "gloo", store=store, rank=rank, world_size=size, timeout=timedelta(days=1)
         )

@@ -9,7 +9,7 @@ from .points import FEATURES
 
 
 class ErrorEstimator(nn.Module):
-    """The estimator reads `columns` of the output of `Policy.perceive`. The point features must come first.
+    """The estimator reads `columns` of `Policy.encode_observation`'s output, with the point features first.
 
     Velocities and previous flight actions should not be among the columns. In a teacher's rollouts they leak
     the error, and in a student's they feed back its own mistakes.

@@ -17,6 +17,11 @@ def mixed_precision() -> torch.autocast:
     return torch.autocast("cpu", torch.bfloat16, enabled=_HAS_BFLOAT16)
 
 
+def full_precision() -> torch.autocast:
+    """Return a context that suspends `mixed_precision`."""
+    return torch.autocast("cpu", enabled=False)
+
+
 def runs_kernels(tensor: Tensor) -> bool:
     """Return whether the compiled kernels apply. On a GPU and in an export, plain PyTorch does their work."""
     return tensor.is_cpu and not torch.compiler.is_exporting()

@@ -42,3 +42,8 @@ class Teacher(Policy):
         return torch.distributions.Normal(
             self.action_head(hidden_state), self.log_std.exp(), validate_args=False
         )
+
+    def sample_action(self, hidden_state: Tensor, rng: torch.Generator) -> Tensor:
+        """Draw from `distribution`, whose own method takes no generator."""
+        mean = self.action_head(hidden_state)
+        return torch.addcmul(mean, self.log_std.exp(), torch.randn(mean.shape, generator=rng))

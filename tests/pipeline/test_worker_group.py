@@ -1,7 +1,10 @@
 """Two learners at once, in real Ray actors."""
 
+import os
 import shutil
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -182,3 +185,13 @@ def test_a_small_recipe_or_a_shared_cluster_gets_two_learners(monkeypatch):
     assert resources_for(load_settings(["profile=smoke"]).requested_resources(), "student").learners == 2
     monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:6379")
     assert resources_for(load_settings().requested_resources(), "teacher").learners == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="scheduling policies are Linux's")
+def test_only_the_threads_that_exchange_gradients_have_the_batch_policy(worker_group):
+    def policies(_):
+        tasks = Path("/proc/self/task").iterdir()
+        gloo = [int(task.name) for task in tasks if "gloo" in (task / "comm").read_text()]
+        return os.sched_getscheduler(0), set(map(os.sched_getscheduler, gloo))
+
+    assert ask(worker_group, policies) == [(os.SCHED_OTHER, {os.SCHED_BATCH})] * 2

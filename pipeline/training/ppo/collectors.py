@@ -14,7 +14,7 @@ from aerograsp.pipeline.settings.schema import Ppo
 from aerograsp.pipeline.training.rollout import Actor, Rollout, policy_inputs, sequences
 from aerograsp.policies.losses.ppo import advantages
 from aerograsp.policies.networks.policy import Policy
-from aerograsp.policies.networks.precision import mixed_precision
+from aerograsp.policies.networks.precision import full_precision, mixed_precision
 from aerograsp.policies.networks.teacher import Teacher
 
 
@@ -27,10 +27,9 @@ class StochasticActor(Actor):
         self.teacher, self._rng = teacher, rng
 
     def act(self, observation: Observation, episode_starts: Array) -> Tensor:
-        with mixed_precision():  # as in the learner, so that the probability ratio starts at 1
-            hidden_state = self.observe(observation, episode_starts)
-        actions = self.teacher.distribution(hidden_state)
-        return torch.normal(actions.mean, actions.stddev, generator=self._rng)
+        hidden_state = self.observe(observation, episode_starts)
+        with full_precision():
+            return self.teacher.sample_action(hidden_state, self._rng)
 
     def next_value(self, observation: Observation, episode_starts: Array, hidden_state: Tensor) -> Tensor:
         """Return the value after one more observation, without changing this actor's hidden state."""
@@ -60,23 +59,28 @@ def collect_experience(
     actor = StochasticActor(policy, rollout.env.num_envs, rng)
     while True:
         first_hidden_state, steps, step_results = actor.hidden_state, [], []
-        for transition in rollout.run(actor.act, ppo.rollout_steps):
-            step_results.append(transition.step)
-            steps.append(
-                {
-                    **({"inputs": actor.inputs} if cached else policy_inputs(policy, transition.observation)),
-                    "episode_starts": torch.from_numpy(transition.episode_starts),
-                    "action": transition.action,
-                    "hidden_states": actor.hidden_state,
-                    "reward": torch.from_numpy(transition.step.reward * ppo.reward_scale).float(),
-                    "done": torch.from_numpy(transition.step.done),
-                }
-            )
+        # The precision is the learner's, so that the probability ratio starts at 1. Within one such block,
+        # PyTorch converts each weight only once.
+        with mixed_precision():
+            for transition in rollout.run(actor.act, ppo.rollout_steps):
+                step_results.append(transition.step)
+                inputs = {"inputs": actor.inputs} if cached else policy_inputs(policy, transition.observation)
+                steps.append(
+                    {
+                        **inputs,
+                        "episode_starts": torch.from_numpy(transition.episode_starts),
+                        "action": transition.action,
+                        "hidden_states": actor.hidden_state,
+                    }
+                )
         batch = sequences(steps)
         hidden_states = batch.pop("hidden_states")
         distribution, value = actor.teacher.distribution(hidden_states), actor.teacher.value(hidden_states)
         last_value = actor.next_value(rollout.env.observation, rollout.episode_starts, actor.hidden_state)
-        reward, done = batch.pop("reward"), batch.pop("done")
+        reward = (
+            ppo.reward_scale * torch.tensor(np.column_stack([step.reward for step in step_results])).float()
+        )
+        done = torch.tensor(np.column_stack([step.done for step in step_results]))
         final_values = actor.final_values(step_results, hidden_states)
         advantage = advantages(reward, value, last_value, done, final_values, ppo.gamma, ppo.gae_lambda)
         yield batch | {
