@@ -1,5 +1,6 @@
 """Pictures of what the cameras saw in an episode, with the points that the policy got."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from aerograsp.envs.utils.arrays import Array
 
 from .video import HEIGHT, STEPS_PER_FRAME
 
-_WIDTH, _FARTHEST_M, _POINT_RADIUS = 432, 1.5, 2
+_WIDTH, _CAPTION_HEIGHT, _FARTHEST_M, _POINT_RADIUS = 432, 26, 1.5, 2
 _OBJECT_COLOUR, _POINT_COLOUR = (70, 130, 230), (255, 190, 0)
 
 
@@ -29,9 +30,9 @@ class CameraPanels:
         frame, height = Image.new("RGB", (_WIDTH, HEIGHT)), HEIGHT // len(simulation.cameras)
         for number, name in enumerate(simulation.cameras):
             picture, caption = self._panel(simulation, observation, name)
-            draw = ImageDraw.Draw(picture)
-            draw.text((6, 4), caption, "white", font_size=14, stroke_width=2, stroke_fill="black")
-            frame.paste(picture.resize((_WIDTH, height - 2)), (0, number * height + 1))
+            top, text = number * height + 1, _caption_picture(caption)
+            frame.paste(picture.resize((_WIDTH, height - 2), Image.Resampling.BILINEAR), (0, top))
+            frame.paste(text, (0, top), mask=text)
         self.frames.append(np.asarray(frame))
 
     def _panel(self, simulation: Simulation, observation: Observation, name: str) -> tuple[Image.Image, str]:
@@ -73,4 +74,14 @@ class RuntimePanels(CameraPanels):
 def _depth_picture(depth: Array, mask: Array) -> Image.Image:
     """Draw near things light and far ones dark, and the object's pixels in colour."""
     grey = 230 - 200 * np.minimum(depth / _FARTHEST_M, 1)
-    return Image.fromarray(np.where(mask[..., None], _OBJECT_COLOUR, grey[..., None]).astype(np.uint8))
+    picture = Image.fromarray(grey.astype(np.uint8)).convert("RGB")
+    picture.paste(_OBJECT_COLOUR, mask=Image.fromarray(mask))
+    return picture
+
+
+@lru_cache(maxsize=256)
+def _caption_picture(caption: str) -> Image.Image:
+    """Draw outlined text on a transparent strip. It is cached, since the outline is slow to draw."""
+    strip = Image.new("RGBA", (_WIDTH, _CAPTION_HEIGHT))
+    ImageDraw.Draw(strip).text((6, 4), caption, "white", font_size=14, stroke_width=2, stroke_fill="black")
+    return strip

@@ -45,7 +45,8 @@ def _run_python(backend: str, *args: str) -> subprocess.CompletedProcess[str]:
 
 def _render(folder: Path) -> None:
     model = mujoco.MjModel.from_binary_path(str(folder / "scene.mjb"))
-    model.vis.quality.shadowsize, model.vis.quality.offsamples = 2048, 2
+    # Without a GPU, multisampling would take two fifths of the time.
+    model.vis.quality.shadowsize, model.vis.quality.offsamples = 2048, 0
     data, camera = mujoco.MjData(model), mujoco.MjvCamera()
     camera.azimuth, camera.elevation = 115, -15
     panels = np.load(folder / PANELS_FILE, mmap_mode="r") if (folder / PANELS_FILE).exists() else None

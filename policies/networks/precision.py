@@ -5,7 +5,8 @@ import torch
 from torch import Tensor
 
 _FEATURES = torch.cpu.get_capabilities()
-_HAS_BFLOAT16 = any(_FEATURES.get(name) for name in ("avx512_bf16", "amx_bf16"))
+_USES_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"  # ATEN_CPU_CAPABILITY can forbid it
+_HAS_BFLOAT16 = _USES_AVX512 and any(_FEATURES.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 def mixed_precision() -> torch.autocast:

@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from aerograsp.conf.compiled import kernel
 
+_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # A tile fills half of the vector registers. Its shape changes the speed, but not the order of the sums.
 TILE_ROWS = 4
-TILE_COLUMNS = 64 if binding.get_host_cpu_features().get("avx512f") else 16
+TILE_COLUMNS = 64 if "+avx512f" in _FEATURES else 16
 _BAND_ROWS = 16
 
 
