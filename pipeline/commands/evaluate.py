@@ -1,12 +1,11 @@
 """`evaluate` scores a policy or a controller without Ray, and adds the score to MLflow."""
 
 import json
-from contextlib import suppress
 from dataclasses import asdict
 
 import pandas as pd
 
-from aerograsp.pipeline.core.background import in_background
+from aerograsp.pipeline.core.background import call_in_background, start_in_background
 from aerograsp.pipeline.core.digests import as_record, digest_of
 from aerograsp.pipeline.core.display import live_status, log, with_elapsed_time
 from aerograsp.pipeline.core.errors import Failure, without_secrets
@@ -34,8 +33,7 @@ _TRACKING = "aerograsp.pipeline.tracking.evaluations"  # It is not imported here
 
 def evaluate(settings: Settings, env_configs: EnvConfigs) -> Suggestion | None:
     subject, cell, out = prepare(settings, env_configs, "evaluate")
-    with suppress(Failure):  # `_track` reports any failure, once the score is safe.
-        in_background(f"{_TRACKING}:create_local_store", settings)
+    start_in_background(f"{_TRACKING}:create_local_store", settings)  # `_track` reports any failure.
     episodes = score_with_progress(cell, subject.agent)
     metrics, objects = summarise(episodes), summarise_objects(episodes)
     summary = {
@@ -66,9 +64,9 @@ def _track(settings: Settings, subject: Subject, metrics: dict[str, float], file
         described = {key: str(value) for key, value in subject.metadata.items() if key != "object"}
         parameters = described | {"weights": subject.digest} | changed_settings(settings)
         try:
-            in_background(
+            call_in_background(
                 f"{_TRACKING}:add_score", settings, subject.short_name, parameters, metrics, files
-            )()
+            )
         except Failure as failure:
             log(without_secrets(f"The score was not added to MLflow: {failure}"))
 

@@ -3,10 +3,9 @@
 import importlib
 import os
 import pkgutil
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import partial
 from typing import Any
 
 import psutil
@@ -36,16 +35,19 @@ def background_process(modules: Sequence[str]) -> Iterator[None]:
                 process.terminate()
 
 
-def in_background(function: str, *arguments: Any) -> Callable[[], Any]:
-    """Start a call of `module:function`, and return a function that waits for its result.
-
-    With no background process, the returned function makes the call itself.
-    """
+def call_in_background(function: str, *arguments: Any) -> Any:
+    """Call `module:function` and return its result. With no background process, this one makes the call."""
     if _pool is None:
-        return partial(_call, function, *arguments)
+        return _call(function, *arguments)
     with lost_worker_errors():
-        future = _pool.submit(_call, function, *arguments)
-    return lost_worker_errors()(future.result)
+        return _pool.submit(_call, function, *arguments).result()
+
+
+def start_in_background(function: str, *arguments: Any) -> None:
+    """Start `module:function` if there is a background process. Its result and any error are dropped."""
+    if _pool is not None:
+        with suppress(BrokenExecutor):
+            _pool.submit(_call, function, *arguments)
 
 
 def _import_all(modules: Sequence[str]) -> None:

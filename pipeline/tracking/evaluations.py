@@ -7,6 +7,7 @@ from aerograsp.pipeline.core.digests import checksum, digest_of
 from aerograsp.pipeline.core.paths import writable_folder
 from aerograsp.pipeline.settings.schema import Settings
 
+from .address import server_uri
 from .keyed_runs import KEY_TAG
 from .names import parameter_key
 from .runs import PARENT_TAG
@@ -15,9 +16,8 @@ from .store import EVALUATIONS, MlflowStore
 
 def create_local_store(settings: Settings) -> None:
     """Create the store in the home, unless a server takes its place. A new one takes a second."""
-    if not (store := MlflowStore(settings)).server:
-        writable_folder("home", settings.home)
-        store.ping()
+    if not server_uri():
+        _open_store(settings)
 
 
 def add_score(
@@ -28,11 +28,17 @@ def add_score(
     files: dict[str, bytes],
 ) -> None:
     """Record a score under `name=`, or else under a name made from its policy, condition and settings."""
-    create_local_store(settings)
-    (store := MlflowStore(settings)).ping()
+    store = _open_store(settings)
     title = store.retry(lambda: _policy_title(store, settings.policy)) or short_name
     name = settings.name or f"{title},{settings.condition},{settings.default_name}".removesuffix(",default")
     store.retry(lambda: _record(store, name, parameters, metrics, files))
+
+
+def _open_store(settings: Settings) -> MlflowStore:
+    if not (store := MlflowStore(settings)).server:
+        writable_folder("home", settings.home)
+    store.ping()
+    return store
 
 
 def _policy_title(store: MlflowStore, policy: str) -> str:

@@ -7,7 +7,7 @@ import pytest
 from joblib import cpu_count
 from mlflow import MlflowClient
 
-from aerograsp.pipeline.core.background import background_process, in_background
+from aerograsp.pipeline.core.background import background_process, call_in_background, start_in_background
 from aerograsp.pipeline.core.errors import BadInput, RunFailed
 from aerograsp.pipeline.tracking.store import store_uri
 
@@ -23,25 +23,25 @@ def evaluate(*overrides):
 
 
 def test_without_a_background_process_the_caller_makes_the_call():
-    assert in_background("os:getpid")() == os.getpid()
+    assert call_in_background("os:getpid") == os.getpid()
 
 
 @needs_two_cores
 def test_results_errors_and_a_crash_reach_the_caller():
     with background_process([]):
-        assert in_background("os:getppid")() == os.getpid()
+        assert call_in_background("os:getppid") == os.getpid()
         with pytest.raises(BadInput, match="refused"):
-            in_background("aerograsp.pipeline.core.errors:require", False, "refused")()
+            call_in_background("aerograsp.pipeline.core.errors:require", False, "refused")
         for _ in range(2):  # The second call finds the process gone already.
             with pytest.raises(RunFailed, match="lost"):
-                in_background("os:_exit", 1)()
+                call_in_background("os:_exit", 1)
 
 
 @needs_two_cores
 def test_leaving_the_block_ends_the_process_in_the_middle_of_its_work():
     with background_process([]):
-        process = psutil.Process(in_background("os:getpid")())
-        in_background("signal:pause")
+        process = psutil.Process(call_in_background("os:getpid"))
+        start_in_background("signal:pause")
     assert not process.is_running()
 
 
